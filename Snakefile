@@ -1,0 +1,41 @@
+"""Neutral biodiversity experiments. The study is config/config.yaml, or the file after --configfile."""
+
+
+include: "workflow/rules/study.smk"
+include: "workflow/rules/figures.smk"
+include: "workflow/rules/analyses.smk"
+include: "workflow/rules/validation.smk"
+include: "workflow/rules/accuracy.smk"
+include: "workflow/rules/benchmarks.smk"
+
+
+rule all:
+    """Everything that the study holds, with its figures and the report."""
+    default_target: True
+    input:
+        [TARGETS[stage] for stage in HELD],
+
+
+rule experiments:
+    input:
+        TARGETS["experiments"],
+
+
+rule validation:
+    input:
+        TARGETS["validation"],
+
+
+rule accuracy:
+    input:
+        TARGETS["accuracy"],
+
+
+rule benchmarks:
+    input:
+        TARGETS["benchmarks"],
+
+
+rule tune:
+    input:
+        TARGETS["tune"],

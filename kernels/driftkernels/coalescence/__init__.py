@@ -1,0 +1,1 @@
+"""Lineage coalescence on a landscape."""

@@ -1,0 +1,63 @@
+"""The `driftlab` command."""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from driftlab import locations
+from driftlab.errors import InputError
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from driftlab.study.load import read_yaml
+
+    study = Path(arguments.study).absolute()
+    study = study / "study.yaml" if study.is_dir() else study
+    read_yaml(study)  # Snakemake would not say on which line a syntax error is
+    passed = list(arguments.snakemake)
+    for at, (flag, value) in enumerate(zip(passed, passed[1:], strict=False)):
+        if (
+            flag == "--profile"
+            and (locations.PROFILES / value).is_dir()
+            and not (study.parent / value).exists()
+        ):
+            passed[at + 1] = str(locations.PROFILES / value)
+    os.chdir(study.parent)
+    # The user's arguments come after one that takes a single value, so that a target is not read as a file.
+    command = ["--configfile", f"./{study.name}", "--snakefile", str(locations.SNAKEFILE), *passed]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *command])
+
+
+def init(arguments: argparse.Namespace) -> None:
+    study = Path(arguments.folder, "study.yaml")
+    if study.exists():
+        raise InputError(f"{study} exists already, and was left as it is; choose another folder")
+    study.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(locations.FIRST_STUDY, study)
+    print(f"Wrote {study}. Run it with `driftlab run`, followed by that path.")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="driftlab", description="Neutral biodiversity experiments.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("run", help="run a study, in the study's folder and on all cores")
+    command.add_argument("study", metavar="STUDY")
+    command.add_argument("snakemake", nargs=argparse.REMAINDER, help="a target, or Snakemake's arguments")
+    command.set_defaults(action=run)
+
+    command = commands.add_parser("init", help="write a small study to FOLDER/study.yaml")
+    command.add_argument("folder", metavar="FOLDER")
+    command.set_defaults(action=init)
+
+    return top
+
+
+def main() -> None:
+    arguments = parser().parse_args()
+    try:
+        arguments.action(arguments)
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

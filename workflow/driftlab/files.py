@@ -1,0 +1,47 @@
+"""Writing files so that a killed job or a full disk never leaves half of one."""
+
+import contextlib
+import errno
+import glob
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from driftlab.errors import InputError
+
+PathLike = str | os.PathLike[str]
+NEARLY_FULL = 1 << 20  # bytes
+
+
+@contextlib.contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """A temporary path to write to, which becomes `path` if the block succeeds."""
+    path = Path(path)
+    temporary = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for left_by_killed_job in path.parent.glob(f".partial-*-{glob.escape(path.name)}"):
+            if left_by_killed_job.name.split("-", 2)[2] == path.name:
+                left_by_killed_job.unlink(missing_ok=True)
+        yield temporary
+        with temporary.open("rb") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    except Exception as error:
+        # HDF5, SQLite and GDAL each report a full disk in their own words.
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        if full or (path.parent.is_dir() and shutil.disk_usage(path.parent).free < NEARLY_FULL):
+            raise InputError(
+                f"cannot write {path}: the disk is full. Free some space and run again; "
+                "finished results are intact."
+            ) from error
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def checksum(path: PathLike) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,57 @@
+"""What every section of a study shares."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
+
+Item = TypeVar("Item")
+
+
+class Section(BaseModel):
+    """A part of a study. A field's docstring is its entry in the schema and on the reference page."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def _number(value: Any) -> Any:
+    # YAML reads `yes` as true and `1e6` as text, and `--config` delivers text.
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    if isinstance(value, str) and "e" in value.lower():
+        try:
+            return float(value)
+        except ValueError:
+            return value
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def listed(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _located(value: Any, info: ValidationInfo) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("should be the path of a file")
+    path = Path(value).expanduser()
+    folder = (info.context or {}).get("folder")
+    # Relative paths stay relative, so that moving a study with its results reruns nothing.
+    return str(path) if folder is None else os.path.normpath(Path(folder, path))
+
+
+def _file_or_array(value: Any, info: ValidationInfo) -> Any:
+    return value if hasattr(value, "shape") else _located(value, info)
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+Integer = Annotated[int, BeforeValidator(_number)]
+Positive = Annotated[Number, Field(gt=0)]
+Count = Annotated[Integer, Field(ge=1)]
+Share = Annotated[Number, Field(gt=0, le=1)]
+Seed = Annotated[Integer, Field(ge=0, lt=2**63)]
+Generations = Annotated[Number, Field(ge=0, le=1e15)]
+OneOrMore = Annotated[list[Item], BeforeValidator(listed), Field(min_length=1)]
+InputFile = Annotated[str, PlainValidator(_located, json_schema_input_type=str)]
+FileOrArray = Annotated[Any, PlainValidator(_file_or_array, json_schema_input_type=str)]

@@ -1,0 +1,191 @@
+"""One experiment of a study."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from driftlab.study.analyses import Analyses, Observed
+from driftlab.study.base import (
+    Count,
+    Generations,
+    InputFile,
+    Number,
+    OneOrMore,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    listed,
+)
+from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover
+from driftlab.study.validation import Published
+
+SMALLEST_SPECIATION = 1e-12
+
+
+def _resolvable(speciation: float) -> float:
+    if 0 < speciation < SMALLEST_SPECIATION:
+        raise ValueError(f"is below the smallest speciation probability, {SMALLEST_SPECIATION:g}")
+    return speciation
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if repeated := [value for at, value in enumerate(values) if value in values[:at]]:
+        raise ValueError(f"has the duplicate value {repeated[0]}; give each once")
+    return values
+
+
+def _equilibrium(value: Any) -> Any:
+    return None if value == "equilibrium" else value
+
+
+Speciation = Annotated[Number, Field(ge=0, le=1), AfterValidator(_resolvable)]
+LossTime = Annotated[
+    Generations | None, BeforeValidator(_equilibrium, json_schema_input_type=float | Literal["equilibrium"])
+]
+
+
+class FixUps(Section):
+    out_of_deme: Literal["abort", "disperse"] = "abort"
+    """For a lineage whose cell has too few slots: stop with an error, or make it disperse."""
+    out_of_habitat: Literal["abort", "uniform", "nearest"] = "abort"
+    """For a lineage whose cell is not habitat: stop, move it anywhere, or move it to the nearest habitat."""
+
+
+class Sample(FixUps):
+    """Which individuals are traced. The fix-up keys and `after` go with `lineages`."""
+
+    fraction: Share = 1.0
+    """The share of the candidates that is sampled, evenly and the same for every seed."""
+    mask: MapSource | None = None
+    """A map whose positive cells hold the candidates."""
+    lineages: InputFile | None = None
+    """Start from the lineages of a pause file, or of a CSV with the columns `x`, `y` and `slot`."""
+    after: Generations | None = None
+    """The time at which listed lineages start. A pause file carries its own; a CSV's default is 0."""
+    shared_slot: Literal["abort", "merge"] = "abort"
+    """For two listed lineages in one slot: stop with an error, or merge them."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        keys = ["fraction", "mask"] if self.lineages else ["after", "shared_slot", *FixUps.model_fields]
+        for key in keys:
+            if getattr(self, key) != Sample.model_fields[key].default:
+                problem = "cannot be combined with" if self.lineages else "applies only with"
+                raise ValueError(f"`{key}` {problem} `lineages`; remove it")
+        return self
+
+
+class Epoch(FixUps):
+    """What differed from `before` generations ago back. What it leaves out stays as in the epoch after it."""
+
+    before: Generations
+    """Generations ago."""
+    habitat: MapSource | None = None
+    """The habitat map then, on the same grid."""
+    density: Positive | None = None
+    """The habitat map's multiplier then."""
+    dispersal: Dispersal | None = None
+    """Dispersal then."""
+    turnover: Turnover | None = None
+    """Turnover then."""
+    speciation: Speciation | None = None
+    """The speciation probability then. It may be 0 in all but the oldest epoch."""
+    individuals: Count | None = None
+    """The size of a `non_spatial` community then."""
+    local: Count | None = None
+    """The local community of a `spatially_implicit` scenario then."""
+    metacommunity: Count | None = None
+    """Its metacommunity then."""
+    migration: Share | None = None
+    """Its migration then."""
+    deme: Count | None = None
+    """The deme of an `infinite` scenario then."""
+    coverage: Share | None = None
+    """The coverage of a `noise` scenario then."""
+
+    def changes(self) -> dict[str, Any]:
+        """The scenario's keys that this epoch sets."""
+        own = ("before", "speciation", *FixUps.model_fields)
+        return {key: value for key, value in self if value is not None and key not in own}
+
+
+class Loss(FixUps):
+    """How many species the change from `baseline` to the scenario's habitat costs."""
+
+    baseline: MapSource
+    """The habitat map before the loss."""
+    after: Annotated[OneOrMore[LossTime], AfterValidator(_distinct)] = [0.0, None]
+    """Generations since the loss at which to count species, and `equilibrium` for the long run."""
+    generation_years: Positive | None = None
+    """The length of a generation, to give times in years too."""
+    out_of_deme: Literal["abort", "disperse"] = "disperse"
+    """Where a cell has gained individuals: stop with an error, or trace the newcomers by dispersal."""
+    out_of_habitat: Literal["abort", "uniform", "nearest"] = "nearest"
+    """Where a cell has become habitat: stop, or trace its settlers to anywhere or the nearest habitat."""
+
+
+class Experiment(Section):
+    """A scenario, and how to sample, simulate and analyse it."""
+
+    scenario: Scenario
+    """The landscape."""
+    speciation: Annotated[OneOrMore[Speciation], AfterValidator(_distinct)]
+    """The chance that a birth starts a new species: one value or a list."""
+    sample: Sample = Sample()
+    """Which individuals are traced. By default, all."""
+    replicates: Annotated[Count, Field(le=10**7)] = 1
+    """Independent runs. Replicate r is the same whatever their number."""
+    seed: Seed = 0
+    """Chooses the random stream."""
+    sweep: dict[str, Annotated[OneOrMore[Any], AfterValidator(_distinct)]] = {}
+    """Dotted keys with lists of values. Every combination is simulated."""
+    engine: Literal["independent", "sequential"] = "independent"
+    """`sequential` is a slower, classical algorithm that serves as a cross-check."""
+    shards: Annotated[Count, Field(le=4096)] = 1
+    """Independent jobs to split each sweep point into. The result is the same for any number."""
+    shard_by: Literal["individuals", "landscape"] = "individuals"
+    """Deal individuals to the shards in turn, or give each shard a band of the landscape."""
+    pause_before: Annotated[list[Generations], BeforeValidator(listed), AfterValidator(_distinct)] = []
+    """Generations at which to store the lineages. Each leg is a job of its own."""
+    history: list[Epoch] = []
+    """Earlier states of the scenario, going back in time."""
+    community: bool = True
+    """Whether to store the count of each species in each sampled cell."""
+    loss: Loss | None = None
+    """Count the species that a loss of habitat costs."""
+    analyses: Analyses | None = None
+    """Statistics and figures of the simulated communities."""
+    observed: Observed | None = None
+    """A field census to compare them with."""
+    published: Published | None = None
+    """Richness reported elsewhere, which validation compares with this experiment's."""
+
+    @model_validator(mode="after")
+    def _history_is_possible(self) -> Self:
+        times = [epoch.before for epoch in self.history]
+        if times != sorted(set(times)):
+            raise ValueError(f"`history` goes back in time, so `before` must increase; it is {times}")
+        for at, epoch in enumerate(self.history):
+            if foreign := [key for key in epoch.changes() if key not in type(self.scenario).model_fields]:
+                raise ValueError(f"`history.{at}.{foreign[0]}` is no key of a {self.scenario.kind} scenario")
+        older = [epoch.speciation for epoch in self.history if epoch.speciation is not None]
+        if 0 in (older[-1:] or self.speciation):
+            raise ValueError(
+                "`speciation` is 0 in the oldest epoch, so no lineage would end; use a value in (0, 1]"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        for key in ("history", "pause_before", "loss", "shards", "sample.lineages"):
+            used = self.sample.lineages if "." in key else getattr(self, key) not in ([], None, 1)
+            if used and self.engine == "sequential":
+                raise ValueError(f"`{key}` needs `engine: independent`; remove one of them")
+        if self.loss and (self.scenario.kind != "map" or self.history or self.sample.lineages):
+            raise ValueError("`loss` needs a `map` scenario with no `history` and no `sample.lineages`")
+        if self.sample.mask and self.scenario.kind in ("non_spatial", "spatially_implicit"):
+            raise ValueError(f"a {self.scenario.kind} scenario has no cells to mask; remove `sample.mask`")
+        if not self.community and (self.analyses or self.observed):
+            raise ValueError("`analyses` and `observed` read the community; remove `community: false`")
+        return self

@@ -1,0 +1,90 @@
+"""From a study file, or Snakemake's `config`, to a checked plan of what to run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from driftlab.errors import InputError
+from driftlab.files import PathLike
+from driftlab.study.mistakes import validated
+from driftlab.study.model import Study
+from driftlab.study.sweep import Point, points
+
+SECTIONS = ("experiments", "validation", "accuracy", "benchmarks")
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study  # each of its experiments is as at the first point of its sweep
+    points: dict[str, list[Point]]
+    file: str
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"duplicate key `{key.value}`; keep one", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: PathLike) -> dict[str, Any]:
+    try:
+        raw = yaml.load(Path(path).read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. `driftlab init FOLDER` writes a study.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        remedy = (
+            "" if "duplicate" in str(error.problem) else "; check brackets, colons and indentation (no tabs)"
+        )
+        raise InputError(f"{path}, line {line}: {error.problem}{began}{remedy}") from None
+    except yaml.YAMLError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8"
+        ) from None
+    if not isinstance(raw, dict):
+        raise InputError(f"{path} holds no study: it should have keys such as `experiments:`")
+    return raw
+
+
+def load(path: PathLike) -> Plan:
+    return from_config(read_yaml(path), [path], default=path)
+
+
+def from_config(config: Mapping[str, Any], files: Sequence[PathLike], default: PathLike) -> Plan:
+    """The plan for Snakemake's `config`, which it merged from `files` and `--config`."""
+    if not files and "experiments" not in config:
+        files, config = [default], {**read_yaml(default), **config}
+    written = [read_yaml(file) for file in files]  # Snakemake's own reader lets duplicate keys pass
+    file = os.path.relpath(files[0]) if files else "the configuration"
+    inputs = str(config.get("inputs", "."))
+    from_command_line = "inputs" in config and not any(raw.get("inputs") == inputs for raw in written)
+    home = Path(file).parent
+    folder = Path("." if from_command_line else home, Path(inputs).expanduser())
+    try:
+        return _plan(dict(config), home, folder, file)
+    except InputError as error:
+        raise InputError("\n  ".join([f"{file} has a mistake:", *str(error).splitlines()])) from None
+
+
+def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
+    # A section's heading with nothing under it asks for that section's defaults.
+    raw = {key: {} if value is None and key in SECTIONS else value for key, value in raw.items()}
+    swept = {}
+    if isinstance(raw.get("experiments"), dict):
+        swept = {
+            str(name): points(experiment, folder=folder, prefix=f"experiments.{name}")
+            for name, experiment in raw["experiments"].items()
+        }
+        raw["experiments"] = {name: found[0].experiment for name, found in swept.items()}
+    return Plan(validated(Study, raw, folder=home), swept, file)

@@ -1,0 +1,100 @@
+"""The top level of a study."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from driftlab.study.accuracy import Accuracy
+from driftlab.study.base import Count, InputFile, Positive, Section, listed
+from driftlab.study.benchmarks import Benchmarks
+from driftlab.study.experiment import Experiment
+from driftlab.study.validation import Validation
+
+NAME = r"\w[\w.\-]{0,99}"
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise ValueError("names a folder, so use up to 100 letters, digits, '_', '-' and '.', a letter first")
+    return name
+
+
+def _folder(path: str) -> str:
+    # Snakemake reads braces as wildcards.
+    if not path.strip() or re.search(r"[{}]", path):
+        raise ValueError("should be a folder's path, without braces")
+    return path
+
+
+def _bare(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+Name = Annotated[str, BeforeValidator(str), AfterValidator(_name)]
+Word = Annotated[str, Field(pattern=r"^[\w.,:@+\-]+$")]
+
+
+class Figures(Section):
+    """How figures are drawn. Changing these simulates nothing."""
+
+    dpi: Annotated[Count, Field(ge=30, le=1200)] = 150
+    """Dots per inch of the PNG files."""
+    context: Literal["paper", "notebook", "talk", "poster"] = "notebook"
+    """Seaborn's scale for text and lines."""
+    style: Literal["ticks", "white", "whitegrid", "darkgrid"] = "ticks"
+    """Seaborn's style for axes."""
+    interval: Annotated[Positive, Field(le=100)] = 95.0
+    """The percentage of replicates that bands and bars cover."""
+
+
+class Cluster(Section):
+    """What jobs ask of Slurm, with `--profile slurm`."""
+
+    account: Word | None = None
+    """The account to charge."""
+    partition: Word | None = None
+    """The partition for all jobs."""
+    gpu_partition: Word | None = None
+    """The partition for jobs that use a GPU, if that is another."""
+    gpus: Literal[0, 1] | None = None
+    """GPUs for each simulation job. The default is 1 with `backend: cuda`, and otherwise 0."""
+    gpu_model: Word | None = None
+    """The kind of GPU, as Slurm names it."""
+    threads: Count = 8
+    """CPU cores for each simulation job."""
+    max_minutes: Count = 1440
+    """The longest time to ask for. A job that runs out of time resumes from its checkpoint."""
+
+
+class Study(Section):
+    """The top level of a study file."""
+
+    title: str = "A driftlab study"
+    """The report's heading."""
+    question: str = ""
+    """What the study asks. It opens the report."""
+    backend: Literal["auto", "cuda", "cpu"] = "auto"
+    """Where kernels run. `cuda` with no GPU is an error."""
+    results: Annotated[str, AfterValidator(_folder)] = "results"
+    """The output folder, relative to the working folder."""
+    inputs: str = "."
+    """The folder that input paths start from, relative to the study file."""
+    memory_gb: Positive | None = None
+    """Memory for a simulation's lineages. Larger samples are streamed. It changes no result."""
+    experiments: dict[Name, Experiment] = {}
+    """The experiments, by name."""
+    validation: Annotated[Validation | None, BeforeValidator(_bare)] = None
+    """Checks of the engines against exact theory."""
+    accuracy: Annotated[Accuracy | None, BeforeValidator(_bare)] = None
+    """Checks of the device's arithmetic."""
+    benchmarks: Annotated[Benchmarks | None, BeforeValidator(_bare)] = None
+    """Timings of the kernels beside their rivals."""
+    figures: Figures = Figures()
+    """How figures are drawn."""
+    cluster: Cluster = Cluster()
+    """What jobs ask of Slurm."""
+    rules: Annotated[list[InputFile], BeforeValidator(listed)] = []
+    """Your own `.smk` files. The outputs of their rules join `all` and the report."""
+    extra: dict[str, Any] = {}
+    """Free settings for those rules."""

@@ -1,0 +1,102 @@
+"""Expanding an experiment's `sweep` into points."""
+
+import hashlib
+import itertools
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from driftlab.errors import InputError
+from driftlab.study.base import Section, listed
+from driftlab.study.experiment import Experiment
+from driftlab.study.mistakes import validated
+
+MOST_POINTS = 10_000
+Coordinate = float | int | str
+
+
+@dataclass(frozen=True)
+class Point:
+    """One combination of swept values: the unit of a job."""
+
+    experiment: Experiment
+    coordinates: dict[str, Coordinate]
+
+    @property
+    def subfolder(self) -> str:
+        """Named by the swept values alone, so that other values can come and go."""
+        if not self.coordinates:
+            return ""
+        values = json.dumps(self.coordinates, sort_keys=True)
+        return "/sweep/" + hashlib.sha256(values.encode()).hexdigest()[:12]
+
+
+def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Point]:
+    """The points of an experiment as the user wrote it, with the last swept key varying fastest."""
+    sweep = raw.get("sweep") if isinstance(raw, dict) else None
+    if not sweep or not isinstance(sweep, dict):
+        return [Point(validated(Experiment, raw, folder=folder, prefix=prefix), {})]
+    where = f"{prefix}.sweep".lstrip(".")
+    axes = {str(key): listed(values) for key, values in sweep.items()}
+    _check(axes, where)
+    raw = {**raw, "sweep": {}}
+    if "speciation" in axes:  # it is a dimension already, and its values share a job
+        raw["speciation"] = axes.pop("speciation")
+    found = []
+    for values in itertools.product(*axes.values()):
+        settings = raw
+        for key, value in zip(axes, values, strict=True):
+            settings = _with(settings, key.split("."), value, f"{where}: {key}")
+        try:
+            experiment = validated(Experiment, settings, folder=folder, prefix=prefix)
+        except InputError as error:
+            point = ", ".join(f"{key} = {value!r:.60}" for key, value in zip(axes, values, strict=True))
+            raise InputError(f"{error}\n(at the sweep's point {point})") from None
+        places = zip(axes.items(), values, strict=True)
+        found.append(Point(experiment, {k: _coordinate(experiment, k, v, axis) for (k, axis), v in places}))
+    if len({point.subfolder for point in found}) < len(found):
+        raise InputError(f"{where}: a key has a duplicate value; give each once")
+    return found
+
+
+def _check(axes: dict[str, list[Any]], where: str) -> None:
+    for key, values in axes.items():
+        if not values:
+            raise InputError(f"{where}: {key} has no values; list at least one")
+        if key == "replicates" or key.startswith(("speciation.", "sweep", "loss.after")):
+            raise InputError(f"{where}: {key} sets a dimension of the results; give it outside `sweep`")
+    if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
+        raise InputError(f"{where}: {count:,} points are more than the limit of {MOST_POINTS:,}; use fewer")
+
+
+def _with(settings: Any, path: list[str], value: Any, where: str) -> Any:
+    """A copy of `settings` with `value` at `path`."""
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(settings, list):
+        if not key.isdecimal() or int(key) >= len(settings):
+            raise InputError(f"{where}: `{key}` is no position in a list of {len(settings)}; count from 0")
+        return [
+            _with(item, rest, value, where) if at == int(key) else item for at, item in enumerate(settings)
+        ]
+    if not isinstance(settings, dict):
+        settings = {} if settings is None else {"file": settings}
+    return {**settings, key: _with(settings.get(key), rest, value, where)}
+
+
+def _coordinate(experiment: Experiment, key: str, written: Any, axis: list[Any]) -> Coordinate:
+    """Numbers as the model reads them, and anything else as the user wrote it."""
+    value: Any = experiment
+    for part in key.split("."):
+        value = getattr(value, part) if isinstance(value, Section) else value[int(part)]
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    if isinstance(written, str | Path):
+        return str(written)
+    try:
+        return json.dumps(written, sort_keys=True, ensure_ascii=False)
+    except TypeError:  # arrays, through `driftlab.simulate`, go by their position
+        return next(at for at, other in enumerate(axis) if other is written)

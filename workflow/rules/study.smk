@@ -1,0 +1,39 @@
+"""The checked study, and the names that the other rule files share."""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from driftlab import InputError, locations, machine
+from driftlab.sources import code
+from driftlab.study.load import from_config
+
+try:
+    PLAN = from_config(config, workflow.overwrite_configfiles or [], locations.DEFAULT_STUDY)
+except InputError as error:
+    sys.exit(f"error: {error}")
+
+STUDY = PLAN.study
+RESULTS = Path(STUDY.results).expanduser().as_posix()
+LOGS = f"{RESULTS}/logs"
+FIGURE_SETTINGS = STUDY.figures.model_dump()
+MACHINE = machine.label(STUDY.backend)
+
+# The `figures` target sees no rule that computes, so it cannot ask for a GPU or an input map.
+COMPUTING = set(workflow.dag_settings.targets if workflow.dag_settings else ()) != {"figures"}
+
+# Each experiment's folders under results/experiments, one for each point of its sweep.
+FOLDERS = {name: [name + point.subfolder for point in found] for name, found in PLAN.points.items()}
+POINTS = {name + point.subfolder: point for name, found in PLAN.points.items() for point in found}
+
+# Rule files add to these: the files of each stage, the stages that `all` builds, and for each figure the
+# stored results that it is drawn from.
+TARGETS = defaultdict(list)
+HELD = []
+FIGURES = {}
+
+
+wildcard_constraints:
+    experiment=r"[^/]+",
+    point=r"[^/]+(/sweep/[0-9a-f]{12})?",
+    machine=r"[^/]+",
