@@ -1,0 +1,156 @@
+"""Where a lineage's parent is.
+
+A cell's parents are split into a share that is known to stay, whose rings the Gillespie loop skips, and the
+rest, which `move` draws. On the grid that split is exact. Off it the first share is a lower bound, and a
+move may end where it began.
+"""
+
+import math
+
+import numpy as np
+from numba.extending import register_jitable
+
+from driftkernels.coalescence.noise import is_habitat
+from driftkernels.sequential.rounded import FARTHEST
+from driftkernels.sequential.tables import Tables
+
+Generator = np.random.Generator
+HALF_TORUS = 2**31
+CELLS_PER_TRY = 20  # summing this many cells of a window costs about as much as one random jump
+
+
+@register_jitable
+def on_grid(tables: Tables, x: int, y: int) -> bool:
+    return 0 <= y < tables.demes.shape[0] and 0 <= x < tables.demes.shape[1]
+
+
+@register_jitable
+def deme_at(tables: Tables, x: int, y: int) -> int:
+    if on_grid(tables, x, y):
+        return tables.demes[y, x]
+    if tables.patchy and not is_habitat(tables.field, x, y):
+        return 0
+    return tables.outside_deme
+
+
+@register_jitable
+def staying_and_moving(tables: Tables, x: int, y: int) -> tuple[float, float]:
+    """The two shares of a habitat cell's parents. Each keeps its digits when the other is nearly 1."""
+    if on_grid(tables, x, y):
+        if math.isnan(tables.away[y, x]):
+            inside, outside = _weights(tables, x, y)
+            tables.away[y, x] = inside + outside  # threads that race here write the same value
+        home, away = tables.home[y, x], tables.away[y, x]
+    else:
+        beyond = _chance_beyond(tables, 0.5)
+        home, away = (1 - beyond) * tables.outside_deme, beyond * tables.largest_deme
+    return home / (home + away), away / (home + away)
+
+
+@register_jitable
+def move(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
+    if len(tables.starts):
+        return _from_matrix(tables, x, y, random)
+    listed = on_grid(tables, x, y)
+    if listed:
+        tries = _chance_beyond(tables, 0.5) * tables.largest_deme / tables.away[y, x]
+        if tries * CELLS_PER_TRY > tables.window.size:
+            return _from_window(tables, x, y, random)
+    staying = 0.0 if listed else staying_and_moving(tables, x, y)[0]
+    while True:
+        to_x, to_y = _jump(tables, x, y, 0.5, random)
+        counted_already = listed and to_x == x and to_y == y
+        if not counted_already and random.random() * tables.largest_deme < deme_at(tables, to_x, to_y):
+            return to_x, to_y
+        if not listed and random.random() < staying:  # a rejected jump starts the whole draw again
+            return x, y
+
+
+@register_jitable
+def _chance_beyond(tables: Tables, radius: float) -> float:
+    if tables.spread == 0:
+        return 0.0
+    scaled = radius * radius / tables.spread
+    return math.exp(-tables.tail * math.log1p(scaled) if tables.tail else -scaled)
+
+
+@register_jitable
+def _jump(tables: Tables, x: int, y: int, least: float, random: Generator) -> tuple[int, int]:
+    """The end of a jump that is longer than `least`."""
+    exponential = -math.log1p(-random.random())
+    if tables.tail:
+        beyond = (tables.spread + least * least) * math.expm1(exponential / tables.tail)
+    else:
+        beyond = tables.spread * exponential
+    radius, angle = math.sqrt(least * least + beyond), 2 * math.pi * random.random()
+    dx, dy = radius * math.cos(angle), radius * math.sin(angle)
+    if radius > FARTHEST:
+        dx, dy = FARTHEST * random.random(), FARTHEST * random.random()
+    x, y = x + math.floor(dx + 0.5), y + math.floor(dy + 0.5)
+    if tables.wraps:
+        return x % tables.demes.shape[1], y % tables.demes.shape[0]
+    return (x + HALF_TORUS) % (2 * HALF_TORUS) - HALF_TORUS, (y + HALF_TORUS) % (2 * HALF_TORUS) - HALF_TORUS
+
+
+@register_jitable
+def _from_matrix(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
+    width = tables.demes.shape[1]
+    low, high = tables.starts[y * width + x], tables.starts[y * width + x + 1] - 1
+    target = random.random() * tables.running[high]
+    while low < high:
+        middle = (low + high) // 2
+        if target < tables.running[middle]:
+            high = middle
+        else:
+            low = middle + 1
+    return tables.parents[low] % width, tables.parents[low] // width
+
+
+@register_jitable
+def _from_window(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
+    inside, outside = _weights(tables, x, y)
+    target = random.random() * (inside + outside)
+    if target < inside or outside == 0:
+        return _scan(tables, x, y, target)[2:]
+    while True:
+        to_x, to_y = _jump(tables, x, y, _to_edge(tables, x, y), random)
+        if not on_grid(tables, to_x, to_y):
+            return to_x, to_y
+
+
+@register_jitable
+def _weights(tables: Tables, x: int, y: int) -> tuple[float, float]:
+    """The weight of a cell's other parents, on the grid and off it."""
+    weight, chance = _scan(tables, x, y, math.inf)[:2]
+    off_grid = 1 - chance - tables.home[y, x] / tables.demes[y, x]
+    # The bounds remove that difference's rounding error where the edge is out of reach.
+    return weight, tables.outside_deme * max(
+        0.0, min(off_grid, _chance_beyond(tables, _to_edge(tables, x, y)))
+    )
+
+
+@register_jitable
+def _to_edge(tables: Tables, x: int, y: int) -> float:
+    height, width = tables.demes.shape
+    return min(min(x, width - 1 - x), min(y, height - 1 - y)) + 0.5
+
+
+@register_jitable
+def _scan(tables: Tables, x: int, y: int, target: float) -> tuple[float, float, int, int]:
+    """Sum the window's weights and chances until the weight passes `target`; also the last parent met."""
+    height, width = tables.demes.shape
+    rows, columns = tables.window.shape
+    weight, chance, last_x, last_y = 0.0, 0.0, x, y
+    for row in range(rows):
+        for column in range(columns):
+            to_x, to_y = x + column - columns // 2, y + row - rows // 2
+            if tables.wraps:
+                to_x, to_y = to_x % width, to_y % height
+            if 0 <= to_x < width and 0 <= to_y < height and tables.window[row, column] > 0:
+                chance += tables.window[row, column]
+                if tables.demes[to_y, to_x]:
+                    weight += tables.window[row, column] * tables.demes[to_y, to_x]
+                    last_x, last_y = to_x, to_y
+                    if weight > target:
+                        return weight, chance, last_x, last_y
+    return weight, chance, last_x, last_y

@@ -1,0 +1,1 @@
+"""Checks of the engines against exact theory, each other and published results."""
