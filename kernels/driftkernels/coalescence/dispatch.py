@@ -1,0 +1,29 @@
+"""Methods on tuples of tables, in compiled code."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba.extending import overload, register_jitable
+
+
+def method(name: str) -> Callable[..., Any]:
+    """A function of (tables, *arguments) that calls that method of a NamedTuple, chosen at compile time."""
+
+    def call(tables: Any, *arguments: Any) -> Any:
+        raise TypeError(f"`{name}` can be called only from compiled code")
+
+    @overload(call)
+    def choose(tables, *arguments):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        chosen = _jitable(getattr(tables.instance_class, name))
+        return lambda tables, *arguments: chosen(tables, *arguments)
+
+    return call
+
+
+_registered: set[Callable[..., Any]] = set()
+
+
+def _jitable(function: Callable[..., Any]) -> Callable[..., Any]:
+    if function not in _registered:
+        _registered.add(register_jitable(function))
+    return function

@@ -1,0 +1,45 @@
+"""From a landscape to the tables that the engine reads. See interface.py for what they offer."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from driftkernels.coalescence.landscape import (
+    Clark2Dt,
+    Infinite,
+    KernelMap,
+    MatrixMap,
+    Noise,
+    NonSpatial,
+    SpatiallyImplicit,
+)
+from driftkernels.coalescence.scenarios import clark_map, infinite, network, normal_map, patches
+from driftkernels.coalescence.scenarios.interface import Scenario
+
+# Part of the random stream: a map with more pairs of cells in reach draws its parents by rejection.
+MOST_TABULATED = 1 << 21
+
+
+@functools.singledispatch
+def tabulate(landscape: Any) -> Scenario:
+    """A landscape's scenario. `tabulate.register` adds a new kind of landscape."""
+    raise TypeError(f"no scenario is registered for a {type(landscape).__name__}")
+
+
+def _kernel_map(landscape: KernelMap) -> Scenario:
+    if isinstance(landscape.kernel, Clark2Dt):
+        return clark_map.tabulate(landscape, landscape.kernel)
+    weights = normal_map.weights_on(landscape, landscape.kernel.sigma)
+    pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
+    if landscape.edges != "infinite" and pairs <= MOST_TABULATED:
+        return network.tabulate(normal_map.as_matrix(landscape, weights))
+    return normal_map.tabulate(landscape, weights)
+
+
+tabulate.register(NonSpatial, network.non_spatial)
+tabulate.register(SpatiallyImplicit, network.spatially_implicit)
+tabulate.register(MatrixMap, network.tabulate)
+tabulate.register(Infinite, infinite.tabulate)
+tabulate.register(Noise, patches.tabulate)
+tabulate.register(KernelMap, _kernel_map)

@@ -1,0 +1,85 @@
+"""What the engine asks of a scenario.
+
+A scenario's tables are a NamedTuple of arrays, numbers and further such tuples, with three methods that
+numba compiles for the CPU and for CUDA:
+
+- `deme(cell)`: the slots in a cell, 0 where there is no habitat.
+- `rates(cell)`: what `rates_of` returns, for a habitat cell.
+- `move(cell, draw, fresh)`: the cell and level that a leaving lineage goes to. `fresh` is 64 random bits,
+  and `chain(draw, fresh)` gives more.
+
+The leaving share may include jumps that turn out to stay. The remainder must be jumps that certainly do.
+"""
+
+import functools
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import uint64
+from numba.extending import register_jitable
+
+from driftkernels.coalescence.dispatch import method
+from driftkernels.portable import bits_of, high_product, product
+
+deme = method("deme")
+rates = method("rates")
+move = method("move")
+
+# A cell's rates in 2**-62 of the landscape's highest turnover halved `halvings` times:
+# (turnover, leaving, looking down per level, halvings, 1 if lineages speciate there).
+Rates = tuple[int, int, int, int, int]
+WHOLE = 1 << 63  # a share of 1
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    tables: Any
+    turnover: float = 1.0  # the highest; it sets the length of a tick
+    mobility: float = 1.0  # a typical lineage's moves per turnover; it only guides the lengths of slices
+    large_demes: bool = False  # only guides the layout of the table that finds merges
+    components: np.ndarray | None = None  # by row and column, where lineages in different ones never meet
+    extent: tuple[int, int] | None = None  # width and height, if all habitat lies within them
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Equal for two scenarios that give the same events."""
+        digest = hashlib.sha256(repr(self.turnover).encode())
+        for table in _leaves(self.tables):
+            digest.update(repr((table.dtype.str, table.shape)).encode())
+            digest.update(np.ascontiguousarray(table).data)
+        return digest.hexdigest()[:32]
+
+
+def _leaves(tables: Any) -> Iterator[np.ndarray]:
+    if isinstance(tables, tuple):
+        for part in tables:
+            yield from _leaves(part)
+    else:
+        yield np.asarray(tables)
+
+
+@register_jitable
+def scaled(rate: int, share: int) -> int:
+    """A share, out of WHOLE, of a rate of at most 2**62."""
+    return high_product(uint64(rate) << uint64(1), share)
+
+
+@register_jitable
+def pace(turnover: float) -> tuple[int, int]:
+    """A turnover in (0, 1] as a rate in (2**61, 2**62], and the halvings that go with it."""
+    bits = bits_of(turnover) - uint64(1)
+    mantissa = (bits & uint64((1 << 52) - 1)) + uint64((1 << 52) + 1)
+    return mantissa << uint64(9), uint64(1022) - (bits >> uint64(52))
+
+
+@register_jitable
+def rates_of(turnover: float, leaving: float, slots: int, speciates: bool) -> Rates:
+    """From a cell's turnover relative to the highest, the share of its rings that leave, and its deme."""
+    rate, halvings = pace(turnover)
+    leave = scaled(rate, uint64(product(leaving, 2.0**63)))
+    # Each pair in the cell merges at 2 * staying / slots, and that is the upper one looking down.
+    per_level = uint64(2) * (rate - leave) // uint64(slots) if slots > 1 and leaving < 1.0 else uint64(0)
+    return rate, leave, per_level, halvings, uint64(speciates)

@@ -1,0 +1,129 @@
+"""Cells whose parents are listed one by one: dispersal matrices, small maps and the non-spatial models."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint32, uint64
+from numba.extending import register_jitable
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from driftkernels.coalescence.alias import alias_table
+from driftkernels.coalescence.cells import cell_at, position
+from driftkernels.coalescence.landscape import MatrixMap, NonSpatial, SpatiallyImplicit
+from driftkernels.coalescence.scenarios.interface import Rates, Scenario, rates_of
+from driftkernels.compiled import cpu_kernel
+from driftkernels.portable import high_product
+from driftkernels.random import below, chain, high
+
+MOST_ROWS = 1 << 24  # the generator's counter keeps the high bits of a level above those of y
+SLOTS, FIRST_EXIT, EXITS = 5, 6, 7  # columns of `cells`, after the five rates
+KEEP, OWN, OTHER = range(3)  # columns of `exits`
+
+
+class Network(NamedTuple):
+    cells: np.ndarray  # a row for each cell of the map
+    exits: np.ndarray  # each cell's alias table of the other cells that hold its parents
+    width: np.int64
+
+    def deme(self, cell: int) -> int:
+        x, y = position(cell)
+        inside = 0 <= x < self.width and 0 <= y * self.width < len(self.cells)
+        return self.cells[_row(self, cell), SLOTS] if inside else uint64(0)
+
+    def rates(self, cell: int) -> Rates:
+        cells, row = self.cells, _row(self, cell)
+        return cells[row, 0], cells[row, 1], cells[row, 2], cells[row, 3], cells[row, 4]
+
+    def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
+        row = _row(self, cell)
+        exits = self.cells[row, EXITS]
+        exit = self.cells[row, FIRST_EXIT] + high_product(fresh, exits)
+        own, other = self.exits[exit, OWN], self.exits[exit, OTHER]
+        parent = own if high(fresh * exits) < self.exits[exit, KEEP] else other
+        return parent, below(chain(draw, fresh)[0], self.cells[_row(self, parent), SLOTS])
+
+
+@register_jitable
+def _row(network: Network, cell: int) -> int:
+    return uint64(high(cell)) * uint64(uint32(network.width)) + uint64(uint32(cell))
+
+
+@cpu_kernel
+def _build(
+    demes: np.ndarray,
+    turnover: np.ndarray,
+    width: int,
+    starts: np.ndarray,
+    parents: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    cells, exits, used = np.zeros((len(demes), 8), np.uint64), np.empty((len(parents), 3), np.uint64), 0
+    shares, others = np.empty(len(demes)), np.empty(len(demes), np.uint64)
+    for cell in range(len(demes)):
+        if not demes[cell]:
+            continue
+        largest, staying, leaving, count = 0.0, 0.0, 0.0, 0
+        for entry in range(starts[cell], starts[cell + 1]):
+            largest = max(largest, weights[entry])  # users' weights may be near the limits of a double
+        for entry in range(starts[cell], starts[cell + 1]):
+            parent = parents[entry]
+            weight = weights[entry] / largest * demes[parent]
+            if parent == cell:
+                staying += weight
+            elif weight > 0.0:
+                shares[count], others[count] = (
+                    weight,
+                    cell_at(uint32(parent) % width, uint32(parent) // width),
+                )
+                leaving, count = leaving + weight, count + 1
+        for column, rate in enumerate(
+            rates_of(turnover[cell], leaving / (leaving + staying), demes[cell], True)
+        ):
+            cells[cell, column] = rate
+        cells[cell, SLOTS], cells[cell, FIRST_EXIT], cells[cell, EXITS] = demes[cell], used, count
+        for column, alias in enumerate(alias_table(shares[:count])):
+            exits[used, KEEP], exits[used, OWN], exits[used, OTHER] = (
+                high(alias),
+                others[column],
+                others[uint32(alias)],
+            )
+            used += 1
+    return cells, exits[:used]
+
+
+def tabulate(landscape: MatrixMap) -> Scenario:
+    height, width = landscape.demes.shape
+    if height > MOST_ROWS:
+        raise ValueError(f"a map with a matrix may have {MOST_ROWS:,} rows, and this one has {height:,}")
+    demes = np.ascontiguousarray(landscape.demes, np.int64).ravel()
+    turnover = np.broadcast_to(landscape.turnover, (height, width)).ravel().astype(np.float64)
+    highest = float(turnover[demes > 0].max())
+    matrix = sparse.csr_array(
+        landscape.matrix, dtype=np.float64, copy=not landscape.matrix.has_canonical_format
+    )
+    matrix.sum_duplicates()  # it also sorts, so that the order of a user's list changes nothing
+    starts, parents = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+    cells, exits = _build(demes, turnover / highest, width, starts, parents, matrix.data)
+    leaving = np.ldexp(cells[:, 1].astype(float), -62 - cells[:, 3].astype(int))
+    return Scenario(
+        Network(cells, exits, np.int64(width)),
+        turnover=highest,
+        mobility=float(np.average(leaving, weights=demes)),
+        large_demes=bool(demes.max() > 4),
+        components=csgraph.connected_components(matrix, connection="weak")[1].reshape(height, width),
+        extent=(width, height),
+    )
+
+
+def non_spatial(landscape: NonSpatial) -> Scenario:
+    return tabulate(MatrixMap(np.array([[landscape.individuals]]), 1.0, sparse.csr_array([[1.0]])))
+
+
+def spatially_implicit(landscape: SpatiallyImplicit) -> Scenario:
+    local, metacommunity, migration = landscape.local, landscape.metacommunity, landscape.migration
+    # Divided by the demes, which `tabulate` multiplies back in.
+    matrix = sparse.csr_array([[(1 - migration) / local, migration / metacommunity], [0.0, 1.0]])
+    scenario = tabulate(MatrixMap(np.array([[local, metacommunity]]), 1.0, matrix))
+    scenario.tables.cells[0, 4] = 0  # nothing speciates locally
+    return scenario

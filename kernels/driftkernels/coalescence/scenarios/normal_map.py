@@ -1,0 +1,119 @@
+"""A habitat map with normal dispersal."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+from numba.extending import register_jitable
+from scipy import sparse
+
+from driftkernels.coalescence.jumps import NormalJumps, jump, normal_jumps, normal_weights
+from driftkernels.coalescence.landscape import KernelMap, MatrixMap
+from driftkernels.coalescence.scenarios.interface import Rates, Scenario
+from driftkernels.coalescence.scenarios.plane import (
+    Plane,
+    deme_in,
+    landing,
+    largest_within,
+    nearest_tile,
+    plane_of,
+    rates_in,
+    scenario_on,
+    tile_maxima,
+)
+from driftkernels.compiled import cpu_kernel
+from driftkernels.portable import fma, product
+from driftkernels.random import below, chain, unit
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # a CSR matrix: values, their columns, and each row's start
+
+
+class NormalMap(NamedTuple):
+    plane: Plane
+    kernel: NormalJumps
+    weights: np.ndarray
+    largest: np.ndarray  # by tile, the largest deme in reach
+
+    def deme(self, cell: int) -> int:
+        return deme_in(self.plane, cell)
+
+    def rates(self, cell: int) -> Rates:
+        return rates_in(self.plane, cell)
+
+    def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
+        row, column, distance = nearest_tile(self.plane, cell)
+        support = len(self.weights)
+        bound = uint64(self.largest[row, column]) if distance <= support // 2 else self.plane.outside_deme
+        # Give up on rejection once it has cost about as much as weighing every cell in reach.
+        for _ in range(16 + support * support // 8):
+            draw, fresh = chain(draw, fresh)
+            dx, dy = jump(self.kernel, draw, uint64(0))
+            parent, level = landing(self.plane, cell, dx, dy), below(fresh, bound)
+            if level < deme_in(self.plane, parent):
+                return parent, level
+        draw, fresh = chain(draw, fresh)
+        total = _weigh(self, cell, np.inf)[1]
+        parent = _weigh(self, cell, product(total, unit(draw)))[0]
+        return parent, below(fresh, deme_in(self.plane, parent))
+
+
+@register_jitable
+def _weigh(tables: NormalMap, cell: int, enough: float) -> tuple[int, float]:
+    """Add up the weights of a cell's parents until they reach `enough`: the last parent, and the sum."""
+    reach, total = len(tables.weights) // 2, 0.0
+    for dy in range(-reach, reach + 1):
+        for dx in range(-reach, reach + 1):
+            parent = landing(tables.plane, cell, dx, dy)
+            weight = product(tables.weights[dy + reach], tables.weights[dx + reach])
+            total = fma(weight, float(deme_in(tables.plane, parent)), total)
+            if total >= enough:
+                return parent, total
+    return cell, total
+
+
+def weights_on(landscape: KernelMap, sigma: float) -> np.ndarray:
+    """The kernel along one axis, without the steps that would leave a closed map from anywhere."""
+    return normal_weights(sigma, max(landscape.demes.shape) - 1 if landscape.edges == "closed" else 2**31)
+
+
+def tabulate(landscape: KernelMap, weights: np.ndarray) -> Scenario:
+    plane, turnover = plane_of(landscape)
+    largest = largest_within(plane, tile_maxima(plane), len(weights) // 2)
+    return scenario_on(plane, NormalMap(plane, normal_jumps(weights), weights, largest), turnover)
+
+
+def _along(length: int, wraps: bool, weights: np.ndarray) -> sparse.csr_array:
+    """The weight from each position on an axis to each other."""
+    steps = np.arange(len(weights)) - len(weights) // 2
+    if wraps:  # add up the steps that land together here, in a fixed order
+        folded = np.bincount(steps % length, weights)
+        steps, weights = np.flatnonzero(folded), folded[folded > 0]
+    origins = np.repeat(np.arange(length), len(steps))
+    ends = (origins + np.tile(steps, length)) % (length if wraps else 2**62)
+    shares = np.tile(weights, length)
+    kept = (ends < length) & (shares > 0)
+    return sparse.csr_array((shares[kept], (origins[kept], ends[kept])), shape=(length, length))
+
+
+@cpu_kernel
+def _pairs(demes: np.ndarray, down: Rows, across: Rows, room: int) -> Rows:
+    width, used = demes.shape[1], 0
+    shares, parents, starts = np.empty(room), np.empty(room, np.int32), np.zeros(demes.size + 1, np.int32)
+    for cell in range(demes.size):
+        y, x = divmod(cell, width)
+        for i in range(down[2][y], down[2][y + 1] if demes[y, x] else 0):
+            for j in range(across[2][x], across[2][x + 1]):
+                if demes[down[1][i], across[1][j]]:
+                    shares[used], parents[used] = down[0][i] * across[0][j], down[1][i] * width + across[1][j]
+                    used += 1
+        starts[cell + 1] = used
+    return shares[:used], parents[:used], starts
+
+
+def as_matrix(landscape: KernelMap, weights: np.ndarray) -> MatrixMap:
+    """The same landscape, closed or wrapped, with every pair of habitat cells in reach listed."""
+    demes = np.ascontiguousarray(landscape.demes, np.int64)
+    axes = [_along(length, landscape.edges == "wrap", weights) for length in demes.shape]
+    down, across = [(axis.data, axis.indices.astype(np.int32), axis.indptr.astype(np.int32)) for axis in axes]
+    pairs = _pairs(demes, down, across, int(np.count_nonzero(demes)) * len(weights) ** 2)
+    return MatrixMap(demes, landscape.turnover, sparse.csr_array(pairs, shape=(demes.size, demes.size)))

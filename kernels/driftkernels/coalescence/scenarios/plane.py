@@ -1,0 +1,106 @@
+"""A habitat map and what lies beyond its edges, for the scenarios that draw parents from a kernel."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+from numba.extending import register_jitable
+from scipy import ndimage
+
+from driftkernels.coalescence.cells import cell_at, position, shifted
+from driftkernels.coalescence.landscape import KernelMap
+from driftkernels.coalescence.scenarios.interface import Rates, Scenario, pace
+
+MOST_TILES = 1 << 20
+
+
+class Plane(NamedTuple):
+    demes: np.ndarray
+    turnover: np.ndarray  # relative to the highest; empty where it is the same everywhere
+    wraps: bool
+    outside_deme: np.uint64
+    outside_turnover: float
+    tile_bits: np.int64  # bounds on the demes nearby are kept for square tiles of this many bits a side
+
+
+@register_jitable
+def _inside(plane: Plane, x: int, y: int) -> bool:
+    return uint64(x) < uint64(plane.demes.shape[1]) and uint64(y) < uint64(plane.demes.shape[0])
+
+
+@register_jitable
+def deme_in(plane: Plane, cell: int) -> int:
+    x, y = position(cell)
+    return uint64(plane.demes[uint64(y), uint64(x)]) if _inside(plane, x, y) else plane.outside_deme
+
+
+@register_jitable
+def rates_in(plane: Plane, cell: int) -> Rates:
+    """Every ring is an ordinary jump, as in the model: with no table of who stays, none can be skipped."""
+    x, y = position(cell)
+    mapped = len(plane.turnover) > 0 and _inside(plane, x, y)
+    rate, halvings = pace(plane.turnover[uint64(y), uint64(x)] if mapped else plane.outside_turnover)
+    return rate, rate, uint64(0), halvings, uint64(1)
+
+
+@register_jitable
+def landing(plane: Plane, cell: int, dx: int, dy: int) -> int:
+    x, y = position(cell)
+    if _inside(plane, x + dx, y + dy):
+        return cell_at(x + dx, y + dy)
+    if plane.wraps:
+        return cell_at((x + dx) % plane.demes.shape[1], (y + dy) % plane.demes.shape[0])
+    # A jump off a closed map must not come back around the torus.
+    return shifted(cell, dx, dy) if plane.outside_deme else cell_at(-1, -1)
+
+
+@register_jitable
+def nearest_tile(plane: Plane, cell: int) -> tuple[int, int, int]:
+    """The row and column of the tile nearest to a cell, and the cell's distance from the map along an axis."""
+    x, y = position(cell)
+    column, row = min(max(x, 0), plane.demes.shape[1] - 1), min(max(y, 0), plane.demes.shape[0] - 1)
+    return (
+        uint64(row >> plane.tile_bits),
+        uint64(column >> plane.tile_bits),
+        int64(max(abs(x - column), abs(y - row))),
+    )
+
+
+def plane_of(landscape: KernelMap) -> tuple[Plane, float]:
+    """The plane, and the highest turnover."""
+    demes = landscape.demes.astype(np.uint32, order="C")
+    cells, individuals = int(np.count_nonzero(demes)), int(demes.sum(dtype=np.uint64))
+    outside = (2 * individuals + cells) // (2 * cells) if landscape.edges == "infinite" else 0
+    if isinstance(landscape.turnover, np.ndarray):
+        in_habitat = landscape.turnover[demes > 0].astype(np.float64, copy=False)
+        highest = float(in_habitat.max())
+        turnover = np.divide(landscape.turnover, highest, dtype=np.float64, order="C")
+        mean = min(math.fsum(in_habitat) / cells / highest, 1.0) if outside else 1.0
+    else:
+        highest, turnover, mean = float(landscape.turnover), np.empty((0, 0)), 1.0
+    tile_bits = next(bits for bits in range(32) if demes.size >> 2 * bits <= MOST_TILES)
+    return Plane(
+        demes, turnover, landscape.edges == "wrap", np.uint64(outside), mean, np.int64(tile_bits)
+    ), highest
+
+
+def tile_maxima(plane: Plane) -> np.ndarray:
+    maxima = plane.demes
+    for axis in (1, 0):
+        maxima = np.maximum.reduceat(maxima, np.arange(0, maxima.shape[axis], 1 << plane.tile_bits), axis)
+    return maxima
+
+
+def largest_within(plane: Plane, maxima: np.ndarray, reach: int) -> np.ndarray:
+    """For each tile, a bound on the demes within `reach` of its cells along both axes."""
+    side = 1 << int(plane.tile_bits)
+    tiles = -(-reach // side) + (side > 1)  # the last tile of a row may be narrow
+    size = [2 * min(tiles, length) + 1 for length in maxima.shape]
+    mode = "wrap" if plane.wraps else "constant"
+    return ndimage.maximum_filter(maxima, size, mode=mode, cval=int(plane.outside_deme))
+
+
+def scenario_on(plane: Plane, tables: tuple, turnover: float) -> Scenario:
+    extent = None if plane.outside_deme else (plane.demes.shape[1], plane.demes.shape[0])
+    return Scenario(tables, turnover, large_demes=bool(plane.demes.max() > 4), extent=extent)

@@ -1,0 +1,110 @@
+"""Arithmetic that gives the same bits on the CPU and on CUDA.
+
+CUDA fuses `a * b + c` unasked and the CPU does not, and their libraries' logarithms differ. So code on
+the engine's path writes every product as `fma` or `product`, and takes its functions from here.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+from llvmlite import ir
+from numba import float64, int64, uint64
+from numba.extending import intrinsic, register_jitable
+
+# Taylor coefficients, highest first, from exact fractions so that no library rounds them.
+_LN2 = Fraction("0.6931471805599453094172321214581765680755")
+_LOG2 = tuple(float(2 / _LN2 / (2 * k + 1)) for k in reversed(range(11)))
+_EXP2 = tuple(float(_LN2**k / math.factorial(k)) for k in reversed(range(14)))
+_SIN = tuple(float(Fraction((-1) ** k, math.factorial(2 * k + 1))) for k in reversed(range(9)))
+_COS = tuple(float(Fraction((-1) ** k, math.factorial(2 * k))) for k in reversed(range(9)))
+_ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
+_RADIANS_PER_STEP = math.tau / 2**64
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once."""
+    return float64(float64, float64, float64), lambda context, builder, signature, abc: builder.fma(*abc)
+
+
+@intrinsic
+def product(typing: Any, a: Any, b: Any) -> Any:
+    """a * b, never fused into a later sum."""
+
+    def lower(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        if not builder.module.triple.startswith("nvptx"):
+            return builder.fmul(*factors)
+        binary = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+        return builder.asm(binary, "mul.rn.f64 $0, $1, $2;", "=d,d,d", factors, side_effect=False)
+
+    return float64(float64, float64), lower
+
+
+@intrinsic
+def bits_of(typing: Any, value: Any) -> Any:
+    return uint64(float64), lambda context, builder, signature, x: builder.bitcast(x[0], ir.IntType(64))
+
+
+@intrinsic
+def from_bits(typing: Any, bits: Any) -> Any:
+    return float64(uint64), lambda context, builder, signature, x: builder.bitcast(x[0], ir.DoubleType())
+
+
+@intrinsic
+def leading_zeros(typing: Any, word: Any) -> Any:
+    return uint64(uint64), lambda context, builder, signature, x: builder.ctlz(x[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def high_product(typing: Any, a: Any, b: Any) -> Any:
+    """The upper 64 bits of a 128-bit product."""
+
+    def lower(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        wide = ir.IntType(128)
+        whole = builder.mul(*(builder.zext(factor, wide) for factor in factors))
+        return builder.trunc(builder.lshr(whole, wide(64)), ir.IntType(64))
+
+    return uint64(uint64, uint64), lower
+
+
+@register_jitable
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    value = 0.0
+    for coefficient in coefficients:
+        value = fma(value, x, coefficient)
+    return value
+
+
+@register_jitable
+def log2(x: float) -> float:
+    """For finite x from 2**-1022 up. Within 4 ULP."""
+    exponent = int64(bits_of(x) - uint64(_ROOT_HALF)) >> 52
+    near_one = from_bits(bits_of(x) - uint64(exponent << 52))
+    ratio = (near_one - 1.0) / (near_one + 1.0)
+    return fma(ratio, _polynomial(_LOG2, product(ratio, ratio)), float(exponent))
+
+
+@register_jitable
+def exp2(x: float) -> float:
+    """For x from -1021 to 1023. Within 2 ULP."""
+    whole = rounded(x)
+    return product(_polynomial(_EXP2, x - float(whole)), from_bits(uint64(whole + 1023) << uint64(52)))
+
+
+@register_jitable
+def sincos_turn(bits: int) -> tuple[float, float]:
+    """Sine and cosine of `bits` / 2**64 of a turn, for any uint64. Each is within 4 ULP."""
+    quadrant = (uint64(bits) + uint64(1 << 61)) >> uint64(62)
+    angle = product(float(int64(uint64(bits) - (quadrant << uint64(62)))), _RADIANS_PER_STEP)
+    square = product(angle, angle)
+    sine, cosine = product(angle, _polynomial(_SIN, square)), _polynomial(_COS, square)
+    if quadrant & uint64(1):
+        sine, cosine = cosine, -sine
+    return (-sine, -cosine) if quadrant & uint64(2) else (sine, cosine)
+
+
+@register_jitable
+def rounded(x: float) -> int:
+    """The nearest integer, with halves going up."""
+    return int64(math.floor(x + 0.5))

@@ -1,0 +1,83 @@
+"""Philox 4x32, the counter-based generator of Salmon, Moraes, Dror and Shaw (2011), and draws from its bits.
+
+numba widens 32-bit arithmetic to 64 bits, so results are cast back at once.
+"""
+
+from numba import uint32, uint64
+from numba.extending import register_jitable
+
+Words = tuple[int, int, int, int]
+
+
+@register_jitable
+def _rounds(rounds: int, c0: int, c1: int, c2: int, c3: int, k0: int, k1: int) -> Words:
+    a, b, c, d, first, second = uint32(c0), uint32(c1), uint32(c2), uint32(c3), uint32(k0), uint32(k1)
+    for _ in range(rounds):
+        left, right = uint64(a) * uint64(0xD2511F53), uint64(c) * uint64(0xCD9E8D57)
+        a, b, c, d = (
+            uint32(high(right) ^ b ^ first),
+            uint32(right),
+            uint32(high(left) ^ d ^ second),
+            uint32(left),
+        )
+        first, second = uint32(first + uint32(0x9E3779B9)), uint32(second + uint32(0xBB67AE85))
+    return a, b, c, d
+
+
+@register_jitable
+def philox(c0: int, c1: int, c2: int, c3: int, k0: int, k1: int) -> Words:
+    """Seven rounds, the fewest that pass BigCrush. The engine's events come from these."""
+    return _rounds(7, c0, c1, c2, c3, k0, k1)
+
+
+@register_jitable
+def philox10(c0: int, c1: int, c2: int, c3: int, k0: int, k1: int) -> Words:
+    return _rounds(10, c0, c1, c2, c3, k0, k1)
+
+
+@register_jitable
+def high(word: int) -> int:
+    return uint32(uint64(word) >> uint64(32))
+
+
+@register_jitable
+def joined(upper: int, lower: int) -> int:
+    return uint64(uint32(upper)) << uint64(32) | uint64(uint32(lower))
+
+
+@register_jitable
+def hashed(first: int, second: int, key: int) -> tuple[int, int]:
+    """`philox` on 64-bit words."""
+    a, b, c, d = philox(uint32(first), high(first), uint32(second), high(second), uint32(key), high(key))
+    return joined(b, a), joined(d, c)
+
+
+@register_jitable
+def chain(first: int, second: int) -> tuple[int, int]:
+    """128 further random bits that follow from these."""
+    return hashed(first, second, uint64(0x243F6A8885A308D3))
+
+
+@register_jitable
+def below(bits: int, bound: int) -> int:
+    """A uniform integer under a `bound` of up to 2**40: the top 63 of 64 bits, as a fraction of it."""
+    # In 32-bit pieces, because SIMD units have no wide 64-bit product.
+    upper, lower = uint64(bits) >> uint64(33), uint64(uint32(uint64(bits) >> uint64(1)))
+    large, small = uint64(high(bound)), uint64(uint32(bound))
+    middle = upper * small + lower * large + (lower * small >> uint64(32))
+    return (upper * large << uint64(1)) + (middle >> uint64(31))
+
+
+@register_jitable
+def unit(bits: int) -> float:
+    """A uniform number in (0, 1]. It is exact, so fusing it into a later sum changes nothing."""
+    return float((uint64(bits) >> uint64(11)) + uint64(1)) * 2.0**-53
+
+
+@register_jitable
+def mix(word: int) -> int:
+    """A quick bijective scramble of 64 bits (Steele, Lea and Flood's SplitMix), for tables and digests."""
+    word = uint64(word) + uint64(0x9E3779B97F4A7C15)
+    word = (word ^ word >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ word >> uint64(27)) * uint64(0x94D049BB133111EB)
+    return word ^ word >> uint64(31)
