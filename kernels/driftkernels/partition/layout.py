@@ -1,0 +1,48 @@
+"""How a CUDA thread holds its items, and the tile shapes to choose from."""
+
+import math
+from typing import NamedTuple
+
+from driftkernels.tuning import Settings
+
+BLOCK_SIZES = (128, 192, 256, 384, 512)
+MOST_ITEMS = 32  # a thread keeps a bit for each
+STAGE_BYTES = 47 * 1024  # any GPU gives a block 48 KiB of shared memory
+
+
+class Layout(NamedTuple):
+    """A warp loads its items in rounds. In each, every lane takes `pack` neighbouring items."""
+
+    size: int  # bytes in an item
+    word: int  # bytes that move at a time
+    pack: int
+    rounds: int
+
+    @property
+    def items(self) -> int:
+        return self.pack * self.rounds
+
+
+def layout(size: int, items: int, values: int, outs: list[int], flags: int = 0, flag_size: int = 1) -> Layout:
+    """The widest accesses that these addresses allow, for `items` items a thread."""
+    word = math.gcd(8, size, values, *outs)
+    pack = math.gcd(4 // size, items, values // size, 8 // flag_size, flags // flag_size)
+    pack = pack if word == size < 4 else 1
+    return Layout(size, word, pack, items // pack)
+
+
+def default(size: int) -> Settings:
+    items = max(1, min(64 // size, MOST_ITEMS))
+    return {"block_size": min(256, STAGE_BYTES // (size * items) // 32 * 32), "items_per_thread": items}
+
+
+def candidates(size: int) -> list[Settings]:
+    """The shapes that tuning tries. Items of under four bytes come in whole packs."""
+    if size <= 8:
+        counts = range(4, min(64 // size, MOST_ITEMS) + 1, 4 if size < 4 else 1)
+    else:
+        counts = range(1, min(4, max(1, 128 // size)) + 1)
+    shapes = [
+        (block, items) for items in counts for block in BLOCK_SIZES if block * items * size <= STAGE_BYTES
+    ]
+    return [{"block_size": block, "items_per_thread": items} for block, items in shapes] or [default(size)]

@@ -1,0 +1,127 @@
+"""Selectors as compiled code: `bin_of(memory, offset)` reads an item and says which bin it goes to."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator
+from types import CodeType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import errors, types
+from numba.extending import intrinsic, register_jitable
+
+
+class Predicate:
+    """A function of one item. Two are equal if they would compile to the same code.
+
+    Compiling freezes the variables that a function refers to, so their present values are part of what it is.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self.function = getattr(function, "py_func", function)
+        if not inspect.isfunction(self.function):
+            raise TypeError(f"the predicate {function!r} should be a plain Python function or a lambda")
+        self._identity = _frozen(self.function)
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Predicate) and self._identity == other._identity
+
+
+def _frozen(function: Any) -> tuple[Any, ...]:
+    names = _names(function.__code__)
+    used = [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [function.__globals__.get(name) for name in names]
+    used += [vars(thing).get(name) for thing in used if inspect.ismodule(thing) for name in names]
+    return function.__code__, _value((*used, function.__defaults__))
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = [name for const in code.co_consts if isinstance(const, CodeType) for name in _names(const)]
+    return [*code.co_names, *inner]
+
+
+def _value(thing: Any) -> Any:
+    if isinstance(thing, tuple):
+        return tuple(map(_value, thing))
+    if isinstance(thing, np.ndarray | np.generic):
+        return thing.dtype, thing.shape, thing.tobytes()
+    return thing if thing is None or callable(thing) else repr(thing)
+
+
+@intrinsic
+def item_in(typing: Any, memory: Any, offset: Any, dtype: Any) -> Any:
+    """The item of type `dtype` that begins `offset` bytes into an array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(memory)(context, builder, arguments[0]).data
+        start = builder.gep(builder.bitcast(data, context.get_value_type(types.voidptr)), [arguments[1]])
+        pointer = builder.bitcast(start, context.get_data_type(dtype.dtype).as_pointer())
+        return context.unpack_value(builder, dtype.dtype, pointer, align=1)
+
+    return dtype.dtype(memory, types.int64, dtype), build
+
+
+@intrinsic
+def _float32(typing: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(types.float32))
+
+    return types.float32(types.uint32), build
+
+
+@register_jitable
+def _from_half(bits: Any) -> Any:
+    # numba has no float16 on the CPU. Every one is exactly a float32.
+    shifted = np.uint32((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13)
+    infinite_or_nan = bits & 0x7C00 == 0x7C00
+    return _float32(np.uint32(shifted | 0x7F800000 * infinite_or_nan)) * np.float32(2.0**112)
+
+
+@register_jitable
+def _unchanged(item: Any) -> Any:
+    return item
+
+
+def unsigned(size: int) -> np.dtype:
+    return np.dtype(f"u{size}")
+
+
+def classifier(dtype: np.dtype, predicates: tuple[Predicate, ...], jit: Callable[..., Any]) -> Any:
+    """`bin_of` for items of `dtype`, or with no predicates for such flags. The rest's bin is the last."""
+    if not predicates:
+        bits = unsigned(dtype.itemsize)
+        # A float's sign bit alone does not make it non-zero.
+        counted = ~np.array(-0.0 if dtype.kind == "f" else 0, dtype).view(bits)[()]
+        return jit(lambda memory, offset: 0 if item_in(memory, offset, bits) & counted else 1)
+
+    stored, seen = (unsigned(2), _from_half) if dtype == np.float16 else (dtype, _unchanged)
+    try:
+        numba.from_dtype(stored)
+    except (errors.NumbaError, NotImplementedError, ValueError):
+        raise TypeError(f"a predicate cannot read items of type {dtype}; select them by flags") from None
+    first, second = jit(predicates[0].function), jit(predicates[-1].function)
+    if len(predicates) == 1:
+        return jit(lambda memory, offset: 0 if first(seen(item_in(memory, offset, stored))) else 1)
+
+    def bin_of(memory: Any, offset: int) -> int:
+        item = seen(item_in(memory, offset, stored))
+        return 0 if first(item) else 1 if second(item) else 2
+
+    return jit(bin_of)
+
+
+@contextlib.contextmanager
+def explained(dtype: np.dtype, predicates: tuple[Predicate, ...]) -> Iterator[None]:
+    """Turn a failure to compile into a message that names the predicates and the items' type."""
+    try:
+        yield
+    except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+        names = " and ".join(predicate.function.__name__ for predicate in predicates)
+        raise TypeError(
+            f"numba cannot compile {names} for an item of type {dtype}. A predicate takes one item and returns "
+            "true or false, and any helper that it calls needs numba.extending.register_jitable."
+        ) from error
