@@ -1,0 +1,102 @@
+"""Search on CUDA: moving tables and launching the kernels."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from driftkernels.gpu import cuda
+from driftkernels.search import cuda_kernels as kernels
+from driftkernels.search.launch import launch_for
+from driftkernels.search.metric import Function, Problem, scattering_stride
+from driftkernels.search.shapes import LARGEST, Shapes
+
+THREADS = 256  # in the kernels that take one row a thread
+
+
+def download(values: Any) -> np.ndarray:
+    return values.copy_to_host() if values.size else np.empty(values.shape, values.dtype)
+
+
+def table(shapes: Shapes, dtype: np.dtype) -> Any:
+    packed = cuda.device_array((sum(part.values.shape[1] for part in shapes.parts), len(shapes)), dtype)
+    wrong = cuda.to_device(np.zeros(1, np.int32))
+    for at, part in enumerate(shapes.parts if len(shapes) else []):
+        floor = at * (2 if shapes.kind == "boxes" else 1)
+        _by_row(kernels.pack, len(shapes))(
+            upload(part.values), packed, at * shapes.dimensions, floor, LARGEST[dtype.name], wrong
+        )
+    if wrong.copy_to_host()[0]:
+        shapes.table(dtype)  # which says what is wrong
+    return packed
+
+
+def count(problem: Problem) -> Any:
+    if _is_empty(problem):
+        return cuda.to_device(np.zeros(problem.queries.shape[1], np.int64))
+    counts = cuda.device_array(problem.queries.shape[1], np.int64)
+    _sweep(kernels.counter, problem, "count")(*problem.arguments, counts)
+    cuda.synchronize()
+    return counts
+
+
+def rows(problem: Problem, offsets: np.ndarray) -> tuple[Any, Any, Any]:
+    hits = int(offsets[-1])
+    found = (
+        cuda.to_device(offsets),
+        cuda.device_array(hits, np.int64),
+        cuda.device_array(hits, problem.layout.dtype),
+    )
+    if hits and problem.layout.nearest:
+        _by_row(kernels.clear, hits)(*found[1:])
+        stride = scattering_stride(-(-problem.items.shape[1] // kernels.tile_size(problem.layout)))
+        _sweep(kernels.finder, problem, "nearest", kernels.keep_nearest)(*problem.arguments, stride, found)
+    elif hits:
+        state = cuda.to_device(offsets), *found[1:]
+        _sweep(kernels.finder, problem, "within", kernels.store)(*problem.arguments, 1, state)
+    cuda.synchronize()
+    return found
+
+
+def visit(problem: Problem, callback: Function, arguments: tuple[Any, ...]) -> None:
+    if not _is_empty(problem):
+        with _lent(arguments) as state:
+            _sweep(kernels.finder, problem, "within", kernels.caller(callback))(*problem.arguments, 1, state)
+
+
+def visit_rows(found: tuple[Any, ...], callback: Function, arguments: tuple[Any, ...]) -> None:
+    if found[1].size:
+        with _lent(arguments) as state:
+            _by_row(kernels.replayer(callback), len(found[0]))(*found, state)
+
+
+def _is_empty(problem: Problem) -> bool:
+    return not (problem.items.shape[1] and problem.queries.shape[1])
+
+
+def _by_row(kernel: Any, rows: int) -> Any:
+    return kernel[-(-rows // THREADS), THREADS]
+
+
+def _sweep(make: Function, problem: Problem, variant: str, *take: Function) -> Any:
+    launch = launch_for(variant, problem.layout)
+    blocks = -(-problem.queries.shape[1] // launch.queries_per_block)
+    return make(problem.layout, launch, *take)[blocks, launch.threads]
+
+
+def upload(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return cuda.to_device(np.require(values, values.dtype.newbyteorder("="), "CW"))
+    return cuda.as_cuda_array(values) if hasattr(values, "__cuda_array_interface__") else values
+
+
+@contextlib.contextmanager
+def _lent(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    """A callback's arguments on the device. What it writes to NumPy arrays is copied back."""
+    state = tuple(map(upload, arguments))
+    yield state
+    cuda.synchronize()
+    for argument, copy in zip(arguments, state, strict=True):
+        if isinstance(argument, np.ndarray) and argument.flags.writeable:
+            argument[...] = download(copy)
