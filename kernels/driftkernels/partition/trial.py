@@ -2,21 +2,21 @@
 
 from typing import Any
 
-# Every type holds these exactly. A benchmark sets the bins' shares through its data.
-LOW, MIDDLE, HIGH = 40, 80, 120
+# Values lie in three bands this wide, which every type can hold. The data set the bins' shares.
+BAND = 40
 
 
 def is_low(value: Any) -> bool:
-    return value < LOW
+    return value < BAND
 
 
 def is_not_high(value: Any) -> bool:
-    return value < MIDDLE
+    return value < 2 * BAND
 
 
 def key_is_low(record: Any) -> bool:
-    return record["key"] < LOW
+    return record["key"] < BAND
 
 
 def key_is_not_high(record: Any) -> bool:
-    return record["key"] < MIDDLE
+    return record["key"] < 2 * BAND

@@ -1,0 +1,179 @@
+"""The harness: `Bench` times calls, checks their results and keeps a row for each."""
+
+import contextlib
+import datetime
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from driftkernels import threads
+from driftkernels.backend import Backend, device_name, driver_version, resolve
+from driftlab import artefacts
+from driftlab.benchmarking import on_host, results
+from driftlab.benchmarking.timing import Clock, Timing, measure
+from driftlab.errors import InputError
+from driftlab.files import PathLike
+from driftlab.jobs import log
+from driftlab.study.benchmarks_base import Limits
+
+Case = Mapping[str, str | int | float]
+LARGEST_COPY = 1 << 30  # bytes; longer copies run at the same rate
+
+
+class WrongResult(InputError):
+    """A timed call failed its check. The time of a wrong result is not kept."""
+
+
+def memory(backend: Backend) -> ModuleType:
+    """`on_host` or `on_device`."""
+    if backend == "cpu":
+        return on_host
+    from driftlab.benchmarking import on_device
+
+    return on_device
+
+
+class Bench:
+    """The rows of one suite on this machine. Rows with the same kernel and case are rivals."""
+
+    def __init__(self, suite: str, backend: str = "auto", limits: Limits | None = None) -> None:
+        self.suite = suite
+        self.backend = resolve(backend)
+        self.backends: list[Backend] = ["cuda", "cpu"] if self.backend == "cuda" else ["cpu"]
+        self.limits = limits or Limits()
+        self.rows: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._copy_rates: dict[tuple[Backend, int], float] = {}
+
+    def time(
+        self,
+        kernel: str,
+        case: Case,
+        call: Callable[[], Any],
+        check: Callable[[Any], Any],
+        *,
+        implementation: str = results.OURS,
+        backend: Backend | None = None,
+        processed: float | None = None,
+        unit: str = "items",
+        bytes_moved: int | None = None,
+        ceiling: float | None = None,
+        clock: Clock | None = None,
+        limits: Limits | None = None,
+        warm_up: bool = True,
+        note: str = "",
+    ) -> Timing:
+        """Time `call`, and pass what it last returned to `check`, which must return true.
+
+        One call handles `processed` of `unit` (by default the case's `items`), and reads plus writes
+        `bytes_moved`. `ceiling` is the most units a second that this device could handle, as measured in this
+        run; without it, a copy of `bytes_moved` sets the ceiling. The clock is 'events' on CUDA, else 'wall'.
+        """
+        backend = backend or self.backend
+        clock = clock or ("events" if backend == "cuda" else "wall")
+        timing = measure(call, clock, limits or self.limits, warm_up)
+        if not check(timing.result):
+            raise WrongResult(f"{implementation} gave a wrong result for {kernel} ({describe(case)})")
+        processed = float(case.get("items", np.nan)) if processed is None else processed
+        share = np.nan
+        if ceiling:
+            share = processed / timing.seconds / ceiling
+        elif bytes_moved:
+            share = bytes_moved / timing.seconds / self.copy_rate(bytes_moved, backend)
+        self.add(
+            kernel,
+            case,
+            timing.samples,
+            implementation=implementation,
+            backend=backend,
+            processed=processed,
+            unit=unit,
+            bytes_moved=bytes_moved,
+            ceiling_share=share,
+            clock=clock,
+            stopped=timing.stopped,
+            note=note,
+        )
+        return timing
+
+    def add(
+        self,
+        kernel: str,
+        case: Case,
+        samples: list[float],
+        *,
+        implementation: str = results.OURS,
+        backend: Backend | None = None,
+        **columns: Any,
+    ) -> None:
+        """Keep times, in seconds, that were taken some other way. `columns` are those of `results.COLUMNS`."""
+        backend = backend or self.backend
+        for name in case:
+            if name in results.COLUMNS or name in results.RESERVED or not re.fullmatch(r"[A-Za-z]\w*", name):
+                raise InputError(f"a case of {kernel} cannot have a key named {name!r}; use another word")
+        identity = (self.suite, kernel, describe(case), implementation, backend)
+        if identity in self.rows:
+            raise InputError(f"{kernel} ({describe(case)}) was timed twice; add what differs to its case")
+        if columns.setdefault("status", "timed") == "timed":
+            here = {"device": device_name(backend), "driver": driver_version(backend)}
+            now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+            columns = {**here, "threads": threads.count(), "recorded": now, **columns}
+        row = {**dict(zip(results.IDENTITY, identity, strict=True)), **columns, **case, "samples": samples}
+        self.rows[identity] = row
+        outcome = f"{np.median(samples):.4g} s" if samples else f"not run: {columns.get('note')}"
+        log.info("%s: %s", " | ".join(identity[1:]), outcome)
+
+    def not_run(self, kernel: str, case: Case, reason: str, **columns: Any) -> None:
+        """Keep a row for an `implementation` that cannot run here."""
+        self.add(kernel, case, [], status="not run", note=reason, **columns)
+
+    def published(
+        self, kernel: str, case: Case, seconds: float, *, device: str, source: str, **columns: Any
+    ) -> None:
+        """Keep a time that `source` gives for an `implementation` on other hardware."""
+        self.add(kernel, case, [seconds], status="published", device=device, note=source, **columns)
+
+    def copy_rate(self, bytes_moved: int, backend: Backend) -> float:
+        """Bytes read plus written per second by a plain copy of as much. It gets a row of its own."""
+        length = max(1, min(bytes_moved // 2, LARGEST_COPY))
+        if (backend, length) not in self._copy_rates:
+            tools = memory(backend)
+            pattern = np.random.default_rng(0).integers(1, 256, 65_521, np.uint8)
+            source, target = tools.repeated(pattern, length), tools.repeated(~pattern, length)
+            clock: Clock = "events" if backend == "cuda" else "wall"
+            timing = measure(lambda: tools.copy(target, source), clock, self.limits)
+            if not tools.repeats(target, pattern):
+                raise WrongResult(f"a copy of {length} bytes on {device_name(backend)} came out changed")
+            self._copy_rates[backend, length] = 2 * length / timing.seconds
+            self.add(
+                "copy",
+                {"bytes": length},
+                timing.samples,
+                implementation="copy",
+                backend=backend,
+                bytes_moved=2 * length,
+                ceiling_share=1.0,
+                clock=clock,
+                stopped=timing.stopped,
+            )
+        return self._copy_rates[backend, length]
+
+    def write(self, path: PathLike, settings: Mapping[str, Any] | None = None) -> None:
+        settings = {**(settings or {}), "limits": self.limits.model_dump()}
+        attributes = artefacts.provenance(results.KIND, settings, backend=self.backend)
+        artefacts.write(results.dataset(results.table(self.rows.values())), path, attributes)
+
+
+@contextlib.contextmanager
+def recording(path: PathLike, backend: str = "auto", limits: Limits | None = None) -> Iterator[Bench]:
+    """A `Bench` for the suite that `path` is named after, written there when the block ends."""
+    bench = Bench(Path(path).stem, backend, limits)
+    yield bench
+    bench.write(path)
+
+
+def describe(case: Case) -> str:
+    return " ".join(f"{name}={value}" for name, value in sorted(case.items()))

@@ -1,0 +1,75 @@
+"""Timing one call, again and again, until its noise is low or time is up."""
+
+import functools
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from driftlab.study.benchmarks_base import Limits
+
+Clock = Literal["events", "wall"]
+QUARTILES_IN_SIGMAS = 1.349  # of a normal distribution
+MOST_REPEATS = 1000
+
+
+@dataclass(frozen=True)
+class Timing:
+    samples: list[float]  # seconds
+    stopped: str  # 'low noise', 'time limit' or 'repeat limit'
+    result: Any  # what the last call returned
+
+    @property
+    def seconds(self) -> float:
+        return float(np.median(self.samples))
+
+
+def noise(samples: list[float]) -> float:
+    """The samples' relative standard deviation, from their quartiles so that a few outliers do not count."""
+    if len(samples) < 2:
+        return np.nan
+    low, median, high = np.percentile(samples, [25, 50, 75])
+    return float((high - low) / QUARTILES_IN_SIGMAS / median)
+
+
+def measure(call: Callable[[], Any], clock: Clock, limits: Limits, warm_up: bool = True) -> Timing:
+    """Time `call`. For 'events', it must queue its GPU work on the default stream or one that blocks with it."""
+    once = _stopwatch(clock)
+    if warm_up:
+        once(call)
+    samples: list[float] = []
+    began = time.perf_counter()
+    while True:
+        seconds, result = once(call)
+        samples.append(seconds)
+        if stopped := _reason_to_stop(samples, time.perf_counter() - began, limits):
+            return Timing(samples, stopped, result)
+        del result  # or two results would be in memory at once
+
+
+def _reason_to_stop(samples: list[float], spent: float, limits: Limits) -> str | None:
+    if len(samples) < limits.repeats:
+        return None
+    # A few samples can agree by chance.
+    if spent >= limits.seconds / 10 and len(samples) >= 5 and noise(samples) < limits.noise:
+        return "low noise"
+    if spent >= limits.seconds:
+        return "time limit"
+    return "repeat limit" if len(samples) >= MOST_REPEATS else None
+
+
+def _by_wall_clock(call: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    result = call()
+    return time.perf_counter() - began, result
+
+
+@functools.cache
+def _stopwatch(clock: Clock) -> Callable[[Callable[[], Any]], tuple[float, Any]]:
+    if clock == "wall":
+        return _by_wall_clock
+    from driftlab.benchmarking.on_device import Stopwatch
+
+    return Stopwatch()

@@ -1,0 +1,8 @@
+"""Figures of the engine suite."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+def draw(rows: pd.DataFrame) -> dict[str, Figure]:
+    return {}

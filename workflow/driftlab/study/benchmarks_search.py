@@ -1,0 +1,7 @@
+"""The `benchmarks.search` section of a study."""
+
+from driftlab.study.benchmarks_base import Suite
+
+
+class SearchSuite(Suite):
+    """Timings of the search."""
