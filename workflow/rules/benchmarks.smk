@@ -1,4 +1,4 @@
-"""Timing the kernels beside their rivals, and tuning them. A timed job takes every core and the GPU."""
+# Timing the kernels beside their rivals, and tuning them. A timed job takes every core and the GPU.
 
 import os
 
@@ -54,14 +54,18 @@ if COMPUTING:
             limits=BENCHMARKS.limits.model_dump(),
             backend=STUDY.backend,
             winners=stored.winners(f"{TUNED}/winners"),
-            code=lambda wildcards: code("driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"),
+            code=lambda wildcards: code(
+                "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"
+            ),
         script:
             "../scripts/time_suite.py"
 
     rule summarise_benchmarks:
         """Join the times of every suite and machine."""
         input:
-            here=lambda _: [f"{TIMED}/{MACHINE}/{suite}.nc" for suite in dict.fromkeys([*SUITES, *OWN_SUITES])],
+            here=lambda _: [
+                f"{TIMED}/{MACHINE}/{suite}.nc" for suite in dict.fromkeys([*SUITES, *OWN_SUITES])
+            ],
         output:
             netcdf=f"{TIMED}/summary.nc",
             csv=f"{TIMED}/summary.csv",
@@ -88,7 +92,9 @@ if COMPUTING:
             settings=lambda wildcards: SUITES[wildcards.suite].model_dump(),
             backend=STUDY.backend,
             store=f"{TUNED}/winners",
-            code=lambda wildcards: code("driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"),
+            code=lambda wildcards: code(
+                "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"
+            ),
         script:
             "../scripts/tune_suite.py"
 

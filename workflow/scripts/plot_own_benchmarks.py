@@ -1,7 +1,10 @@
-from snakemake.iocontainers import snakemake
+from typing import TYPE_CHECKING
 
 from driftlab.figures import benchmarks
 from driftlab.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake):
     benchmarks.plot_own(snakemake.input.summary, snakemake.params.style, snakemake.output.figure)

@@ -1,7 +1,10 @@
-from snakemake.iocontainers import snakemake
+from typing import TYPE_CHECKING
 
 from driftlab.figures import benchmarks_tuning
 from driftlab.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake):
     benchmarks_tuning.plot(snakemake.input.summary, snakemake.params.style, dict(snakemake.output.items()))

@@ -1,7 +1,10 @@
-from snakemake.iocontainers import snakemake
+from typing import TYPE_CHECKING
 
 from driftlab.benchmarking import results
 from driftlab.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake):
     files = [*snakemake.input, *snakemake.params.elsewhere]

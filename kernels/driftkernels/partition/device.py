@@ -7,9 +7,9 @@ import numpy as np
 from driftkernels import tuning
 from driftkernels.gpu import cuda
 from driftkernels.partition import kernel, layout
+from driftkernels.partition.lookback import LAST_LAUNCH
 from driftkernels.partition.predicates import explained
 from driftkernels.partition.request import Request, Scratch, address, on_host
-from driftkernels.partition.warp import LAST_LAUNCH
 
 
 class Tiles:

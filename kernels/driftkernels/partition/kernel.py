@@ -16,9 +16,10 @@ from numba import int32, int64, uint8, uint32
 from numba.extending import register_jitable
 
 from driftkernels.gpu import cuda, cuda_kernel
+from driftkernels.partition import ptx
 from driftkernels.partition.layout import BLOCK_SIZES, Layout
-from driftkernels.partition.predicates import Predicate, classifier, item_in, unsigned
-from driftkernels.partition.warp import announce, from_lane, funnel, inlined, load, look_back, scan, store
+from driftkernels.partition.lookback import announce, inlined, look_back
+from driftkernels.partition.predicates import Predicate, classifier, unsigned
 
 STAGE_PADDING = 8  # bytes; a shifted copy reads one word past its run
 
@@ -30,7 +31,7 @@ def _bit(round_: int, within: int, pack: int) -> int:
 
 @register_jitable
 def _byte(word: int, which: int) -> int:
-    return int32(word >> 8 * which & 0xFF)
+    return int32(ptx.bytes_of(word, 0x4440 + which))
 
 
 def _fetcher(layout: Layout) -> Any:
@@ -43,7 +44,9 @@ def _fetcher(layout: Layout) -> Any:
             start = tile_address + position * size
             for round_ in range(rounds):
                 for part in range(words):
-                    held[round_ * words + part] = load(start + round_ * 32 * pack * size + part * word, wide)
+                    held[round_ * words + part] = ptx.load(
+                        start + round_ * 32 * pack * size + part * word, wide
+                    )
             return
         for round_ in range(rounds):
             for part in range(words):
@@ -51,18 +54,37 @@ def _fetcher(layout: Layout) -> Any:
                 for within in range(pack):
                     item = min(int32(position + round_ * 32 * pack + within), int32(present - 1))
                     packed |= (
-                        int64(load(tile_address + item * size + part * word, narrow)) << 8 * word * within
+                        int64(ptx.load(tile_address + item * size + part * word, narrow)) << 8 * word * within
                     )
                 held[round_ * words + part] = packed
 
     return inlined(fetch)
 
 
+def _noter(layout: Layout, bin_of: Any) -> Any:
+    """Sets an item's bit in the mask of its bin."""
+    size, word, pack, _ = layout
+    narrow_pack = pack > 1 and word * pack <= 4
+
+    def note_bin(item: int, masks: tuple[int, int], held: Any) -> tuple[int, int]:
+        round_, within = item // pack, item % pack
+        if narrow_pack:
+            alone = cuda.local.array(1, uint32)
+            alone[0] = ptx.bytes_of(held[round_], 0x3210 >> 4 * size * within)
+            found = bin_of(alone, 0)
+        else:
+            found = bin_of(held, item * size)
+        bit = _bit(round_, within, pack)
+        return uint32(masks[0] | (bit if found == 0 else 0)), uint32(masks[1] | (bit if found == 1 else 0))
+
+    return inlined(note_bin)
+
+
 def _stager(layout: Layout, three_way: bool) -> Any:
-    """Writes a thread's items to their slots in shared memory.
+    """Writes a thread's items to their slots, which are addresses in shared memory.
 
     `first` and `second` are the warp's next slots in those bins. An item of the last bin goes to
-    `rest + step * (its place in the warp - first - second)`, which counts the items of that bin before it.
+    `rest + step * (its offset among the thread's - first - second)`, which steps over that bin's earlier items.
     """
     size, word, pack, rounds = layout
     words, narrow, groups = size // word, unsigned(word), (rounds + 3) // 4
@@ -72,63 +94,58 @@ def _stager(layout: Layout, three_way: bool) -> Any:
         own = uint32(0)
         for within in range(pack):
             own = uint32(own + (mask >> (group * pack + within) & 0x01010101))
-        inclusive = scan(own)
-        return uint32(inclusive - own), from_lane(inclusive, 31)
+        inclusive = ptx.scan(own)
+        return uint32(inclusive - own), ptx.from_lane(inclusive, 31)
 
     def stage(held: Any, masks: Any, first: int, second: int, rest: int, step: int) -> None:
-        slots = cuda.shared.array(0, narrow, alignment=16)
         for group in range(groups):
             below_first, all_first = ranks(masks[0], group)
             below_second, all_second = ranks(masks[1], group) if three_way else (uint32(0), uint32(0))
             for which in range(4):
                 round_ = 4 * group + which
                 if round_ < rounds:
-                    a = int32(first + _byte(below_first, which))
-                    b = int32(second + _byte(below_second, which))
+                    a = int32(first + size * _byte(below_first, which))
+                    b = int32(second + size * _byte(below_second, which) if three_way else 0)
                     for within in range(pack):
-                        in_first = masks[0] & _bit(round_, within, pack) != 0
-                        in_second = three_way and masks[1] & _bit(round_, within, pack) != 0
-                        c = int32(rest + step * (round_ * 32 * pack + within - a - b))
-                        slot = uint32((a if in_first else b if in_second else c) * words)
-                        a, b = int32(a + in_first), int32(b + in_second)
+                        bit = _bit(round_, within, pack)
+                        slot = int32(rest + step * ((round_ * 32 * pack + within) * size - a - b))
+                        if three_way:
+                            slot, b = (
+                                ptx.choose(masks[1], bit, b, slot),
+                                ptx.add_if_set(masks[1], bit, b, size),
+                            )
+                        slot, a = ptx.choose(masks[0], bit, a, slot), ptx.add_if_set(masks[0], bit, a, size)
                         for part in range(words):
-                            offset = (round_ * pack + within) * size + part * word
-                            slots[uint32(slot + part)] = item_in(held, offset, narrow)
-                    first = int32(first + _byte(all_first, which))
-                    second = int32(second + _byte(all_second, which))
+                            value = held[round_ * words + part] >> 8 * word * within
+                            ptx.store_shared(slot + part * word, value, narrow)
+                    first = int32(first + size * _byte(all_first, which))
+                    second = int32(second + size * _byte(all_second, which))
 
     return inlined(stage)
 
 
 def _drainer(layout: Layout) -> Any:
     """Copies `count` staged items to items `done` onward of an output, in words of four bytes or more."""
-    size, shifted, word = layout.size, layout.word < 4, max(layout.word, 4)
-    wide, log_word = unsigned(word), word.bit_length() - 1
+    size, word = layout.size, max(layout.word, 4)
+    copy_rows = {4: ptx.copy_rows_of_4, 8: ptx.copy_rows_of_8}.get(layout.word, ptx.copy_shifted_rows)
+    shifted, log_word = layout.word < word, word.bit_length() - 1
 
-    def drain(slot: int, count: int, out: int, done: int, room: int) -> None:
+    def drain(source: int, count: int, out: int, done: int, room: int) -> None:
         if done + count > room:
             return
-        staged = cuda.shared.array(0, wide, alignment=16)
-        thread = int32(cuda.threadIdx.x)
-        begin, length, target = int32(slot * size), int32(count * size), out + done * size
+        thread, length, target = int32(cuda.threadIdx.x), int32(count * size), out + done * size
         if shifted:
             head = min(int32(-target & 3), length)
             edge = int32(thread if thread < head else thread + (length - head & ~3))
             if edge < length:
-                store(target + edge, cuda.shared.array(0, uint8, alignment=16)[uint32(begin + edge)])
-            begin, length, target = int32(begin + head), int32(length - head), target + head
-        words, source = int32(length >> log_word), int32(begin >> log_word)
+                ptx.copy_byte(source + edge, target + edge)
+            source, length, target = int32(source + head), int32(length - head), target + head
+        words = int32(length >> log_word)
         # Each warp's stores start on a boundary of 32 words, so that they fill whole sectors.
-        at = int32((thread >> 5 << 7) + (thread & 31) - (target >> log_word & 31))
+        at = int32((thread & ~31) * ptx.ROWS + (thread & 31) - (target >> log_word & 31))
         while at < words:
-            for row in range(4):
-                if uint32(at + 32 * row) < uint32(words):
-                    index = uint32(source + at + 32 * row)
-                    value = staged[index]
-                    if shifted:
-                        value = funnel(value, staged[uint32(index + 1)], uint32(8 * begin))
-                    store(target + at * word + 32 * row * word, value)
-            at = int32(at + 4 * cuda.blockDim.x)
+            copy_rows(at, words, source + at * word, target + at * word)
+            at = int32(at + ptx.ROWS * cuda.blockDim.x)
 
     return inlined(drain)
 
@@ -144,7 +161,7 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
     flags_type = unsigned(flag_layout.word * pack)
     fetch, fetch_flags = _fetcher(layout), _fetcher(flag_layout)
     stage, drain = _stager(layout, three_way), _drainer(layout)
-    bin_of = classifier(judged, predicates, inlined)
+    note_bin = _noter(flag_layout, classifier(judged, predicates, inlined))
 
     def partition_tiles(  # type: ignore[no-untyped-def]
         values, flags, length, out0, out1, out2, room0, room1, room2, reverse, statuses, launch, totals
@@ -163,12 +180,10 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
         if by_flags:
             held_flags = cuda.local.array(rounds, flags_type, alignment=16)
             fetch_flags(held_flags, flags + start * judged_size, position, present, present == capacity)
-        first = second = uint32(0)
-        for item in range(items):
-            found = bin_of(held_flags, item * judged_size) if by_flags else bin_of(held, item * size)
-            bit = _bit(item // pack, item % pack, pack)
-            first = uint32(first | bit) if found == 0 else first
-            second = uint32(second | bit) if three_way and found == 1 else second
+        first, second = ptx.unrolled(
+            note_bin, items, (uint32(0), uint32(0)), held_flags if by_flags else held
+        )
+        second = second if three_way else uint32(0)
         if present < capacity:
             # Stand-ins go to the end of the last bin, and are never copied out.
             for item in range(items):
@@ -177,13 +192,13 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
                     first, second = uint32(first & kept), uint32(second & kept)
 
         # Both bins' counts travel in one word, 16 bits each.
-        in_warp = scan(uint32(cuda.popc(first) | cuda.popc(second) << 16))
+        in_warp = ptx.scan(uint32(cuda.popc(first) | cuda.popc(second) << 16))
         if lane == 31:
             warp_counts[warp] = in_warp
         cuda.syncthreads()
         own = warp_counts[lane] if lane < cuda.blockDim.x >> 5 else uint32(0)
-        running = scan(own)
-        earlier, in_tile = from_lane(uint32(running - own), warp), from_lane(running, 31)
+        running = ptx.scan(own)
+        earlier, in_tile = ptx.from_lane(uint32(running - own), warp), ptx.from_lane(running, 31)
         firsts, seconds = int32(in_tile & 0xFFFF), int32(in_tile >> 16 if three_way else 0)
         rests = int32(present - firsts - seconds)
 
@@ -192,28 +207,35 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
         if counting and lane == 0:
             announce(statuses + 8 * tiles * warp, launch, tile, count)
 
+        # The shuffle keeps ptxas from working this address out again at every use.
+        staged = int32(ptx.from_lane(ptx.shared_address(cuda.shared.array(0, uint8, alignment=16)), 0))
+        first_slot = int32(staged + size * (earlier & 0xFFFF))
+        second_slot = int32(staged + size * (firsts + (earlier >> 16)))
         backward = reverse and not three_way
         step = int32(-1 if backward else 1)
-        rest = int32(
-            (capacity - 1 if backward else firsts + seconds) + step * (position + firsts * three_way)
+        origins = 2 * staged + size * firsts if three_way else staged
+        rest = (
+            staged
+            + size * (capacity - 1 if backward else firsts + seconds)
+            + step * (size * position + origins)
         )
-        second_slot = int32(firsts + (earlier >> 16) if three_way else 0)
-        stage(held, (first, second), int32(earlier & 0xFFFF), second_slot, rest, step)
+        stage(held, (first, second), first_slot, second_slot, int32(rest), step)
 
         if counting:
             total = look_back(statuses + 8 * tiles * warp, launch, tile, count, lane)
             if lane == 0:
                 before[warp] = total
                 if tile == tiles - 1:
-                    store(totals + 8 * warp, total + count)
+                    ptx.post(totals + 8 * warp, total + count)
         cuda.syncthreads()
 
-        drain(int32(0), firsts, out0, before[0], room0)
+        drain(staged, firsts, out0, before[0], room0)
         rests_before = start - before[0]
         if three_way:
-            drain(firsts, seconds, out1, before[1], room1)
+            drain(int32(staged + size * firsts), seconds, out1, before[1], room1)
             rests_before -= before[1]
-        slot = int32(capacity - rests if backward else firsts + seconds)
+        slot = int32(staged + size * (capacity - rests if backward else firsts + seconds))
         drain(slot, rests, out2, length - rests_before - rests if backward else rests_before, room2)
 
-    return cuda_kernel(partition_tiles, launch_bounds=max(BLOCK_SIZES))
+    # Room for three of the largest blocks means 40 registers a thread, which is plenty for 64 bytes of items.
+    return cuda_kernel(partition_tiles, launch_bounds=(max(BLOCK_SIZES), 3 if items * size <= 64 else 1))

@@ -8,8 +8,10 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import errors, types
+from llvmlite import ir
+from numba.core import cgutils, errors, types
 from numba.extending import intrinsic, register_jitable
+from numba.np.numpy_support import as_dtype
 
 
 class Predicate:
@@ -54,31 +56,70 @@ def _value(thing: Any) -> Any:
 
 @intrinsic
 def item_in(typing: Any, memory: Any, offset: Any, dtype: Any) -> Any:
-    """The item of type `dtype` that begins `offset` bytes into an array."""
+    """The item of type `dtype` that begins `offset` bytes into an array.
+
+    A packed record comes as an aligned copy, since CUDA cannot read its fields where they are.
+    """
+    stored = as_dtype(dtype.dtype)
+    aligned = _aligned(stored)
+    packed = (aligned.itemsize, _leaves(aligned)) != (stored.itemsize, _leaves(stored))
+    seen = numba.from_dtype(aligned) if packed else dtype.dtype
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(memory)(context, builder, arguments[0]).data
-        start = builder.gep(builder.bitcast(data, context.get_value_type(types.voidptr)), [arguments[1]])
-        pointer = builder.bitcast(start, context.get_data_type(dtype.dtype).as_pointer())
-        return context.unpack_value(builder, dtype.dtype, pointer, align=1)
+        start = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
+        if packed:
+            copy = cgutils.alloca_once(builder, context.get_data_type(seen))
+            copy.align = 16
+            for (source, size), (target, _) in zip(_leaves(stored), _leaves(aligned), strict=True):
+                for byte in range(size):
+                    value = builder.load(cgutils.gep(builder, start, source + byte))
+                    builder.store(value, cgutils.gep(builder, copy, 0, target + byte))
+            start = copy
+        pointer = builder.bitcast(start, context.get_data_type(seen).as_pointer())
+        return context.unpack_value(builder, seen, pointer, align=1)
 
-    return dtype.dtype(memory, types.int64, dtype), build
+    return seen(memory, types.int64, dtype), build
+
+
+def _aligned(dtype: np.dtype) -> np.dtype:
+    if dtype.subdtype:
+        return np.dtype((_aligned(dtype.base), dtype.shape))
+    return (
+        np.dtype([(name, _aligned(dtype[name])) for name in dtype.names], align=True)
+        if dtype.names
+        else dtype
+    )
+
+
+def _leaves(dtype: Any, start: int = 0) -> list[tuple[int, int]]:
+    """The offset and size of each number in an item."""
+    if dtype.subdtype:
+        parts = [(dtype.base, offset) for offset in range(0, dtype.itemsize, dtype.base.itemsize)]
+    elif dtype.names:
+        parts = [dtype.fields[name][:2] for name in dtype.names]
+    else:
+        return [(start, dtype.itemsize)]
+    return [leaf for part, offset in parts for leaf in _leaves(part, start + offset)]
 
 
 @intrinsic
-def _float32(typing: Any, bits: Any) -> Any:
+def _from_half(typing: Any, bits: Any) -> Any:
+    """The float32 with a float16's value, since numba has no float16 on the CPU."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float32))
+        if not builder.module.triple.startswith("nvptx"):
+            return context.compile_internal(builder, _widened, signature, arguments)
+        shape = ir.FunctionType(ir.FloatType(), [ir.IntType(16)])
+        return builder.asm(shape, "cvt.f32.f16 $0, $1;", "=f,h", arguments, False)
 
-    return types.float32(types.uint32), build
+    return types.float32(types.uint16), build
 
 
-@register_jitable
-def _from_half(bits: Any) -> Any:
-    # numba has no float16 on the CPU. Every one is exactly a float32.
-    shifted = np.uint32((bits & 0x8000) << 16 | (bits & 0x7FFF) << 13)
+def _widened(bits: Any) -> Any:
+    shifted = (bits & 0x8000) << 16 | (bits & 0x7FFF) << 13
     infinite_or_nan = bits & 0x7C00 == 0x7C00
-    return _float32(np.uint32(shifted | 0x7F800000 * infinite_or_nan)) * np.float32(2.0**112)
+    return np.uint32(shifted | 0x7F800000 * infinite_or_nan).view(np.float32) * np.float32(2.0**112)
 
 
 @register_jitable

@@ -89,5 +89,5 @@ def repeats(data: Any, pattern: Any) -> bool:
 
 def free_bytes() -> int:
     context = cuda.current_context()
-    context.deallocations.clear()  # numba puts off freeing
+    context.memory_manager.deallocations.clear()  # numba puts off freeing
     return context.get_memory_info().free
