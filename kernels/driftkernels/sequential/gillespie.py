@@ -1,8 +1,8 @@
 """The event loop.
 
 A lineage in a cell of K slots, whose parent stays with chance s, speciates at rate λν and moves at rate
-λ(1 - ν)(1 - s). Each pair in the cell merges at rate 2λ(1 - ν)s / K. The lineages of a cell are ranked from 0,
-and a pair is booked to its higher rank. Only the order of events shapes a community, so no time is kept.
+λ(1 - ν)(1 - s). Each pair in the cell merges at rate 2λ(1 - ν)s / K. A cell's lineages are ranked from 0, and
+a pair is booked to its higher rank. Only the order of events shapes a community, so no time is kept.
 """
 
 from typing import NamedTuple

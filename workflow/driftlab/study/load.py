@@ -22,6 +22,7 @@ class Plan:
     study: Study  # each of its experiments is as at the first point of its sweep
     points: dict[str, list[Point]]
     file: str
+    inputs: Path  # the folder that input paths start from
 
 
 class _Loader(yaml.SafeLoader):
@@ -87,4 +88,8 @@ def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
             for name, experiment in raw["experiments"].items()
         }
         raw["experiments"] = {name: found[0].experiment for name, found in swept.items()}
-    return Plan(validated(Study, raw, folder=home), swept, file)
+        for name, first in raw["experiments"].items():
+            if first.published:
+                places = [point.coordinates for point in swept[name]]
+                first.published.check_covered(f"experiments.{name}", places, first.speciation)
+    return Plan(validated(Study, raw, folder=home), swept, file, folder)

@@ -1,0 +1,138 @@
+"""Figures of results/validation/summary.nc."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from driftlab import artefacts
+from driftlab.figures import style
+from driftlab.files import PathLike
+from driftlab.validation.verdicts import PLANTED, PUBLISHED, to_rows
+
+ROW_INCHES = 0.24
+MARKERS = "os^Dv<>PXph*"
+# For each check that has a curve: the axes' labels and scales.
+CURVES = {
+    "abundance spectrum": ("Abundance, start of the octave", "Species", "log", "log"),
+    "identity": ("Offset (cells)", "Share of pairs of one species", "linear", "linear"),
+    "speciation time": ("Generations", "Share not yet speciated", "log", "log"),
+    "waiting time": ("Generations", "Share still in the first cell", "log", "log"),
+    "jump offset": ("Offset along x (cells)", "Share of jumps", "linear", "log"),
+    "jump length": ("Cells, along the longer axis", "Share of jumps that go further", "log", "log"),
+}
+
+
+def plot(summary: PathLike, outputs: Mapping[str, Sequence[PathLike]], settings: Mapping[str, Any]) -> None:
+    style.use(settings)
+    rows = to_rows(artefacts.read(summary, "validation"))
+    is_published = rows["check"] == PUBLISHED
+    for name, draw, shown in [
+        ("verdicts", verdicts, ~is_published),
+        ("curves", curves, ~is_published),
+        ("published", published, is_published),
+    ]:
+        if name in outputs:
+            style.save(draw(rows[shown]), outputs[name])
+
+
+def verdicts(rows: pd.DataFrame) -> Figure:
+    faults = rows[rows["check"] == PLANTED]
+    checks = rows[(rows["check"] != PLANTED) & (rows["verdict"] != "not run")]
+    limit, cases = rows["limit"].max(), list(checks["case"].unique())
+    heights = [len(cases) + 1, len(faults) + 1]
+    figure, (upper, lower) = plt.subplots(
+        2, height_ratios=heights, figsize=_inches(10, 2 + ROW_INCHES * sum(heights))
+    )
+    edge = 1.5 * limit
+    checks = checks.assign(x=checks["z"].clip(-edge, edge), y=checks["case"].map(cases.index))
+    colours = [colour for colour in style.PALETTE if colour != style.VERDICTS["fail"]]
+    for at, (check, part) in enumerate(checks.groupby("check", sort=False)):
+        look = {"marker": MARKERS[at % len(MARKERS)], "color": colours[at % len(colours)], "alpha": 0.75}
+        upper.plot(part["x"], part["y"], linestyle="", markersize=5, label=check, **look)
+    if len(failed := checks[checks["verdict"] == "fail"]):
+        upper.scatter(failed["x"], failed["y"], 160, "none", edgecolors=style.VERDICTS["fail"], label="fail")
+    _passing_band(upper, limit)
+    _label_rows(upper, cases)
+    counts = rows["verdict"].value_counts()
+    upper.set(
+        xlim=(-1.05 * edge, 1.05 * edge),
+        xlabel="Observed minus expected (standard errors)",
+        title=", ".join(f"{counts.get(verdict, 0)} {verdict}" for verdict in style.VERDICTS),
+    )
+    figure.legend(loc="outside right upper", fontsize="small")
+
+    lower.barh(range(len(faults)), faults["z"].abs(), 0.6, color=faults["verdict"].map(style.VERDICTS))
+    lower.axvline(limit, color="black", linestyle="--", linewidth=1)
+    _label_rows(lower, list(faults["case"]))
+    lower.set(xlabel="Distance from theory (standard errors)", title="Planted faults: caught beyond the line")
+    return figure
+
+
+def curves(rows: pd.DataFrame) -> Figure:
+    rows = rows[rows["at"].notna() & (rows["quantity"] != "offset along y")]
+    shown = [check for check in CURVES if check in set(rows["check"])]
+    lines = math.ceil(len(shown) / 2)
+    figure, grid = plt.subplots(lines, 2, figsize=_inches(11, 4.4 * lines))
+    for axes, check in zip(grid.flat, shown, strict=True):
+        for (case, part), colour in zip(
+            rows[rows["check"] == check].groupby("case", sort=False), style.PALETTE, strict=False
+        ):
+            axes.plot(part["at"], part["expected"], color=colour, linewidth=1.2)
+            errors = 2 * part["standard_error"]
+            axes.errorbar(
+                part["at"], part["observed"], errors, fmt="o", color=colour, markersize=4, label=case
+            )
+        xlabel, ylabel, xscale, yscale = CURVES[check]
+        axes.set(xlabel=xlabel, ylabel=ylabel, xscale=xscale, yscale=yscale)
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.legend(
+            title=check.capitalize(), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="x-small"
+        )
+    return figure
+
+
+def published(rows: pd.DataFrame) -> Figure:
+    sources = [textwrap.fill(f"Source: {source}", 130) for source in rows["source"].unique()]
+    figure, (left, right) = plt.subplots(
+        1, 2, sharey=True, width_ratios=[3, 2], figsize=_inches(11, 2.2 + 1.5 * ROW_INCHES * len(rows))
+    )
+    y, colours = np.arange(len(rows)), rows["verdict"].map(style.VERDICTS)
+    left.errorbar(
+        rows["expected"], y - 0.14, xerr=rows["standard_error"], fmt="ks", mfc="none", label="published"
+    )
+    left.scatter(rows["observed"], y + 0.14, color=colours, label="driftlab")
+    left.set(
+        xlabel="Species", xscale="log" if rows["expected"].max() > 30 * rows["expected"].min() else "linear"
+    )
+    left.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    _label_rows(left, [f"{row.case}, ν {row.at:g}" for row in rows.itertuples()])
+    right.scatter(rows["z"], y, color=colours)
+    _passing_band(right, rows["limit"].max())
+    right.set(xlabel="driftlab minus published (published SDs)")
+    figure.supxlabel(style.literal("\n".join(sources)), fontsize="x-small")
+    return figure
+
+
+def _inches(width: float, height: float) -> tuple[float, float]:
+    """A size that grows with the text of seaborn's context."""
+    scale = sns.plotting_context()["font.size"] / 12
+    return scale * width, scale * height
+
+
+def _passing_band(axes: Axes, limit: float) -> None:
+    axes.axvspan(-limit, limit, color="0.93", zorder=0)
+    axes.axvline(0, color="0.6", linewidth=0.8, zorder=0.5)
+
+
+def _label_rows(axes: Axes, labels: list[str]) -> None:
+    axes.set_yticks(range(len(labels)), [style.literal(label) for label in labels], fontsize="small")
+    axes.set_ylim(len(labels) - 0.3, -0.7)

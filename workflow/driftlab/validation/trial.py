@@ -1,0 +1,115 @@
+"""A case, and its runs through the same interface that users call."""
+
+import contextlib
+import functools
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import xarray as xr
+
+from driftkernels.backend import Backend
+from driftkernels.coalescence import scenarios
+from driftkernels.coalescence.landscape import (
+    Infinite,
+    Kernel,
+    KernelMap,
+    Landscape,
+    MatrixMap,
+    Noise,
+    NonSpatial,
+    Normal,
+    SpatiallyImplicit,
+)
+from driftlab import api
+from driftlab.community import Community
+from driftlab.validation.comparisons import Comparison
+
+Check = Callable[["Trial"], list[Comparison]]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    landscape: Landscape
+    speciation: float
+    checks: Sequence[Check]
+    area: tuple[int, int] = (1, 1)  # the rows and columns sampled, where the landscape has no edge
+    mask: np.ndarray | None = None
+    fraction: float = 1.0
+    cost: int = 1  # a large case has this many times fewer replicates
+    by_rejection: bool = False  # draw parents as on a map too large to tabulate
+
+    def sample(self) -> np.ndarray:
+        """The sample that theory assumes, worked out apart from the engine's."""
+        match self.landscape:
+            case NonSpatial(individuals):
+                return np.array([[round(individuals * self.fraction)]])
+            case SpatiallyImplicit(local):
+                return np.array([[round(local * self.fraction), 0]])
+            case Infinite(_, deme) if self.fraction == 1:
+                return np.full(self.area, deme)
+            case KernelMap(demes) | MatrixMap(demes) if self.fraction == 1:
+                return demes if self.mask is None else demes * self.mask
+        raise ValueError(f"the engine chooses the sample of {self.name}, so theory does not know it")
+
+    def experiment(self) -> dict[str, Any]:
+        sample = {"fraction": self.fraction, "mask": None if self.mask is None else self.mask.astype(int)}
+        return {"scenario": self._scenario(), "speciation": self.speciation, "sample": sample}
+
+    def _scenario(self) -> dict[str, Any]:
+        area = {"kind": "rectangle", "height": self.area[0], "width": self.area[1]}
+        match self.landscape:
+            case NonSpatial():
+                return {"kind": "non_spatial", **asdict(self.landscape)}
+            case SpatiallyImplicit():
+                return {"kind": "spatially_implicit", **asdict(self.landscape)}
+            case Infinite(kernel, deme):
+                return {"kind": "infinite", "area": area, "dispersal": _dispersal(kernel), "deme": deme}
+            case Noise(kernel, field):
+                return {"kind": "noise", "area": area, "dispersal": _dispersal(kernel), **asdict(field)}
+            case MatrixMap(demes, turnover, matrix):
+                rest: dict[str, Any] = {"dispersal": {"kind": "matrix", "file": matrix}}
+            case KernelMap(demes, turnover, kernel, edges):
+                rest = {"dispersal": _dispersal(kernel), "edges": edges}
+        return {"kind": "map", "habitat": demes, "turnover": turnover, **rest}
+
+
+def _dispersal(kernel: Kernel) -> dict[str, Any]:
+    return {"kind": "normal" if isinstance(kernel, Normal) else "clark2dt", **asdict(kernel)}
+
+
+class Trial:
+    """The runs of a case. A planted fault makes what is `simulated` differ from the case."""
+
+    def __init__(
+        self, case: Case, replicates: int, seed: int, backend: Backend, simulated: Case | None = None
+    ) -> None:
+        self.case, self.simulated, self.backend = case, simulated or case, backend
+        self.replicates = replicates // case.cost
+        self.seed = seed ^ zlib.crc32(self.simulated.name.encode()) << 31  # a stream for each case
+
+    @functools.cached_property
+    def summary(self) -> xr.Dataset:
+        return self.simulate()
+
+    def simulate(self, **changes: Any) -> xr.Dataset:
+        with self.engine_path():
+            return api.simulate(**self._keys() | changes).isel(speciation=0)
+
+    def communities(self) -> list[Community]:
+        with self.engine_path():
+            return [community for _, _, community in api.simulate_communities(**self._keys())]
+
+    @contextlib.contextmanager
+    def engine_path(self) -> Iterator[None]:
+        most = 0 if self.case.by_rejection else scenarios.MOST_TABULATED
+        with mock.patch.object(scenarios, "MOST_TABULATED", most):
+            yield
+
+    def _keys(self) -> dict[str, Any]:
+        runs = {"replicates": self.replicates, "seed": self.seed, "backend": self.backend}
+        return self.simulated.experiment() | runs
