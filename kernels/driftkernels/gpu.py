@@ -21,7 +21,7 @@ from numba.cuda.typing.typeof import typeof  # noqa: E402
 __all__ = ["cuda", "cuda_kernel", "extending", "libdevice", "ptx"]
 
 # Small grids are meant: the last lineages of a run, or a user's short array.
-warnings.filterwarnings("ignore", "Grid size", NumbaPerformanceWarning)
+warnings.filterwarnings("ignore", ".*Grid size", NumbaPerformanceWarning)
 
 
 def cuda_kernel(function: Callable[..., Any], **options: Any) -> Any:
