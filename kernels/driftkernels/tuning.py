@@ -1,7 +1,7 @@
 """Launch settings that `snakemake tune` found best, by kernel family, architecture and key.
 
-A store is a folder of ARCHITECTURE/FAMILY.json files, each a mapping from key to settings. For each key, the
-first store that has it wins: the folder in DRIFTLAB_TUNING (the running study's), the user's, the shipped one.
+A store is a folder of ARCHITECTURE/FAMILY.json files, each a mapping from key to settings. The first store
+that has a key wins: the folder in DRIFTLAB_TUNING (the running study's), the user's, then the shipped one.
 """
 
 import contextlib

@@ -39,6 +39,15 @@ def init(arguments: argparse.Namespace) -> None:
     print(f"Wrote {study}. Run it with `driftlab run`, followed by that path.")
 
 
+def compare(arguments: argparse.Namespace) -> None:
+    from driftlab.benchmarking import comparison
+
+    compared = comparison.compare(arguments.before, arguments.after, arguments.threshold / 100)
+    print(comparison.text(compared))
+    if arguments.fail_if_slower and (compared.verdict == "slower").any():
+        sys.exit(1)
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="driftlab", description="Neutral biodiversity experiments.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
@@ -51,6 +60,15 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("init", help="write a small study to FOLDER/study.yaml")
     command.add_argument("folder", metavar="FOLDER")
     command.set_defaults(action=init)
+
+    command = commands.add_parser("compare", help="say whether B's benchmarks are faster or slower than A's")
+    command.add_argument("before", metavar="A", help="a benchmark's netCDF file, or a folder of results")
+    command.add_argument("after", metavar="B", help="another")
+    command.add_argument(
+        "--threshold", type=float, default=5, metavar="PERCENT", help="the least change that counts (5)"
+    )
+    command.add_argument("--fail-if-slower", action="store_true", help="exit with 1 if any case is slower")
+    command.set_defaults(action=compare)
 
     return top
 

@@ -1,4 +1,4 @@
-"""Partition on CPU threads: one pass notes each item's bin, and a second moves the items without branching."""
+"""Partition on CPU threads: one pass notes each item's bin, and a second moves the items."""
 
 import functools
 from typing import Any
@@ -38,7 +38,7 @@ def run(request: Request, scratch: Scratch) -> tuple[list[Any], list[int]]:
         targets = [(address(outs[0]), size), (address(outs[0]) + (len(values) - 1) * size, -size), None]
     else:
         targets = [None if out is None else (address(out), size) for out in [*outs, None][:3]]
-    source, scatter = address(values), _scatter(size)
+    source, scatter = address(values), _scatter(size, request.bins == 3)
 
     def move(at: int) -> None:
         starts, steps = zip(*(target or (address(sink[at]), 0) for target in targets), strict=True)
@@ -78,12 +78,13 @@ def _copy(typing: Any, target: Any, source: Any, size: Any) -> Any:
 
 
 @functools.cache
-def _scatter(size: int) -> Any:
+def _scatter(size: int, three_way: bool) -> Any:
     def scatter(source: int, bins: Any, cursors: tuple[int, int, int], steps: tuple[int, int, int]) -> None:
         first, second, third = cursors
         for at in range(len(bins)):
             # Masks of all ones or all zeros: a branch here would be mispredicted half the time.
-            in_second, in_third = -np.int64(bins[at] & 1), -np.int64(bins[at] >> 1)
+            found = np.int64(bins[at])
+            in_second, in_third = (-(found & 1), -(found >> 1)) if three_way else (-found, 0)
             in_first = ~(in_second | in_third)
             _copy(first & in_first | second & in_second | third & in_third, source + at * size, size)
             first += steps[0] & in_first

@@ -7,19 +7,19 @@ import numpy as np
 from driftkernels import tuning
 from driftkernels.gpu import cuda
 from driftkernels.partition import kernel, layout
-from driftkernels.partition.lookback import LAST_LAUNCH
+from driftkernels.partition.lookback import LAST_LAUNCH, LINE
 from driftkernels.partition.predicates import explained
 from driftkernels.partition.request import Request, Scratch, address, on_host
 
 
 class Tiles:
-    """The tiles' status words, and the totals that the last tile leaves."""
+    """Device memory for the totals, in its first cache line, and then for the tiles' statuses."""
 
-    def __init__(self, words: int, stream: Any) -> None:
-        self.statuses = cuda.to_device(np.zeros(words, np.int64), stream)
-        self.totals = cuda.device_array(2, np.int64)
-        self.totals_on_host = np.zeros(2, np.int64)
-        self.launches = 0
+    def __init__(self, lines: int, stream: Any) -> None:
+        self.memory = cuda.device_array(lines * LINE, np.uint8)
+        cuda.driver.device_memset(self.memory, 0, self.memory.size, stream)
+        self.address, self.lines, self.launches = address(self.memory), lines, 0
+        self.totals = np.zeros(2, np.int64)
 
 
 def run(request: Request, scratch: Scratch, stream: Any) -> tuple[list[Any], list[int]]:
@@ -61,25 +61,32 @@ def launch(request: Request, scratch: Scratch, stream: Any = 0) -> None:
     chosen = layout.layout(size, items, source, targets, *flagged)
 
     blocks = -(-len(values) // (block * items))
-    tiles = scratch.tiles
-    if tiles is None or tiles.statuses.size < 2 * blocks or tiles.launches == LAST_LAUNCH:
-        tiles = scratch.tiles = Tiles(4 * blocks, stream)
+    tiles, lines = scratch.tiles, 1 + blocks * (request.bins - 1)
+    if tiles is None or tiles.lines < lines or tiles.launches == LAST_LAUNCH:
+        tiles = scratch.tiles = Tiles(lines + lines // 4, stream)
     tiles.launches += 1
-    state = address(tiles.statuses), tiles.launches, address(tiles.totals)
     shared = block * items * size + kernel.STAGE_PADDING
     compiled = kernel.build(chosen, judged, request.predicates)
     with explained(judged, request.predicates):
         compiled[blocks, block, stream, shared](
-            source, flagged[0], len(values), *targets, *rooms, int(request.one_array), *state
+            source,
+            flagged[0],
+            len(values),
+            *targets,
+            *rooms,
+            int(request.one_array),
+            tiles.address,
+            tiles.launches,
         )
 
 
 def counted(request: Request, scratch: Scratch, stream: Any = 0) -> list[int]:
     """Wait for the last launch, and return how many items each bin got."""
-    scratch.tiles.totals.copy_to_host(scratch.tiles.totals_on_host, stream)
+    totals = scratch.tiles.totals
+    cuda.driver.device_to_host(totals, scratch.tiles.memory, totals.nbytes, stream)
     if stream:
         stream.synchronize()
-    counts = scratch.tiles.totals_on_host[: request.bins - 1].tolist()
+    counts = totals[: request.bins - 1].tolist()
     return [*counts, len(request.values) - sum(counts)]
 
 

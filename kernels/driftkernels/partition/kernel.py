@@ -1,8 +1,9 @@
 """The single-pass CUDA kernel behind every form of partition.
 
 A block takes one tile. It loads and classifies the items, publishes its counts, sorts the items by bin in
-shared memory, looks back for the counts of the earlier tiles, and copies each bin's run out. As in CUB, a tile
-is its block's index, so the look-back relies on blocks starting in order.
+shared memory, looks back for the counts of the earlier tiles, and copies each bin's run out. As in CUB, a
+tile is its block's index, so the look-back relies on blocks starting in order. Memory would stand idle while
+blocks wait for each other, so each block first has a later tile brought into the L2 cache.
 
 A thread notes its items' bins in one bit mask for each bin but the last. Four rounds make a group, and each
 has one byte of the mask, so a single scan over the warp ranks four rounds at once.
@@ -18,10 +19,11 @@ from numba.extending import register_jitable
 from driftkernels.gpu import cuda, cuda_kernel
 from driftkernels.partition import ptx
 from driftkernels.partition.layout import BLOCK_SIZES, Layout
-from driftkernels.partition.lookback import announce, inlined, look_back
+from driftkernels.partition.lookback import LINE, announce, inlined, look_back
 from driftkernels.partition.predicates import Predicate, classifier, unsigned
 
 STAGE_PADDING = 8  # bytes; a shifted copy reads one word past its run
+AHEAD = 1 << 20  # bytes; on an H100, half to four times as far is as good
 
 
 @register_jitable
@@ -32,6 +34,14 @@ def _bit(round_: int, within: int, pack: int) -> int:
 @register_jitable
 def _byte(word: int, which: int) -> int:
     return int32(ptx.bytes_of(word, 0x4440 + which))
+
+
+@inlined
+def _prefetch(address: int, length: int) -> None:
+    at = int32(cuda.threadIdx.x * LINE)
+    while at < length:
+        ptx.prefetch(address + at)
+        at = int32(at + cuda.blockDim.x * LINE)
 
 
 def _fetcher(layout: Layout) -> Any:
@@ -164,7 +174,7 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
     note_bin = _noter(flag_layout, classifier(judged, predicates, inlined))
 
     def partition_tiles(  # type: ignore[no-untyped-def]
-        values, flags, length, out0, out1, out2, room0, room1, room2, reverse, statuses, launch, totals
+        values, flags, length, out0, out1, out2, room0, room1, room2, reverse, scratch, launch
     ):
         warp_counts = cuda.shared.array(32, uint32)
         before = cuda.shared.array(2, int64)
@@ -174,6 +184,12 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
         start = tile * capacity
         present = int32(min(length - start, capacity))
         position = int32(warp * 32 * items + lane * pack)
+
+        ahead = start + AHEAD // size
+        if ahead + capacity <= length:
+            _prefetch(values + ahead * size, int32(capacity * size))
+            if by_flags:
+                _prefetch(flags + ahead * judged_size, int32(capacity * judged_size))
 
         held = cuda.local.array(held_words, held_type, alignment=16)
         fetch(held, values + start * size, position, present, present == capacity)
@@ -204,8 +220,9 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
 
         # Warp 0 keeps the running count of the first bin, and warp 1 that of the second.
         counting, count = warp <= three_way, seconds if warp else firsts
+        statuses = scratch + LINE * (1 + tiles * warp)
         if counting and lane == 0:
-            announce(statuses + 8 * tiles * warp, launch, tile, count)
+            announce(statuses, launch, tile, count)
 
         # The shuffle keeps ptxas from working this address out again at every use.
         staged = int32(ptx.from_lane(ptx.shared_address(cuda.shared.array(0, uint8, alignment=16)), 0))
@@ -222,11 +239,11 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
         stage(held, (first, second), first_slot, second_slot, int32(rest), step)
 
         if counting:
-            total = look_back(statuses + 8 * tiles * warp, launch, tile, count, lane)
+            total = look_back(statuses, launch, tile, count, lane)
             if lane == 0:
                 before[warp] = total
                 if tile == tiles - 1:
-                    ptx.post(totals + 8 * warp, total + count)
+                    ptx.post(scratch + 8 * warp, total + count)
         cuda.syncthreads()
 
         drain(staged, firsts, out0, before[0], room0)
@@ -237,5 +254,7 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
         slot = int32(staged + size * (capacity - rests if backward else firsts + seconds))
         drain(slot, rests, out2, length - rests_before - rests if backward else rests_before, room2)
 
-    # Room for three of the largest blocks means 40 registers a thread, which is plenty for 64 bytes of items.
-    return cuda_kernel(partition_tiles, launch_bounds=(max(BLOCK_SIZES), 3 if items * size <= 64 else 1))
+    # Three of the largest blocks at once means 40 registers a thread, and two means 64.
+    registers = rounds * (-(-size * pack // 4) + by_flags * -(-judged_size * pack // 4))
+    blocks = 3 if registers <= 16 else 2 if registers <= 40 else 1
+    return cuda_kernel(partition_tiles, launch_bounds=(max(BLOCK_SIZES), blocks))

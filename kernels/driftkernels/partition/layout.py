@@ -32,17 +32,17 @@ def layout(size: int, items: int, values: int, outs: list[int], flags: int = 0, 
 
 
 def default(size: int) -> Settings:
-    items = max(1, min(64 // size, MOST_ITEMS))
-    return {"block_size": min(256, STAGE_BYTES // (size * items) // 32 * 32), "items_per_thread": items}
+    items = max(1, min(56 // size, MOST_ITEMS))
+    return {"block_size": min(384, STAGE_BYTES // (size * items) // 32 * 32), "items_per_thread": items}
 
 
 def candidates(size: int) -> list[Settings]:
     """The shapes that tuning tries. Items of under four bytes come in whole packs."""
-    if size <= 8:
-        counts = range(4, min(64 // size, MOST_ITEMS) + 1, 4 if size < 4 else 1)
+    if size < 4:
+        counts = [*range(4, min(64 // size, MOST_ITEMS) + 1, 4)]
+    elif size <= 8:
+        counts = [*range(4, 64 // size + 1), 80 // size, 92 // size]
     else:
-        counts = range(1, min(4, max(1, 128 // size)) + 1)
-    shapes = [
-        (block, items) for items in counts for block in BLOCK_SIZES if block * items * size <= STAGE_BYTES
-    ]
-    return [{"block_size": block, "items_per_thread": items} for block, items in shapes] or [default(size)]
+        counts = [*range(1, 92 // size + 1)]
+    shapes = [{"block_size": block, "items_per_thread": items} for items in counts for block in BLOCK_SIZES]
+    return shapes or [default(size)]

@@ -6,6 +6,10 @@ from driftkernels.gpu import cuda
 from driftkernels.partition.ptx import peek, post
 
 ALL_LANES = 0xFFFFFFFF
+LINE = (
+    128  # bytes; each status has a cache line to itself, or polling it would hold up its neighbours' stores
+)
+PAUSE = 800  # nanoseconds before the first look, which would seldom find the earlier tiles ready
 
 # A tile's status is one word, so it needs no fence: the launch's number, a bit that says whether the count
 # includes all earlier tiles, and the count. Words of earlier launches read as "not yet", so none is cleared.
@@ -20,20 +24,21 @@ inlined = cuda.jit(device=True, forceinline=True)
 @inlined
 def announce(statuses: int, launch: int, tile: int, count: int) -> None:
     """Publish a tile's own count."""
-    post(statuses + 8 * tile, launch << LAUNCH_SHIFT | count)
+    post(statuses + LINE * tile, launch << LAUNCH_SHIFT | count)
 
 
 @inlined
 def look_back(statuses: int, launch: int, tile: int, count: int, lane: int) -> int:
     """The sum of the earlier tiles' counts, by a whole warp. Publishes the new sum."""
+    cuda.nanosleep(PAUSE)
     total = 0
     other = tile - 1 - lane
     while True:
         status = INCLUSIVE
         if other >= 0:
-            status = peek(statuses + 8 * other)
+            status = peek(statuses + LINE * other)
             while status >> LAUNCH_SHIFT != launch:
-                status = peek(statuses + 8 * other)
+                status = peek(statuses + LINE * other)
         inclusive = uint32(cuda.ballot_sync(ALL_LANES, status & INCLUSIVE != 0))
         if inclusive & ((1 << lane) - 1) == 0:
             total += status & (INCLUSIVE - 1)

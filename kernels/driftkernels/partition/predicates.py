@@ -163,6 +163,6 @@ def explained(dtype: np.dtype, predicates: tuple[Predicate, ...]) -> Iterator[No
     except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
         names = " and ".join(predicate.function.__name__ for predicate in predicates)
         raise TypeError(
-            f"numba cannot compile {names} for an item of type {dtype}. A predicate takes one item and returns "
-            "true or false, and any helper that it calls needs numba.extending.register_jitable."
+            f"numba cannot compile {names} for an item of type {dtype}. A predicate takes one item and "
+            "returns true or false, and any helper that it calls needs numba.extending.register_jitable."
         ) from error

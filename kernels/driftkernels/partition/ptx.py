@@ -40,6 +40,11 @@ def load(typing: Any, address: Any, dtype: Any) -> Any:
 
 
 @extending.intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    return _assembly("prefetch.global.L2 [$0];", types.void(int64))
+
+
+@extending.intrinsic
 def peek(typing: Any, address: Any) -> Any:
     """Load a word that another block may be writing."""
     return _assembly("ld.relaxed.gpu.global.b64 $0, [$1];", int64(int64))

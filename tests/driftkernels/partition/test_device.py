@@ -29,7 +29,7 @@ def test_kernels_compile_and_keep_items_in_registers(dtype, predicates, load):
     values = np.empty(0, dtype)
     chosen = layout.layout(values.itemsize, layout.default(values.itemsize)["items_per_thread"], 0, [0])
     selectors = tuple(map(Predicate, predicates_for(values)[:predicates]))
-    code = ptx(kernel.build(chosen, values.dtype if selectors else np.dtype("u1"), selectors), *[1] * 13)
+    code = ptx(kernel.build(chosen, values.dtype if selectors else np.dtype("u1"), selectors), *[1] * 12)
     assert f"ld.global.u{load}" in code or f"ld.global.b{load}" in code
     assert ".local" not in code
 

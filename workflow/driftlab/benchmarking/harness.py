@@ -21,6 +21,7 @@ from driftlab.jobs import log
 from driftlab.study.benchmarks_base import Limits
 
 Case = Mapping[str, str | int | float]
+CLOCKS: dict[Backend, Clock] = {"cuda": "events", "cpu": "wall"}
 LARGEST_COPY = 1 << 30  # bytes; longer copies run at the same rate
 
 
@@ -47,6 +48,20 @@ class Bench:
         self.limits = limits or Limits()
         self.rows: dict[tuple[str, ...], dict[str, Any]] = {}
         self._copy_rates: dict[tuple[Backend, int], float] = {}
+        self._rounds = 1
+        self._in_this_round: set[tuple[str, ...]] = set()
+
+    def rounds(self, count: int) -> Iterator[None]:
+        """Loop over this to time the same cases `count` times, each for a part of the limits.
+
+        A case's samples are pooled, so that its spread shows how the machine's speed wanders over the run.
+        """
+        self._rounds = count
+        for _ in range(count):
+            self._in_this_round.clear()
+            self._copy_rates.clear()
+            yield
+        self._rounds = 1
 
     def time(
         self,
@@ -73,8 +88,9 @@ class Bench:
         run; without it, a copy of `bytes_moved` sets the ceiling. The clock is 'events' on CUDA, else 'wall'.
         """
         backend = backend or self.backend
-        clock = clock or ("events" if backend == "cuda" else "wall")
-        timing = measure(call, clock, limits or self.limits, warm_up)
+        clock = clock or CLOCKS[backend]
+        identity = self._identity(kernel, case, implementation, backend)
+        timing = self._measure(identity, call, clock, limits or self.limits, warm_up)
         if not check(timing.result):
             raise WrongResult(f"{implementation} gave a wrong result for {kernel} ({describe(case)})")
         processed = float(case.get("items", np.nan)) if processed is None else processed
@@ -109,13 +125,13 @@ class Bench:
         backend: Backend | None = None,
         **columns: Any,
     ) -> None:
-        """Keep times, in seconds, that were taken some other way. `columns` are those of `results.COLUMNS`."""
+        """Keep times, in seconds, that were taken another way. `columns` are those of `results.COLUMNS`."""
         backend = backend or self.backend
         for name in case:
             if name in results.COLUMNS or name in results.RESERVED or not re.fullmatch(r"[A-Za-z]\w*", name):
                 raise InputError(f"a case of {kernel} cannot have a key named {name!r}; use another word")
-        identity = (self.suite, kernel, describe(case), implementation, backend)
-        if identity in self.rows:
+        identity = self._identity(kernel, case, implementation, backend)
+        if identity in self._in_this_round:
             raise InputError(f"{kernel} ({describe(case)}) was timed twice; add what differs to its case")
         if columns.setdefault("status", "timed") == "timed":
             here = {"device": device_name(backend), "driver": driver_version(backend)}
@@ -123,6 +139,7 @@ class Bench:
             columns = {**here, "threads": threads.count(), "recorded": now, **columns}
         row = {**dict(zip(results.IDENTITY, identity, strict=True)), **columns, **case, "samples": samples}
         self.rows[identity] = row
+        self._in_this_round.add(identity)
         outcome = f"{np.median(samples):.4g} s" if samples else f"not run: {columns.get('note')}"
         log.info("%s: %s", " | ".join(identity[1:]), outcome)
 
@@ -143,9 +160,9 @@ class Bench:
             tools = memory(backend)
             pattern = np.random.default_rng(0).integers(1, 256, 65_521, np.uint8)
             source, target = tools.repeated(pattern, length), tools.repeated(~pattern, length)
-            clock: Clock = "events" if backend == "cuda" else "wall"
-            timing = measure(lambda: tools.copy(target, source), clock, self.limits)
-            if not tools.repeats(target, pattern):
+            identity, clock = self._identity("copy", {"bytes": length}, "copy", backend), CLOCKS[backend]
+            timing = self._measure(identity, lambda: tools.copy(target, source), clock, self.limits, True)
+            if not tools.repeats(target, tools.repeated(pattern, len(pattern))):
                 raise WrongResult(f"a copy of {length} bytes on {device_name(backend)} came out changed")
             self._copy_rates[backend, length] = 2 * length / timing.seconds
             self.add(
@@ -160,6 +177,16 @@ class Bench:
                 stopped=timing.stopped,
             )
         return self._copy_rates[backend, length]
+
+    def _identity(self, kernel: str, case: Case, implementation: str, backend: str) -> tuple[str, ...]:
+        return self.suite, kernel, describe(case), implementation, backend
+
+    def _measure(
+        self, identity: tuple[str, ...], call: Callable[[], Any], clock: Clock, limits: Limits, warm_up: bool
+    ) -> Timing:
+        part = {"seconds": limits.seconds / self._rounds, "repeats": -(-limits.repeats // self._rounds)}
+        earlier = self.rows.get(identity, {}).get("samples", ())
+        return measure(call, clock, limits.model_copy(update=part), warm_up, earlier)
 
     def write(self, path: PathLike, settings: Mapping[str, Any] | None = None) -> None:
         settings = {**(settings or {}), "limits": self.limits.model_dump()}

@@ -15,7 +15,8 @@ from driftlab.benchmarking.tuner import Trial, Tuner, compile_ahead
 from driftlab.errors import InputError
 from driftlab.study.benchmarks_partition import PartitionSuite, items_in
 
-TUNING_BYTES = {"cuda": 512 << 20, "cpu": 32 << 20}
+ROUNDS = {"cuda": 1, "cpu": 5}  # a CPU is shared, and its speed wanders
+TUNING_BYTES = {"cuda": 256 << 20, "cpu": 32 << 20}
 TWO_WAY_TRIALS = [(0.0,), (0.5,), (1.0,)]
 # The seven ways to fill one, two or three bins.
 THREE_WAY_TRIALS = [(1.0, 1.0), (0.0, 1.0), (0.0, 0.0), (0.5, 1.0), (0.5, 0.5), (0.0, 0.5), (1 / 3, 2 / 3)]
@@ -35,10 +36,11 @@ def run(bench: Bench, settings: PartitionSuite) -> None:
         for (variant, case, _, _), rival in itertools.product(cases["cuda"], _rivals(settings, "cuda")):
             bench.not_run(variant, case, obstacle, implementation=rival, backend="cuda")
     for backend in bench.backends:
-        for variant, case, flag_type, thresholds in cases[backend]:
-            workload = Workload(variant, case["type"], flag_type, case["items"], thresholds, backend)
-            _time(bench, case, workload, _rivals(settings, backend))
-            del workload
+        for _ in bench.rounds(ROUNDS[backend]):
+            for variant, case, flag_type, thresholds in cases[backend]:
+                workload = Workload(variant, case["type"], flag_type, case["items"], thresholds, backend)
+                _time(bench, case, workload, _rivals(settings, backend))
+                del workload
 
 
 def _time(bench: Bench, case: dict[str, Any], workload: Workload, rivals: list[str]) -> None:
@@ -94,7 +96,7 @@ def tune(tuner: Tuner, settings: PartitionSuite) -> None:
     for size, item_type in by_size.items():
         _require_room(item_type, flag_type, lengths[size], backend)
     if backend == "cuda":
-        # The block size is no part of a compiled kernel, and the one-array and two-way forms share theirs.
+        # One compiled kernel serves every block size, and both the one-array and the two-way form.
         kernels = {variant.rpartition("_")[2]: variant for variant in settings.variants}.values()
         shapes = {
             (size, shape["items_per_thread"]): shape for size in by_size for shape in layout.candidates(size)

@@ -97,9 +97,16 @@ def read(path: PathLike, kind: str = KIND) -> pd.DataFrame:
     return found.assign(samples=pd.Series(samples, dtype=object))
 
 
+def joined(files: Iterable[PathLike], kind: str = KIND) -> pd.DataFrame:
+    """The rows of several files. A row's machine is the folder of the suite's file that it came from."""
+    stored = [(read(file, kind), Path(file).absolute().parent.name) for file in files]
+    tables = [
+        found.assign(machine=found.machine.replace("", folder)) for found, folder in stored if len(found)
+    ]
+    return _tidy(pd.concat(tables, ignore_index=True)) if tables else table([])
+
+
 def summarise(files: list[str], netcdf: PathLike, csv: PathLike, kind: str = KIND) -> None:
-    """Join the files of every suite and machine."""
-    tables = [read(file, kind).assign(machine=Path(file).parent.name) for file in files]
-    joined = _tidy(pd.concat(tables, ignore_index=True)) if tables else table([])
-    artefacts.write(dataset(joined), netcdf, artefacts.provenance(kind, {}, inputs=files))
-    artefacts.write_csv(joined.drop(columns="samples").convert_dtypes(convert_string=False), csv)
+    found = joined(files, kind)
+    artefacts.write(dataset(found), netcdf, artefacts.provenance(kind, {}, inputs=files))
+    artefacts.write_csv(found.drop(columns="samples").convert_dtypes(), csv)

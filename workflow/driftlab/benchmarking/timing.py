@@ -1,8 +1,9 @@
 """Timing one call, again and again, until its noise is low or time is up."""
 
 import functools
+import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -30,34 +31,38 @@ def noise(samples: list[float]) -> float:
     """The samples' relative standard deviation, from their quartiles so that a few outliers do not count."""
     if len(samples) < 2:
         return np.nan
-    low, median, high = np.percentile(samples, [25, 50, 75])
-    return float((high - low) / QUARTILES_IN_SIGMAS / median)
+    low, median, high = statistics.quantiles(samples, method="inclusive")
+    return (high - low) / QUARTILES_IN_SIGMAS / median if median else np.nan
 
 
-def measure(call: Callable[[], Any], clock: Clock, limits: Limits, warm_up: bool = True) -> Timing:
-    """Time `call`. For 'events', it must queue its GPU work on the default stream or one that blocks with it."""
+def measure(
+    call: Callable[[], Any], clock: Clock, limits: Limits, warm_up: bool = True, earlier: Sequence[float] = ()
+) -> Timing:
+    """Time `call`, adding to any `earlier` samples. For 'events', its GPU work goes on a blocking stream."""
     once = _stopwatch(clock)
-    if warm_up:
+    if warm_up and not earlier:
         once(call)
-    samples: list[float] = []
+    samples = list(earlier)
     began = time.perf_counter()
     while True:
         seconds, result = once(call)
         samples.append(seconds)
-        if stopped := _reason_to_stop(samples, time.perf_counter() - began, limits):
+        if stopped := _reason_to_stop(
+            samples, len(samples) - len(earlier), time.perf_counter() - began, limits
+        ):
             return Timing(samples, stopped, result)
         del result  # or two results would be in memory at once
 
 
-def _reason_to_stop(samples: list[float], spent: float, limits: Limits) -> str | None:
-    if len(samples) < limits.repeats:
+def _reason_to_stop(samples: list[float], new: int, spent: float, limits: Limits) -> str | None:
+    if new < limits.repeats:
         return None
     # A few samples can agree by chance.
     if spent >= limits.seconds / 10 and len(samples) >= 5 and noise(samples) < limits.noise:
         return "low noise"
     if spent >= limits.seconds:
         return "time limit"
-    return "repeat limit" if len(samples) >= MOST_REPEATS else None
+    return "repeat limit" if new >= MOST_REPEATS else None
 
 
 def _by_wall_clock(call: Callable[[], Any]) -> tuple[float, Any]:

@@ -21,7 +21,7 @@ from driftlab.jobs import log
 from driftlab.study.benchmarks_base import Limits
 
 KIND = "tuning"
-BRIEF = Limits(seconds=0.02, repeats=5)
+BRIEF = Limits(seconds=0.002, repeats=3)
 WORKER = "import pickle, sys; work, tasks = pickle.load(sys.stdin.buffer); list(map(work, tasks))"
 
 

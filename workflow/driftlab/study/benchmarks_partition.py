@@ -72,4 +72,4 @@ class PartitionSuite(Suite):
     rivals: list[Literal["cub", "cupy", "numpy"]] = ["cub", "cupy", "numpy"]
     """What to time on the same inputs. CUB needs nvcc."""
     tuning_size: Size | None = None
-    """The length that `tune` times. The default is 512 MiB on a GPU and 32 MiB on the CPU."""
+    """The length that `tune` times. The default is 256 MiB on a GPU and 32 MiB on the CPU."""
