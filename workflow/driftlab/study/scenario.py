@@ -8,6 +8,7 @@ from driftlab.study.base import Count, FileOrArray, Number, OneOrMore, Positive,
 
 Deme = Annotated[Count, Field(le=2**40)]
 Units = Literal["cells", "m"]
+LARGEST_SIGMA = 1e5  # cells
 
 
 class NoiseSettings(Section):
@@ -52,6 +53,8 @@ class MapFile(Section):
     """How to bring a map on another grid onto the scenario's."""
     nodata: Literal["empty", "error"] = "empty"
     """Whether nodata and NaN cells hold nobody, or are a mistake."""
+    nodata_value: Number | None = None
+    """A value that marks cells with no data, such as -9999, where the file does not declare it."""
 
 
 def _long_form(value: Any) -> Any:
@@ -85,7 +88,7 @@ class NormalDispersal(Section):
 
     kind: Literal["normal"]
     sigma: Annotated[Number, Field(ge=0)]
-    """The standard deviation along each axis."""
+    """The standard deviation along each axis, up to 100,000 cells."""
     units: Units = "cells"
     """`m` for metres, on a georeferenced map."""
 
@@ -208,3 +211,13 @@ Scenario = Annotated[
     NonSpatialScenario | SpatiallyImplicitScenario | InfiniteScenario | NoiseScenario | MapScenario,
     Field(discriminator="kind"),
 ]
+
+
+def input_files(value: Any) -> list[str]:
+    """The path of every map and matrix in a section, however deep, each once."""
+    if isinstance(value, MapFile | MatrixDispersal):
+        return [value.file] if isinstance(value.file, str) else []
+    if isinstance(value, Section | dict):
+        value = list(dict(value).values())
+    parts = value if isinstance(value, list | tuple) else []
+    return list(dict.fromkeys(file for part in parts for file in input_files(part)))

@@ -1,0 +1,1 @@
+"""Users' maps and dispersal matrices."""
