@@ -6,9 +6,10 @@ from typing import Any
 
 import gmpy2
 import numpy as np
-from numba import uint64
+from numba.extending import register_jitable
 
-from driftkernels.mathfn import exact
+from driftkernels.mathfn import exact, series
+from driftkernels.mathfn.double_double import Wide
 from driftkernels.mathfn.native import library
 from driftkernels.portable import sincos_turn
 
@@ -41,15 +42,23 @@ def nested_hypot(symbol: str, dtype: str, inverted: bool) -> Call:
     return norm
 
 
-def of_turn(output: int) -> Call:
-    """The engine's sine (0) or cosine (1). A float64 cannot hold all 64 bits, so the last 11 come apart."""
+def of_turn(output: int) -> tuple[Call, Call, Call]:
+    """The engine's sine (0) or cosine (1), then its references in MPFR and in double-double."""
 
-    def sine_or_cosine(turn: float, last_bits: float) -> float:
-        return sincos_turn(uint64(turn * 2.0**64) | uint64(last_bits))[output]
+    def engines(turn: float, last_bits: float) -> float:
+        return sincos_turn(_word(turn, last_bits))[output]
 
-    return sine_or_cosine
+    def true(turn: exact.Exact, last_bits: exact.Exact) -> exact.Exact:
+        half_turns = gmpy2.mpfr(int(_word(float(turn), float(last_bits)))) / 2**63
+        return exact.cospi(half_turns) if output else exact.sinpi(half_turns)
+
+    def wide(turn: float, last_bits: float) -> Wide:
+        return series.of_turn(_word(turn, last_bits), output)
+
+    return engines, true, wide
 
 
-def exact_of_turn(output: int) -> Call:
-    function = (exact.sinpi, exact.cospi)[output]
-    return lambda turn, last_bits: function(gmpy2.mpfr(int(float(turn) * 2.0**64) | int(last_bits)) / 2**63)
+@register_jitable
+def _word(turn: float, last_bits: float) -> Any:
+    """A float64 cannot hold all 64 bits of an angle, so the last 11 come apart."""
+    return np.uint64(turn * 2.0**64) | np.uint64(last_bits)

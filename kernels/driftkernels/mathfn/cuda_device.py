@@ -47,6 +47,8 @@ class Cuda:
         kernel[self.lanes // BLOCK, BLOCK](*arguments)
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        # numba would sit on freed batches, which other processes may need.
+        cuda.current_context().memory_manager.deallocations.clear()
         return cuda.device_array(shape, dtype)
 
     def put(self, array: np.ndarray) -> Any:

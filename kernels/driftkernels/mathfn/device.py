@@ -19,6 +19,8 @@ class Device(Protocol):
     lanes: int  # threads of the screen, each with its own worst cases
     batch: int  # inputs held at a time
 
+    def __hash__(self) -> int: ...
+
     def compiled(self, function: Callable[..., Any], fastmath: bool = False) -> Any:
         """A Python function, made callable from this device's code."""
 
@@ -81,7 +83,8 @@ class Cpu:
 @functools.cache
 def _inner(function: Callable[..., Any], fastmath: bool = False) -> Any:
     bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, error_model="numpy", fastmath=fastmath, **bare)
+    # Closures cached by different processes can share a symbol name, so none may be left for the linker.
+    return numba.njit(function, error_model="numpy", fastmath=fastmath, forceinline=True, **bare)
 
 
 @functools.cache

@@ -14,7 +14,7 @@ Wide = tuple[float, float, int]
 
 
 @register_jitable
-def _two_sum(a: float, b: float) -> tuple[float, float]:
+def two_sum(a: float, b: float) -> tuple[float, float]:
     if abs(a) < abs(b):
         a, b = b, a
     high = a + b
@@ -25,7 +25,7 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
 def _corrected(guess: float, correction: float, exponent: int) -> Wide:
     if not 0 < abs(guess) < math.inf:
         return guess, 0.0, 0
-    high, low = _two_sum(guess, correction)
+    high, low = two_sum(guess, correction)
     return high, low, exponent
 
 
@@ -43,9 +43,9 @@ def _inverse(high: float, low: float, exponent: int) -> Wide:
 
 @register_jitable
 def add(a: float, b: float) -> Wide:
-    if math.isinf(a + b):
-        return *_two_sum(a / 2, b / 2), 1
-    return *_two_sum(a, b), 0
+    overflows = math.isinf(a + b)
+    high, low = two_sum(a / 2, b / 2) if overflows else two_sum(a, b)
+    return high, low, int(overflows)
 
 
 @register_jitable
@@ -115,7 +115,7 @@ def norm(a: float, b: float, c: float = 0.0, d: float = 0.0) -> Wide:
     for value in (a, b, c, d):
         x = math.ldexp(value, -exponent)
         square = product(x, x)
-        high, carry = _two_sum(high, square)
+        high, carry = two_sum(high, square)
         low += carry + fma(x, x, -square)
     return _root(high, low, exponent)
 

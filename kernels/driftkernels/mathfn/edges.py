@@ -79,7 +79,10 @@ def check(dtype: str, backend: Backend, fastmath: bool, device: Device) -> list[
         out = device.empty((count,), dtype)
         body = _stress(dtype) if case.probe == STRESS else _probes(dtype, backend)
         device.loop(body, fastmath)(count, case.probe, device.put(batch), out)
-        found.append(judged(row, case, device.get(out), fastmath))
+        results = device.get(out)
+        if case.probe == STRESS:
+            results[np.abs(results) < 2] = 1  # any value within tan(1) of 0 will do
+        found.append(judged(row, case, results, fastmath))
     return found
 
 
@@ -94,11 +97,11 @@ def judged(row: Row, case: Case, results: np.ndarray, fastmath: bool) -> Row:
     excuses = {case.why_allowed: np.any([equals(other) for other in case.allowed], axis=0)}
     if fastmath:
         sizes = bits.magnitude(np.vstack([case.inputs, case.expected]))
+        if (row.backend, row.dtype) == ("cuda", "float32"):
+            excuses["fastmath flushes subnormals"] = ((sizes > 0) & (sizes < bits.least_normal)).any(axis=0)
         excuses["fastmath assumes finite values"] = (sizes >= bits.infinity).any(axis=0)
         zeros = (sizes[:-1] == 0).any(axis=0) & (case.probe == SIGNBIT)
         excuses["fastmath ignores the sign of zero"] = zeros | (bits.magnitude(got | case.expected) == 0)
-        if (row.backend, row.dtype) == ("cuda", "float32"):
-            excuses["fastmath flushes subnormals"] = ((sizes > 0) & (sizes < bits.least_normal)).any(axis=0)
 
     wrong, notes = differs.copy(), []
     for why, excused in excuses.items():
@@ -138,7 +141,7 @@ def _classes(bits: Patterns) -> Iterator[Case]:
 def _extremes(bits: Patterns, backend: Backend) -> Iterator[Case]:
     """As IEEE 754's minimumNumber and maximumNumber: a NaN loses, and -0 is less than +0."""
     pairs = np.array(np.meshgrid(bits.edges(), bits.edges())).reshape(2, -1)
-    (a, b), nan = pairs, bits.is_nan(pairs)
+    a, b, nan = pairs[0], pairs[1], bits.is_nan(pairs)
     rank = np.where(pairs >= bits.sign, ~pairs, pairs | bits.sign)
     signalling = (nan & (bits.magnitude(pairs) < bits.quiet)).any(axis=0)
     zeros = bits.magnitude(a | b) == 0
@@ -151,7 +154,8 @@ def _extremes(bits: Patterns, backend: Backend) -> Iterator[Case]:
             open_to_either, why = signalling | zeros, "C lets a signalling NaN or either zero win"
         else:
             open_to_either, why = nan.any(axis=0) | zeros, "Python lets a NaN or either zero win"
-        yield Case(name, probe, pairs, expected, tuple(np.where(open_to_either, pairs, expected)), why)
+        allowed = np.where(open_to_either, a, expected), np.where(open_to_either, b, expected)
+        yield Case(name, probe, pairs, expected, allowed, why)
 
 
 def _subnormals(bits: Patterns) -> Case:
@@ -246,7 +250,6 @@ def _stress(dtype: str) -> Callable[..., None]:
             first, second = hashed(uint64(item), uint64(axis), uint64(stream))
             radius = math.sqrt(abs(number(2) * math.log(number(unit(first)))))
             dot += bent * radius * math.cos(number(math.tau * unit(second)))
-        # Any right value lies within tan(1) of 0 and becomes 1. A NaN stays one.
-        out[item] = np.ceil(math.tan(math.cos(dot)) / number(4) + number(0.5))
+        out[item] = math.tan(math.cos(dot))
 
     return stress

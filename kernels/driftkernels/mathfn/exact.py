@@ -96,7 +96,7 @@ def bessel_i(order: int, x: Exact) -> Exact:
     if not abs(x) < 720:
         return x**order * (abs(x) * gmpy2.inf())  # beyond float64
     quarter_square = x * x / 4
-    total = term = (x / 2) ** order
+    total = term = x / 2 if order else mpfr(1)
     count = 0
     while abs(term) > abs(total) * 2.0**-100:
         count += 1

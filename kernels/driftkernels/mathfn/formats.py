@@ -35,7 +35,7 @@ def special_values(dtype: str) -> np.ndarray:
     tiny, least_normal = limits.smallest_subnormal, limits.smallest_normal
     either_sign = [0, tiny, least_normal - tiny, least_normal, 0.5, *around(1), 2.5, limits.max, np.inf]
     integer_limits = [value for power in (31, 32, 63, 64) for value in around(2.0**power)]
-    others = [np.nan, 2, -3, np.pi, np.sqrt(limits.max), np.sqrt(least_normal), -(2.0**31), -(2.0**63)]
+    others = [np.nan, 2, -3, np.pi, 0.75 * np.sqrt(limits.max), np.sqrt(least_normal), -(2.0**31), -(2.0**63)]
     signed = np.array(either_sign, dtype)
     return np.concatenate([signed, -signed, np.array(integer_limits + others, dtype)])
 

@@ -61,7 +61,7 @@ def draw(
         sign, choice = 1.0 - 2 * float64(more & uint64(1)), int64(more >> uint64(48))
         if whole:  # as far as can carry the least number past the greatest
             low, high = max(low, -2.25 * form.emax), min(high, 2.25 * form.emax)
-            value = np.ceil(low - 1 + unit(bits) * (high - low + 1)) + 0.0
+            value = float(int64(math.ceil(low - 1 + unit(bits) * (high - low + 1))))
         elif kind != EVEN_OR_NEAR_ONE:
             exponent = shared_exponent + (choice & 3) if kind == LIKE_MAGNITUDE else (choice * 22 >> 16) - 12
             value = sign * math.ldexp(1 + unit(bits), exponent)

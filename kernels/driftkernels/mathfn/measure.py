@@ -60,12 +60,12 @@ def errors_at(function: Function, device: Device, batch: np.ndarray) -> list[Err
     """The confirmed error at each of a few inputs, in the domain or not."""
     count = batch.shape[1]
     results = device.empty((1, count), function.dtype)
-    evaluator(device, function.call, function.arity, function.dtype)(count, device.put(batch), results)
+    evaluator(device, function.call, function.arity, function.dtype, 1)(count, device.put(batch), results)
     return reference.confirmed_errors(function, batch, device.get(results)[0])
 
 
 @functools.cache
-def evaluator(device: Device, call: Any, arity: int, dtype: str, parts: int = 1) -> Callable[..., None]:
+def evaluator(device: Device, call: Any, arity: int, dtype: str, parts: int) -> Callable[..., None]:
     """A kernel that applies `call` to each tuple of a batch, taken as `dtype`, and does nothing else.
 
     Results reach the screen through memory, so the compiler cannot fold a function into its reference.
@@ -158,7 +158,7 @@ class _Trial:
 
     def add(self, batch: Any, count: int, by_mpfr: bool) -> None:
         function, device = self.function, self.device
-        evaluator(device, function.call, function.arity, function.dtype)(count, batch, self.results)
+        evaluator(device, function.call, function.arity, function.dtype, 1)(count, batch, self.results)
         if by_mpfr:
             wide = device.put(reference.double_doubles(function, device.get(batch)[:, :count]))
         else:

@@ -25,7 +25,7 @@ class Error(NamedTuple):
     steps: float  # representable numbers from the correctly rounded value
 
 
-WRONG_IN_KIND = Error(math.inf, math.inf)
+RIGHT, WRONG_IN_KIND = Error(0.0, 0.0), Error(math.inf, math.inf)
 
 
 def exact_values(function: Function, inputs: np.ndarray) -> list[Any]:
@@ -60,9 +60,9 @@ def confirmed_errors(function: Function, inputs: np.ndarray, results: np.ndarray
 
 def _error(function: Function, result: np.floating, exact: Any) -> Error:
     if math.isnan(result) or gmpy2.is_nan(exact):
-        return Error(0, 0) if math.isnan(result) and gmpy2.is_nan(exact) else WRONG_IN_KIND
+        return RIGHT if math.isnan(result) and gmpy2.is_nan(exact) else WRONG_IN_KIND
     if gmpy2.is_infinite(exact):
-        return Error(0, 0) if float(result) == exact else WRONG_IN_KIND
+        return RIGHT if float(result) == exact else WRONG_IN_KIND
     width, precision, emin, emax = FORMATS[function.dtype]
     narrowing = gmpy2.ieee(width)
     narrowing.round = MODES[function.rounding]
@@ -72,7 +72,7 @@ def _error(function: Function, result: np.floating, exact: Any) -> Error:
 
     exponent = gmpy2.get_exp(exact) - 1 if exact else emin
     if result == rounded and (math.isinf(result) or exponent > emax):
-        return Error(0, 0)  # it overflows as it should
+        return RIGHT  # it overflows as it should
     # Infinity stands one step past the largest number.
     beyond = gmpy2.exp2(emax + 1)
     value = max(-beyond, min(gmpy2.mpfr(float(result)), beyond))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Row:
     histogram: np.ndarray = field(default_factory=lambda: np.zeros(BINS, np.int64), compare=False)
 
 
-def all_or_nothing(wrong: int) -> dict:
+def all_or_nothing(wrong: int) -> dict[str, Any]:
     """The fields of a check whose results are either right or wrong."""
     error = math.inf if wrong else 0.0
     return {

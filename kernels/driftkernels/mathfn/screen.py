@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 from numba.extending import register_jitable
 
 from driftkernels.mathfn.formats import Format
@@ -64,7 +65,7 @@ def error(result: Any, high: float, low: float, exponent: int, rules: Rules) -> 
     if binade > rules.emax:
         rounded = infinity if rules.rounding == NEAREST or outward else infinity - 1
     else:
-        whole = np.int64(units) - (units == np.int64(units) and tail < 0)
+        whole = int64(units) - (units == int64(units) and tail < 0)
         if rules.rounding == NEAREST:
             past_half = (units - whole - 0.5) + tail
             whole += past_half > 0 or (past_half == 0 and whole & 1 == 1)
@@ -83,7 +84,7 @@ def error(result: Any, high: float, low: float, exponent: int, rules: Rules) -> 
         value = math.ldexp(np.float64(abs(result)), shift)
     ulp = abs(((value if same_sign else -value) - units) - tail)
     steps = float(abs(place - rounded)) if same_sign else float(place) + float(rounded)
-    return ulp, max(steps, np.floor(ulp)) if binade > rules.emax else steps
+    return ulp, max(steps, float(int64(min(ulp, 1e18)))) if binade > rules.emax else steps
 
 
 def lane_screen(count: Callable[..., None]) -> Callable[..., None]:
@@ -109,9 +110,9 @@ def lane_screen(count: Callable[..., None]) -> Callable[..., None]:
                 inside &= holds(domain[argument], inputs[argument, item])
             if not inside:
                 continue
-            low, exponent = (wide[1, item], np.int64(wide[2, item])) if wide.shape[0] == 3 else (0.0, 0)
+            low, exponent = (wide[1, item], int64(wide[2, item])) if wide.shape[0] == 3 else (0.0, 0)
             ulp, steps = error(results[0, item], wide[0, item], low, exponent, rules)
-            count(counters, np.int64(np.ceil(min(ulp * BINS_PER_ULP, BINS - 1.0))))
+            count(counters, int64(math.ceil(min(ulp * BINS_PER_ULP, BINS - 1.0))))
             if steps > rules.bound:
                 count(counters, BEYOND_BOUND)
             steps += min(ulp, 99.0) / 100  # among equals, the error that is least in doubt

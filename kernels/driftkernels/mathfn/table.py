@@ -16,7 +16,7 @@ import gmpy2
 from driftkernels import portable
 from driftkernels.backend import Backend
 from driftkernels.coalescence.jumps import clark_radius
-from driftkernels.mathfn import composed, exact
+from driftkernels.mathfn import composed, exact, series
 from driftkernels.mathfn import double_double as dd
 from driftkernels.mathfn.formats import FORMATS
 from driftkernels.mathfn.function import ANY, Function, Interval, Rounding
@@ -24,7 +24,7 @@ from driftkernels.mathfn.native import instruction, library
 
 BACKENDS: tuple[Backend, ...] = ("cuda", "cpu")
 GUIDE = "CUDA C++ Programming Guide 13.0"
-# C promises nothing for most of libm. glibc's own tests allow any function 9 ULP, and other libraries do as well.
+# C promises nothing for most of libm, and a tighter bound would fail sound libraries.
 LIBM_BOUND, LIBM_SOURCE = 9, "the limit of glibc's own tests"
 
 FINITE = Interval(-sys.float_info.max, sys.float_info.max)
@@ -50,7 +50,8 @@ class Entry(NamedTuple):
     in_libm: bool = True  # as of C99, so that every system has it
     domain: tuple[Interval, ...] | dict[str, Interval] = ()  # by argument or by width; all values by default
     output: int = 0
-    wide: Any = None  # a double-double; by default float32 is screened with the same function in float64
+    wide: Any = None  # a double-double for both widths. Without it, float64 screens float32.
+    wide64: Any = None  # one for float64 alone. Without either, MPFR screens float64.
     cuda_name: str = ""  # where CUDA's headers turn the name into another
     signed_zero: bool = True
 
@@ -66,13 +67,13 @@ LIBRARY = [
     Entry("rnorm3d", (2, 1), exact.rnorm, "f:fff", in_libm=False, wide=dd.rnorm),
     Entry("norm4d", (3, 2), exact.norm, "f:ffff", in_libm=False, wide=dd.norm),
     Entry("rnorm4d", (2, 1), exact.rnorm, "f:ffff", in_libm=False, wide=dd.rnorm),
-    Entry("exp", (2, 1), gmpy2.exp),
-    Entry("exp2", (2, 1), gmpy2.exp2),
-    Entry("exp10", (2, 1), gmpy2.exp10, in_libm=False),
+    Entry("exp", (2, 1), gmpy2.exp, wide64=series.exp),
+    Entry("exp2", (2, 1), gmpy2.exp2, wide64=series.exp2),
+    Entry("exp10", (2, 1), gmpy2.exp10, in_libm=False, wide64=series.exp10),
     Entry("expm1", (1, 1), gmpy2.expm1),
-    Entry("log", (1, 1), gmpy2.log),
-    Entry("log2", (1, 1), gmpy2.log2),
-    Entry("log10", (2, 1), gmpy2.log10),
+    Entry("log", (1, 1), gmpy2.log, wide64=series.log),
+    Entry("log2", (1, 1), gmpy2.log2, wide64=series.log2),
+    Entry("log10", (2, 1), gmpy2.log10, wide64=series.log10),
     Entry("log1p", (1, 1), gmpy2.log1p),
     Entry("pow", (4, 2), operator.pow, "f:ff"),
     Entry("sin", (2, 2), gmpy2.sin),
@@ -80,10 +81,10 @@ LIBRARY = [
     Entry("tan", (4, 2), gmpy2.tan),
     Entry("sincos", (2, 2), gmpy2.sin, "v:fFF", in_libm=False),
     Entry("sincos", (2, 2), gmpy2.cos, "v:fFF", in_libm=False, output=1),
-    Entry("sinpi", (1, 2), exact.sinpi, in_libm=False),
-    Entry("cospi", (1, 2), exact.cospi, in_libm=False),
-    Entry("sincospi", (1, 2), exact.sinpi, "v:fFF", in_libm=False),
-    Entry("sincospi", (1, 2), exact.cospi, "v:fFF", in_libm=False, output=1),
+    Entry("sinpi", (1, 2), exact.sinpi, in_libm=False, wide64=series.sinpi),
+    Entry("cospi", (1, 2), exact.cospi, in_libm=False, wide64=series.cospi),
+    Entry("sincospi", (1, 2), exact.sinpi, "v:fFF", in_libm=False, wide64=series.sinpi),
+    Entry("sincospi", (1, 2), exact.cospi, "v:fFF", in_libm=False, output=1, wide64=series.cospi),
     Entry("asin", (2, 2), gmpy2.asin),
     Entry("acos", (2, 2), gmpy2.acos),
     Entry("atan", (2, 2), gmpy2.atan),
@@ -196,10 +197,11 @@ def _library() -> Iterator[Function]:
                 bound, source = cuda_bound, GUIDE
                 if backend == "cpu":
                     bound, source = (LIBM_BOUND, LIBM_SOURCE) if cuda_bound else (0, "IEEE 754")
-                wide = {"wide": _call(entry, "float64", backend)} if dtype == "float32" else {}
-                wide = _double_double(entry.wide, dtype) if entry.wide else wide
-                described = entry.name, dtype, backend, domain or (ANY,) * arity, call, entry.exact
-                yield Function(*described, bound, source, signed_zero=entry.signed_zero, **wide)
+                wide = _double_double(entry.wide or entry.wide64, dtype)
+                if dtype == "float32" and not entry.wide:
+                    wide = {"wide": _call(entry, "float64", backend)}
+                described = domain or (ANY,) * arity, call, entry.exact, bound, source
+                yield Function(entry.name, dtype, backend, *described, signed_zero=entry.signed_zero, **wide)
 
 
 def _call(entry: Entry, dtype: str, backend: Backend) -> Any:
@@ -223,8 +225,8 @@ def _rounded() -> Iterator[Function]:
                 call = library(f"__nv_{stem}_{suffix}", "f:" + "f" * each.arity, dtype)
                 mirrored = rounding == Rounding.DOWN and each.wide_rounding_down
                 wide = _double_double(mirrored or each.wide, dtype)
-                described = f"__{stem}_{suffix}", dtype, "cuda", (ANY,) * each.arity, call, each.exact
-                yield Function(*described, 0, GUIDE, rounding=rounding, **wide)
+                described = (ANY,) * each.arity, call, each.exact, 0, GUIDE
+                yield Function(f"__{stem}_{suffix}", dtype, "cuda", *described, rounding=rounding, **wide)
 
 
 def _approximate() -> Iterator[Function]:
@@ -249,15 +251,17 @@ def _approximate() -> Iterator[Function]:
 def _portable() -> Iterator[Function]:
     """The engine's own functions, with the bounds and domains that they state."""
     turn = Interval(0, math.nextafter(1, 0)), Interval(0, 2047, whole=True)
-    # Here the exponent reaches 106, and its 9 half-ULPs of error grow by 106 ln 2 before the root halves them.
+    # Here the exponent reaches 106 and is good to 9 parts in 2**53. The power multiplies that by 106 ln 2,
+    # and the root halves it.
     clark = Interval(2.0**-20, 2.0**40), Interval(0.5, 16), Interval(2.0**-53, 0.5)
-    for name, bound, domain, call, truth in [
-        ("log2", 4, (Interval(sys.float_info.min, sys.float_info.max),), portable.log2, gmpy2.log2),
-        ("exp2", 2, (Interval(-1021, 1023),), portable.exp2, gmpy2.exp2),
-        ("sincos_turn", 4, turn, composed.of_turn(0), composed.exact_of_turn(0)),
-        ("sincos_turn", 4, turn, composed.of_turn(1), composed.exact_of_turn(1)),
-        ("clark_radius", 340, clark, clark_radius, exact.clark_radius),
+    normal = Interval(sys.float_info.min, sys.float_info.max)
+    for name, bound, domain, call, truth, wide in [
+        ("log2", 4, (normal,), portable.log2, gmpy2.log2, series.log2),
+        ("exp2", 2, (Interval(-1021, 1023),), portable.exp2, gmpy2.exp2, series.exp2),
+        ("sincos_turn", 4, turn, *composed.of_turn(0)),
+        ("sincos_turn", 4, turn, *composed.of_turn(1)),
+        ("clark_radius", 340, clark, clark_radius, exact.clark_radius, None),
     ]:
         for backend in BACKENDS:
-            described = f"portable_{name}", "float64", backend, domain, call, truth
-            yield Function(*described, bound, "driftlab", signed_zero=name != "sincos_turn")
+            described = f"portable_{name}", "float64", backend, domain, call, truth, bound, "driftlab"
+            yield Function(*described, wide, wide_parts=3, signed_zero=name != "sincos_turn")

@@ -1,0 +1,1 @@
+"""The accuracy stage: what a study asks of `driftkernels.mathfn`, and its result files."""

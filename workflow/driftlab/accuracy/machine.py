@@ -1,0 +1,56 @@
+"""Running a study's accuracy checks on this machine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from driftkernels.backend import cuda_obstacle, device_name, driver_version, resolve
+from driftkernels.mathfn.row import Row
+from driftkernels.mathfn.screen import BIN_EDGES
+from driftlab import artefacts
+from driftlab.accuracy import results, tasks, worst_cases
+from driftlab.errors import InputError
+from driftlab.files import PathLike
+from driftlab.jobs import log
+from driftlab.study.accuracy import Accuracy
+
+
+def qualify(given: Mapping[str, Any], asked: str, published: Sequence[PathLike], output: PathLike) -> None:
+    """Write this machine's file. `published` holds the table of worst cases, if there is one."""
+    settings, backend = Accuracy.model_validate(given), resolve(asked)
+    no_gpu = "the study's backend is cpu" if asked == "cpu" else cuda_obstacle()
+    cases = worst_cases.read(published[0] if published else None).assign(measured_ulp=np.nan)
+    planned = tasks.planned(settings, worst_cases.by_function(cases))
+    if not planned:
+        raise InputError("accuracy: these `functions` and `types` leave nothing to check; name some")
+
+    rows: list[Row] = []
+    for task, outcome in zip(planned, tasks.outcomes(planned, no_gpu), strict=True):
+        rows += outcome.rows
+        _report(outcome)
+        if isinstance(task, tasks.MeasureFunction) and task.backend == "cuda" and outcome.known_errors:
+            chosen = (cases.function == task.name) & (cases["dtype"] == task.dtype)
+            cases.loc[chosen, "measured_ulp"] = outcome.known_errors
+
+    table = pd.DataFrame({field.name: [getattr(row, field.name) for row in rows] for field in fields(Row)})
+    for column, fact in {"device": device_name, "driver": driver_version}.items():
+        table[column] = table.backend.map({each: fact(each) for each in {"cpu", backend}}).fillna("none")
+    stored = results.as_dataset(table, results.ROWS, "row")
+    stored.update(results.as_dataset(cases, results.CASES, "case", results.CASE_PREFIX))
+    stored["histogram"] = ("row", "ulp"), np.stack(list(table.histogram)), {"long_name": "results by error"}
+    stored["ulp"] = "ulp", BIN_EDGES, {"long_name": "upper edge of the bin, in units of the last place"}
+    files = [*published, *(own.file for own in settings.own.values())]
+    made = artefacts.provenance(results.KIND, given, inputs=files, seed=settings.seed, backend=backend)
+    artefacts.write(stored, output, made)
+
+
+def _report(outcome: tasks.Outcome) -> None:
+    for row in outcome.rows:
+        name = f"{row.function} in {row.dtype} on {row.backend}"
+        if row.verdict == "fail":
+            log.warning("%s fails its bound of %d steps: %s", name, row.bound, row.note or row.worst_input)
+        else:
+            log.info("%s: %s, %.4f ULP, %.1f s", name, row.verdict, row.max_ulp, outcome.seconds)

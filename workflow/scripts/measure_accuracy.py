@@ -1,0 +1,11 @@
+from typing import TYPE_CHECKING
+
+from driftlab.accuracy.machine import qualify
+from driftlab.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with job(snakemake):
+    given = snakemake.params
+    qualify(given.settings, given.backend, snakemake.input.worst_cases, snakemake.output.machine)
