@@ -1,8 +1,8 @@
 import pandas as pd
 import xarray as xr
+from tests.workflow.running import rules_run, run
 
 from driftlab.validation import theory
-from tests.workflow.running import rules_run, run
 
 
 def test_the_quick_suite_passes_catches_the_planted_faults_and_is_not_run_twice(tmp_path):

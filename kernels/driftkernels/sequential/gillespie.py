@@ -8,6 +8,7 @@ a pair is booked to its higher rank. Only the order of events shapes a community
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 from numba.extending import register_jitable
 
 from driftkernels.coalescence.landscape import Landscape
@@ -81,7 +82,7 @@ def _coalesce(
     species: np.ndarray,
 ) -> int:
     """Fill in `species`. Returns a cell that cannot hold its sample, if there is one."""
-    alive = np.int64(0)
+    alive = int64(0)  # with a literal 0, numba would compile its callees twice
     for cell in range(len(counts)):
         for _ in range(counts[cell]):
             if _company(state, xs[cell], ys[cell]) >= deme_at(tables, xs[cell], ys[cell]):
@@ -129,7 +130,7 @@ def _enter(tables: Tables, state: State, index: int, x: int, y: int, speciation:
     lineage.pairing = turnover * (1 - speciation) * 2 * staying / deme_at(tables, x, y)
     company = _company(state, x, y)
     _file(state, index, company)
-    state.lineages[_find(state, x, y, np.int64(0))].company = company + 1
+    state.lineages[_find(state, x, y, int64(0))].company = company + 1
 
 
 @register_jitable
@@ -143,12 +144,12 @@ def _leave(state: State, index: int) -> None:
         _unfile(state, last)
         _file(state, last, lineage.rank)
     if remaining:
-        state.lineages[_find(state, lineage.x, lineage.y, np.int64(0))].company = remaining
+        state.lineages[_find(state, lineage.x, lineage.y, int64(0))].company = remaining
 
 
 @register_jitable
 def _company(state: State, x: int, y: int) -> int:
-    keeper = _find(state, x, y, np.int64(0))
+    keeper = _find(state, x, y, int64(0))
     return 0 if keeper == NOBODY else state.lineages[keeper].company
 
 

@@ -42,8 +42,8 @@ def staying_and_moving(tables: Tables, x: int, y: int) -> tuple[float, float]:
             tables.away[y, x] = inside + outside  # threads that race here write the same value
         home, away = tables.home[y, x], tables.away[y, x]
     else:
-        beyond = _chance_beyond(tables, 0.5)
-        home, away = (1 - beyond) * tables.outside_deme, beyond * tables.largest_deme
+        home, plain, extra = _envelope(tables, _to_dense(tables, x, y))
+        away = plain + extra
     return home / (home + away), away / (home + away)
 
 
@@ -51,19 +51,46 @@ def staying_and_moving(tables: Tables, x: int, y: int) -> tuple[float, float]:
 def move(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
     if len(tables.starts):
         return _from_matrix(tables, x, y, random)
-    listed = on_grid(tables, x, y)
-    if listed:
-        tries = _chance_beyond(tables, 0.5) * tables.largest_deme / tables.away[y, x]
-        if tries * CELLS_PER_TRY > tables.window.size:
-            return _from_window(tables, x, y, random)
-    staying = 0.0 if listed else staying_and_moving(tables, x, y)[0]
+    if not on_grid(tables, x, y):
+        return _from_plane(tables, x, y, random)
+    tries = _chance_beyond(tables, 0.5) * tables.largest_deme / tables.away[y, x]
+    if tries * CELLS_PER_TRY > tables.window.size:
+        return _from_window(tables, x, y, random)
     while True:
         to_x, to_y = _jump(tables, x, y, 0.5, random)
-        counted_already = listed and to_x == x and to_y == y
-        if not counted_already and random.random() * tables.largest_deme < deme_at(tables, to_x, to_y):
+        if (to_x != x or to_y != y) and random.random() * tables.largest_deme < deme_at(tables, to_x, to_y):
             return to_x, to_y
-        if not listed and random.random() < staying:  # a rejected jump starts the whole draw again
-            return x, y
+
+
+@register_jitable
+def _from_plane(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
+    distance = _to_dense(tables, x, y)
+    home, plain, extra = _envelope(tables, distance)
+    part = random.random() * (plain + extra)
+    while part <= plain + extra:
+        least, low, high = 0.5, 0, tables.outside_deme
+        if part > plain:
+            least, low, high = distance, tables.outside_deme, tables.largest_deme
+        to_x, to_y = _jump(tables, x, y, least, random)
+        if low + random.random() * (high - low) < deme_at(tables, to_x, to_y):
+            return to_x, to_y
+        part = random.random() * (plain + extra + home)  # a rejected jump starts the whole draw again
+    return x, y
+
+
+@register_jitable
+def _envelope(tables: Tables, distance: float) -> tuple[float, float, float]:
+    """Bounds on the weights of jumps too short to leave, of the plane's slots, and of denser cells' extra."""
+    beyond = _chance_beyond(tables, 0.5)
+    extra = _chance_beyond(tables, distance) * (tables.largest_deme - tables.outside_deme)
+    return (1 - beyond) * tables.outside_deme, beyond * tables.outside_deme, extra
+
+
+@register_jitable
+def _to_dense(tables: Tables, x: int, y: int) -> float:
+    """No shorter jump from off the grid reaches a cell that is denser than the plane."""
+    left, top, right, bottom = tables.dense
+    return min(max(max(left - x, x - right), max(top - y, y - bottom)), HALF_TORUS // 2) - 0.5
 
 
 @register_jitable

@@ -35,6 +35,8 @@ class Tables(NamedTuple):
     largest_deme: int = 0
     outside_deme: int = 0
     outside_turnover: float = 1.0
+    # The left, top, right and bottom of the cells denser than the outside; with none, a box out of reach.
+    dense: tuple[int, int, int, int] = (2**40,) * 4
     wraps: bool = False
     local_cell: bool = False  # nothing speciates in cell (0, 0)
     # A matrix: the other parents of each cell, and running sums of their weights along each row.
@@ -124,6 +126,9 @@ def _of_kernel_map(landscape: KernelMap) -> Tables:
             outside_deme=(2 * total + cells) // (2 * cells),
             outside_turnover=float(grid["turnover"][habitat].mean()),
         )
+        y, x = np.nonzero(demes > tables.outside_deme)
+        if len(x):
+            tables = tables._replace(dense=(int(x.min()), int(y.min()), int(x.max()), int(y.max())))
         # The plane is uniform habitat, and the map a departure from it.
         leaving = 1 - home.max() / demes.max()
         away = leaving * tables.outside_deme + _convolved(demes - tables.outside_deme, window, wraps=False)

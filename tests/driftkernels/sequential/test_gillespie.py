@@ -127,6 +127,16 @@ def test_infinite_edges_have_the_mean_deme_and_turnover(kernel):
     assert_like_the_model(landscape, DEMES, on_map(DEMES, 2), on_map(TURNOVER, 1.84), kernel, 4)
 
 
+def test_a_dense_cell_draws_lineages_back_from_beyond_an_infinite_edge():
+    demes = np.array([[1, 1, 1], [1, 1, 40]])
+    padded = KernelMap(np.pad(demes, 7, constant_values=8), 1.0, Normal(0.9))
+    sample = np.minimum(demes, 4)
+    found = [
+        simpson(run) for run in runs(KernelMap(demes, 1.0, Normal(0.9), "infinite"), sample, 0.1, 20_000)
+    ]
+    assert_mean(found, theory.simpson(padded, np.pad(sample, 7), 0.1))
+
+
 @pytest.mark.parametrize(("coverage", "kernel"), [(0.5, Normal(0.5)), (0.01, Clark2Dt(0.5))])
 def test_noise_keeps_lineages_in_its_habitat(coverage, kernel):
     field = NoiseField(coverage, scale=0.2, octaves=2)

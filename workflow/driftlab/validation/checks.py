@@ -85,7 +85,7 @@ def identity(trial: Trial) -> list[Comparison]:
     grids = np.reshape(runs, (-1, side, side, deme))
     grids = np.concatenate([grids, grids.swapaxes(1, 2)], axis=1)
     found = []
-    for offset, chance in zip(offsets, expected, strict=True):
+    for offset, chance in zip(offsets.tolist(), expected, strict=True):
         alike = (grids[:, :, offset:, :, None] == grids[:, :, : side - offset, None, :]).mean(
             axis=(1, 2, 3, 4)
         )

@@ -16,7 +16,7 @@ from driftlab.validation.trial import Case, Trial
 
 MULTIPLES = 2.0 ** np.arange(-4, 3)  # of the mean time
 OFFSETS = np.arange(-4, 5)
-LENGTHS = 2 ** np.arange(9)
+LENGTHS = [2**power for power in range(9)]
 MOST_EVENTS = 300  # a case's lineages speciate sooner, all but 1e-13 of them
 RAREST = 1e-3
 
@@ -50,7 +50,7 @@ def jumps(trial: Trial) -> list[Comparison]:
     found = [
         of_share("jump offset", f"offset along {name}", chance, offsets == offset)._replace(at=offset)
         for name, offsets in (("x", dx), ("y", dy))
-        for offset, chance in zip(OFFSETS, along / (1 - staying), strict=True)
+        for offset, chance in zip(OFFSETS.tolist(), along / (1 - staying), strict=True)
         if chance > RAREST
     ]
     for length in LENGTHS:
