@@ -48,6 +48,15 @@ def compare(arguments: argparse.Namespace) -> None:
         sys.exit(1)
 
 
+def import_ron(arguments: argparse.Namespace) -> None:
+    from driftlab.necsim.study import import_ron
+
+    study, notes = import_ron(arguments.config)
+    print(study, end="")
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="driftlab", description="Neutral biodiversity experiments.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
@@ -69,6 +78,10 @@ def parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--fail-if-slower", action="store_true", help="exit with 1 if any case is slower")
     command.set_defaults(action=compare)
+
+    command = commands.add_parser("import-ron", help="print the study for a necsim-rust configuration")
+    command.add_argument("config", metavar="CONFIG")
+    command.set_defaults(action=import_ron)
 
     return top
 

@@ -44,12 +44,12 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
     grid, dispersal = habitat.grid, scenario.dispersal
     largest = LARGEST_MATRIX_DEME if dispersal.kind == "matrix" else LARGEST_KERNEL_DEME
     demes = _demes(habitat, scenario.density, largest)
-    rates = (
-        None
-        if isinstance(scenario.turnover, float)
-        else read_layer(scenario.turnover, "turnover", grid, backend)
-    )
-    turnover = scenario.turnover if rates is None else rates.values.astype(np.float64)
+    turnover: float | np.ndarray
+    if isinstance(scenario.turnover, float):
+        rates, turnover = None, scenario.turnover
+    else:
+        rates = read_layer(scenario.turnover, "turnover", grid, backend)
+        turnover = rates.values.astype(np.float64)
     landscape: plain.Landscape
     if dispersal.kind == "matrix":
         matrix, name = read_matrix(dispersal.file, grid)
@@ -134,7 +134,7 @@ def _check_habitat(demes: np.ndarray, habitat: Layer, density: float) -> None:
         return
     highest = float(habitat.values.max())
     if not highest:
-        cause = f"all its cells are 0 or nodata ({habitat.nodata:,} are nodata); check the file, its band and its nodata value"
+        cause = f"{habitat.nodata:,} cells are nodata and the rest are 0; check its band and nodata value"
     elif highest * density < 0.5:
         cause = f"its largest value, {highest:g}, times `density: {density:g}` rounds to 0; raise `density`"
     else:

@@ -8,6 +8,7 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,15 +68,15 @@ def read_table(
     return pd.DataFrame({name: typed(name) for name in kinds}, index=pd.Index(lines, name="line"))
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, save_as: str = "CSV UTF-8") -> str:
     try:
-        require_memory(Path(path).stat().st_size * BYTES_PER_CHARACTER, f"{path}", "use a smaller table")
+        require_memory(Path(path).stat().st_size * BYTES_PER_CHARACTER, f"{path}", "use a smaller file")
         return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as CSV UTF-8") from None
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; save the file as {save_as}") from None
 
 
 def rows(path: PathLike, text: str, separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
@@ -98,7 +99,7 @@ def first_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield at, [cell.strip() for cell in next(_reader(iter([line.strip(" \n")]), separator), [])]
 
 
-def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> "csv.Reader":
+def _reader(lines: Iterator[str], separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

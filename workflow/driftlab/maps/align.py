@@ -131,6 +131,6 @@ def _coinciding(source: Grid, target: Grid) -> Alignment | None:
         return placed
 
     shared = len(taken[0]) * len(taken[1])
-    how = f"aligned by its georeferencing: {shared:,} of its {source.cells:,} cells lie on the grid of {target.cells:,}"
+    how = f"aligned by its georeferencing, and covers {shared:,} of the grid's {target.cells:,} cells"
     row_span, column_span = (slice(int(each.min()), int(each.max()) + 1) for each in taken)
     return Alignment(row_span, column_span, place, how)

@@ -26,21 +26,24 @@ def read(path: str) -> np.ndarray:
             f"{path} lists points under {', '.join(header)!r:.80}, but a CSV map has one line for each row "
             "of cells; pivot it, or name it .xyz if it holds x, y and value on a regular grid"
         )
-    if (
-        not header
-        and _numbered(rows[0][1][1:])
-        and not rows[0][1][0]
-        and _numbered([row[0] for _, row in rows[1:]])
-    ):
-        header = rows.pop(0)[1]
-    elif not header and len(rows) > 1 and len(rows[0][1]) > 3 and _numbered(rows[0][1]):
-        log.warning(
-            "%s: line %d counts up like a header, and is read as cells; remove it if it is one",
-            path,
-            first_line,
+    top, side = rows[0][1], [cells[0] for _, cells in rows]
+    if not header and not top[0] and _numbered(top[1:]) and _numbered(side[1:]):  # as pandas writes it
+        return _values(path, rows[1:], separator, first_column=1)
+    if not header and not top[0] and _evenly_spaced(top[1:]) and _evenly_spaced(side[1:]):
+        raise InputError(
+            f"{path}, line {first_line}: this row and the first column could be coordinates or cells; remove "
+            "them, or write NA in the empty corner if they are cells"
         )
-    has_row_names = bool(header) and (not header[0] or len(header) == len(rows[0][1]) - 1)
-    return _values(path, rows, separator, first_column=int(has_row_names and any(row[0] for _, row in rows)))
+    named = any(side) and bool(header) and not header[0]
+    # R's write.table has no corner, so its header is one short, and so may a title be.
+    if len(header) == len(top) - 1 and all(tables.number(cell) is None for cell in header):
+        named = _numbered(side) or all(tables.number(cell) is None for cell in side)
+    for what, cells in ("row", [] if header else top), ("column", [] if named else side):
+        if len(cells) > 3 and _numbered(cells):
+            log.warning(
+                "%s: the first %s counts up, and is read as cells; remove it if it is an index", path, what
+            )
+    return _values(path, rows, separator, first_column=int(named))
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -76,6 +79,11 @@ def _layout(path: str, text: str) -> tuple[str, int, list[str]]:
 def _mistyped(cells: list[str], width: int) -> bool:
     numeric = sum(bool(cell) and tables.number(cell) is not None for cell in cells)
     return len(cells) == width and 2 * numeric >= width
+
+
+def _evenly_spaced(cells: list[str]) -> bool:
+    steps = np.diff(np.array([tables.number(cell) for cell in cells], float))
+    return len(steps) > 1 and bool(steps[0]) and np.allclose(steps, steps[0], rtol=0.01, atol=0)
 
 
 def _numbered(cells: list[str]) -> bool:

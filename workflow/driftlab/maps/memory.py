@@ -19,6 +19,6 @@ def machine_memory() -> int:
 def require_memory(needed: float, name: str, remedy: str) -> None:
     if needed > machine_memory():
         raise InputError(
-            f"{name} needs about {needed / 1e9:,.1f} GB of memory to read, and this machine has "
+            f"{name} needs about {needed / 1e9:,.1f} GB of memory, and this machine has "
             f"{machine_memory() / 1e9:,.1f} GB; {remedy}"
         )

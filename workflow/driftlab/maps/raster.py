@@ -40,8 +40,8 @@ def row_blocks(shape: tuple[int, ...], tile_rows: int = 1) -> list[slice]:
 def first_cells(
     at_fault: np.ndarray, values: np.ndarray | None = None, origin: tuple[int, int] = (0, 0)
 ) -> str:
-    """How many cells are at fault and the first few, in words. `origin` is the array's first row and column."""
-    count = np.count_nonzero(at_fault)
+    """The count and first few of the cells at fault, in words. `origin` is the first row and column."""
+    count = int(np.count_nonzero(at_fault))
     rows = np.flatnonzero(at_fault.any(axis=1))[:CELLS_SHOWN]
     cells = [(row, column) for row in rows for column in np.flatnonzero(at_fault[row])[:CELLS_SHOWN]]
     places = [

@@ -52,7 +52,7 @@ def repaired_matrix(matrix: sparse.csr_array, demes: np.ndarray, mode: str, name
     empty = habitat & (np.diff(matrix.indptr) == 0)
     if not empty.any():
         return matrix
-    found = f"{name} has an empty row, with no weight to any habitat, for {first_cells(empty.reshape(demes.shape))}"
+    found = f"{name} has an empty row (no parent in habitat) for {first_cells(empty.reshape(demes.shape))}"
     if mode != "fix":
         raise InputError(
             f"{found} of the habitat map. The first is the matrix's row {empty.argmax()}, as cells are "

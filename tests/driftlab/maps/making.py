@@ -1,0 +1,40 @@
+"""Small maps for tests."""
+
+import numpy as np
+import pytest
+
+from driftlab.landscapes import resolve
+from driftlab.maps.grid import Grid
+from driftlab.study.mistakes import validated
+from driftlab.study.scenario import MapScenario
+
+UTM = "EPSG:32618"
+CORNER = (500_000, 4_000_000)
+
+
+def transform(size=30, column=0, row=0):
+    """North up, starting so many 30 m cells from the corner."""
+    return (size, 0, CORNER[0] + 30 * column, 0, -size, CORNER[1] - 30 * row)
+
+
+def grid(shape, affine, crs=UTM):
+    return Grid(shape, affine, pytest.importorskip("rasterio").CRS.from_user_input(crs).to_wkt())
+
+
+def tiff(path, values, affine=None, crs=UTM, driver="GTiff", **options):
+    rasterio = pytest.importorskip("rasterio")
+    bands = np.asarray(values).reshape(-1, *np.shape(values)[-2:])
+    count, height, width = bands.shape
+    affine = rasterio.Affine(*(affine or transform()))
+    with rasterio.open(path, "w", driver, width, height, count, crs, affine, bands.dtype, **options) as file:
+        file.write(bands)
+    return str(path)
+
+
+def resolved(habitat, onto=None, **keys):
+    keys = {"kind": "map", "habitat": habitat, "dispersal": {"kind": "normal", "sigma": 1}, **keys}
+    return resolve(validated(MapScenario, keys), onto=onto)
+
+
+def demes(habitat, **keys):
+    return resolved(habitat, **keys)[0].demes.tolist()

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import xarray as xr
+from tests.driftlab.maps.making import grid, transform
+
+from driftlab.errors import InputError
+from driftlab.maps.grid import WGS84, Grid
+
+
+def stored(path, grid):
+    values = np.arange(grid.cells, dtype=float).reshape(grid.shape)
+    grid.attach(xr.Dataset({"demes": (("y", "x"), values)})).to_netcdf(path)
+    return values
+
+
+@pytest.mark.parametrize(
+    "original",
+    [
+        Grid((3, 4)),
+        Grid((1, 1)),
+        Grid((3, 4), (1 / 120, 0, -78.375, 0, -1 / 120, 0.975), WGS84),
+        Grid((1, 4), (0.1, 0, 10, 0, 0.1, 50), WGS84),
+        Grid((3, 4), (30, 5, 1000, 5, -30, 2000)),
+        Grid((3, 4), (1, 0, -0.5, 0, 1, -0.5)),
+    ],
+)
+def test_a_grid_comes_back_exactly_from_netcdf(tmp_path, original):
+    stored(tmp_path / "map.nc", original)
+    assert Grid.of(xr.load_dataset(tmp_path / "map.nc")) == original
+
+
+@pytest.mark.parametrize(
+    ("affine", "crs"), [(transform(), "EPSG:32618"), ((0.5, 0, 10, 0, -0.5, 50), "EPSG:4326")]
+)
+def test_gdal_reads_the_attached_georeferencing(tmp_path, affine, crs):
+    rasterio = pytest.importorskip("rasterio")
+    values = stored(tmp_path / "map.nc", grid((3, 4), affine, crs))
+    with rasterio.open(tmp_path / "map.nc") as file:
+        assert (tuple(file.transform)[:6], file.crs.to_string()) == (affine, crs)
+        np.testing.assert_array_equal(file.read(1), values)
+
+
+def test_a_sliced_and_flipped_dataset_has_its_own_grid():
+    dataset = Grid((4, 4), (10, 0, 100, 0, -10, 200)).attach(xr.Dataset({"k": (("y", "x"), np.ones((4, 4)))}))
+    assert Grid.of(dataset.isel(x=slice(1, 3), y=slice(None, None, -1))).transform == (10, 0, 110, 0, 10, 160)
+
+
+@pytest.mark.parametrize(
+    ("latitude", "east", "north"), [(0, 111_320, 110_574), (45, 78_847, 111_132), (75, 28_902, 111_618)]
+)
+def test_a_degree_has_its_tabulated_length(latitude, east, north):
+    sides = Grid((1, 1), (1, 0, 0, 0, -1, latitude + 0.5), WGS84).cell_sides()
+    np.testing.assert_allclose(np.ravel(sides), [east, north], atol=1)
+
+
+def test_uneven_cells_are_warned_of_and_then_refused(caplog):
+    def size(latitude):
+        return Grid((1, 1), (0.01, 0, 0, 0, -0.01, latitude + 0.005), WGS84).cell_size()
+
+    assert size(0) == pytest.approx((1113.20 * 1105.74) ** 0.5, rel=1e-5) and not caplog.text
+    size(45)
+    assert "788.5 m to 1,111 m" in caplog.text
+    with pytest.raises(InputError, match="no one cell size can serve"):
+        size(75)
+
+
+@pytest.mark.parametrize("version", ["WKT1_GDAL", "WKT2_2019"])
+@pytest.mark.parametrize(
+    ("crs", "y", "metres"),
+    [
+        ("EPSG:32618", 4e6, 100),
+        ("EPSG:32618+5703", 4e6, 100),
+        ("EPSG:2263", 2e5, 30.48006),
+        ("EPSG:3857", 8_399_738, 50),
+    ],
+)
+def test_projected_cells_are_measured_on_the_ground(version, crs, y, metres):
+    wkt = pytest.importorskip("rasterio").CRS.from_user_input(crs).to_wkt(version=version)
+    assert Grid((2, 2), (100, 0, 0, 0, -100, y + 100), wkt).cell_size() == pytest.approx(metres, rel=1e-6)
+
+
+def test_coordinates_with_no_crs_are_metres_only_if_they_cannot_be_degrees(caplog):
+    assert Grid((2, 2), transform()).cell_size() == 30 and "taken to be metres" in caplog.text
+    with pytest.raises(InputError, match="could be degrees or metres"):
+        Grid((2, 2), (0.01, 0, 10, 0, -0.01, 50)).cell_size()

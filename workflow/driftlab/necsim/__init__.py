@@ -1,0 +1,1 @@
+"""Importing the configurations of necsim-rust."""
