@@ -51,6 +51,7 @@ def resolve(backend: str) -> Backend:
     return "cpu" if obstacle else "cuda"
 
 
+@functools.cache
 def device_name(backend: Backend) -> str:
     if backend == "cuda" and (driver := _driver()):
         name = ctypes.create_string_buffer(256)

@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import serialize, types
+from numba.extending import register_jitable
 
 from driftkernels import sources
 
@@ -26,6 +27,11 @@ LIBRARIES = ("builtins", "math", "numba", "numba_cuda", "numpy", "operator")
 def cache_folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("DRIFTLAB_CACHE") or Path(home, "driftlab"))
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper for CPU and CUDA kernels that never remains a call, which would keep a loop from SIMD."""
+    return register_jitable(forceinline=True)(function)
 
 
 def cpu_kernel(function: Callable[..., Any], **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """The netCDF files that rules pass to each other, each with its provenance."""
 
+import functools
 import json
 from collections.abc import Iterable, Mapping
 from importlib import metadata
@@ -95,6 +96,7 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
+@functools.cache
 def _version(package: str) -> str:
     try:
         return metadata.version(package)

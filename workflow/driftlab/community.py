@@ -8,6 +8,7 @@ import xarray as xr
 
 from driftlab import artefacts
 from driftlab.files import PathLike
+from driftlab.maps.grid import Grid
 
 MEANINGS = {
     "x": "column of the cell",
@@ -40,6 +41,15 @@ def to_dataset(records: Community, lengths: np.ndarray, speciation: Sequence[flo
     )
     meaning = {"long_name": "records of each run, which follow each other", "sample_dimension": "record"}
     return dataset.assign(records=(("replicate", "speciation"), lengths, meaning))
+
+
+def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
+    """With the map's georeferencing, as `spatial_ref`, and the map coordinates of its columns and rows."""
+    if grid is None or grid.transform is None:
+        return dataset
+    place = grid.attach(xr.Dataset())
+    place = place.rename({old: new for old, new in (("x", "map_x"), ("y", "map_y")) if old in place})
+    return dataset.assign_coords(place.coords)
 
 
 def communities(path: PathLike) -> Iterator[tuple[int, float, Community]]:

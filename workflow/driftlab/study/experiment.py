@@ -1,6 +1,6 @@
 """One experiment of a study."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -21,6 +21,13 @@ from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover
 from driftlab.study.validation import Published
 
 SMALLEST_SPECIATION = 1e-12
+BASELINE: Final = "baseline"
+LossCase = float | Literal["baseline"]  # generations since the loss, or the landscape before it
+
+
+def label(time: LossCase) -> str:
+    """A time as part of a file's name."""
+    return str(time).removesuffix(".0")
 
 
 def _resolvable(speciation: float) -> float:
@@ -124,6 +131,14 @@ class Loss(FixUps):
     out_of_habitat: Literal["abort", "uniform", "nearest"] = "nearest"
     """Where a cell has become habitat: stop, or trace its settlers to anywhere or the nearest habitat."""
 
+    def cases(self) -> list[LossCase]:
+        """What must be simulated besides the experiment itself, which is the new equilibrium."""
+        return [BASELINE, *(time for time in self.after if time is not None)]
+
+    def map_settings(self) -> dict[str, Any]:
+        """The settings that all cases share."""
+        return self.model_dump(exclude={"after", "generation_years"})
+
 
 class Experiment(Section):
     """A scenario, and how to sample, simulate and analyse it."""
@@ -154,12 +169,26 @@ class Experiment(Section):
     """Whether to store the count of each species in each sampled cell."""
     loss: Loss | None = None
     """Count the species that a loss of habitat costs."""
-    analyses: Analyses | None = None
+    analyses: Annotated[Analyses | None, BeforeValidator(lambda value: None if value is False else value)] = (
+        None
+    )
     """Statistics and figures of the simulated communities."""
     observed: Observed | None = None
     """A field census to compare them with."""
     published: Published | None = None
     """Richness reported elsewhere, which validation compares with this experiment's."""
+
+    def simulated(self) -> dict[str, Any]:
+        """The settings that decide what is simulated."""
+        keys = {"scenario", "speciation", "sample", "replicates", "seed", "engine", "history", "community"}
+        return self.model_dump(include=keys)
+
+    def loss_case(self, case: LossCase) -> "Experiment":
+        """The experiment with its baseline as the habitat from some time back."""
+        assert self.loss
+        fix_ups = {key: getattr(self.loss, key) for key in FixUps.model_fields}
+        epoch = Epoch(before=0 if case == BASELINE else case, habitat=self.loss.baseline, **fix_ups)
+        return self.model_copy(update={"history": [epoch], "loss": None})
 
     @model_validator(mode="after")
     def _history_is_possible(self) -> Self:
@@ -188,4 +217,8 @@ class Experiment(Section):
             raise ValueError(f"a {self.scenario.kind} scenario has no cells to mask; remove `sample.mask`")
         if not self.community and (self.analyses or self.observed):
             raise ValueError("`analyses` and `observed` read the community; remove `community: false`")
+        if self.analyses:
+            self.analyses.chosen(self.scenario.kind)
+        if self.observed:
+            self.observed.check_fits(self.scenario.kind, self.replicates)
         return self

@@ -1,6 +1,7 @@
 """From a landscape to the tables that the engine reads. See interface.py for what they offer."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,9 @@ def _kernel_map(landscape: KernelMap) -> Scenario:
     weights = normal_map.weights_on(landscape, landscape.kernel.sigma)
     pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
     if landscape.edges != "infinite" and pairs <= MOST_TABULATED:
-        return network.tabulate(normal_map.as_matrix(landscape, weights))
+        return replace(
+            network.tabulate(normal_map.as_matrix(landscape, weights)), wraps=landscape.edges == "wrap"
+        )
     return normal_map.tabulate(landscape, weights)
 
 

@@ -50,4 +50,4 @@ def tabulate(landscape: Infinite) -> Scenario:
     plain = landscape.deme == 1 and isinstance(landscape.kernel, Normal) and landscape.kernel.sigma >= 1
     leaving = 1.0 if plain else kernel.leaving
     tables = Torus(kernel, np.uint64(landscape.deme), not plain, uniform_rates(leaving, landscape.deme))
-    return Scenario(tables, mobility=leaving, large_demes=landscape.deme > 4)
+    return Scenario(tables, mobility=leaving, large_demes=landscape.deme > 4, costly_moves=not plain)

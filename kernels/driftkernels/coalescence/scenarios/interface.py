@@ -40,8 +40,16 @@ class Scenario:
     turnover: float = 1.0  # the highest; it sets the length of a tick
     mobility: float = 1.0  # a typical lineage's moves per turnover; it only guides the lengths of slices
     large_demes: bool = False  # only guides the layout of the table that finds merges
+    costly_moves: bool = False  # only guides how GPU threads keep in step
     components: np.ndarray | None = None  # by row and column, where lineages in different ones never meet
     extent: tuple[int, int] | None = None  # width and height, if all habitat lies within them
+    wraps: bool = False
+    individuals: float = 0  # in all its habitat, if that is finite
+
+    @functools.cached_property
+    def islands(self) -> int:
+        """The components that have habitat."""
+        return 1 if self.components is None else int(self.components.max()) + 1
 
     @functools.cached_property
     def digest(self) -> str:

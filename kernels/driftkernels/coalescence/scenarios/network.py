@@ -106,13 +106,17 @@ def tabulate(landscape: MatrixMap) -> Scenario:
     starts, parents = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
     cells, exits = _build(demes, turnover / highest, width, starts, parents, matrix.data)
     leaving = np.ldexp(cells[:, 1].astype(float), -62 - cells[:, 3].astype(int))
+    components = np.zeros(len(demes), np.int64)
+    labels = csgraph.connected_components(matrix, connection="weak")[1]
+    components[demes > 0] = np.unique(labels[demes > 0], return_inverse=True)[1]
     return Scenario(
         Network(cells, exits, np.int64(width)),
         turnover=highest,
         mobility=float(np.average(leaving, weights=demes)),
         large_demes=bool(demes.max() > 4),
-        components=csgraph.connected_components(matrix, connection="weak")[1].reshape(height, width),
+        components=components.reshape(height, width),
         extent=(width, height),
+        individuals=float(demes.sum(dtype=float)),
     )
 
 

@@ -39,4 +39,4 @@ class Patches(NamedTuple):
 def tabulate(landscape: Noise) -> Scenario:
     kernel = jumps.tabulate(landscape.kernel)
     tables = Patches(kernel, noise.tabulate(landscape.field), uniform_rates(kernel.leaving, 1))
-    return Scenario(tables, mobility=kernel.leaving)
+    return Scenario(tables, mobility=kernel.leaving, costly_moves=True)

@@ -103,4 +103,12 @@ def largest_within(plane: Plane, maxima: np.ndarray, reach: int) -> np.ndarray:
 
 def scenario_on(plane: Plane, tables: tuple, turnover: float) -> Scenario:
     extent = None if plane.outside_deme else (plane.demes.shape[1], plane.demes.shape[0])
-    return Scenario(tables, turnover, large_demes=bool(plane.demes.max() > 4), extent=extent)
+    return Scenario(
+        tables,
+        turnover,
+        large_demes=bool(plane.demes.max() > 4),
+        costly_moves=True,
+        extent=extent,
+        wraps=plane.wraps,
+        individuals=float(plane.demes.sum(dtype=np.uint64)) if extent else 0,
+    )

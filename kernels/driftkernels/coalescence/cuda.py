@@ -1,0 +1,196 @@
+"""A batch on a CUDA device. Only counts come back between slices."""
+
+from typing import Any
+
+import numpy as np
+from numba import uint32, uint64
+
+from driftkernels.coalescence.batch import Batch
+from driftkernels.coalescence.lineages import (
+    EMPTY,
+    KEY,
+    MERGED,
+    PROBE,
+    SIGNATURE,
+    SIZE,
+    SPECIATED,
+    SPECIATION,
+    Share,
+    bucket,
+    heir_of,
+    load_one,
+    seed_one,
+    together,
+    unload_one,
+)
+from driftkernels.coalescence.sample import Sample
+from driftkernels.coalescence.scenarios.interface import Scenario
+from driftkernels.coalescence.settings import Settings
+from driftkernels.coalescence.step import follow
+from driftkernels.gpu import cuda, cuda_kernel
+
+BLOCK = 256  # of the kernels that only move memory
+
+
+@cuda_kernel
+def seed_kernel(
+    sample: Sample, share: Share, first: int, movers: np.ndarray, tallies: np.ndarray, count: int
+) -> None:
+    index = cuda.grid(1)
+    if index < count:
+        seed_one(sample, share, first + index, 0, movers, tallies, index)
+
+
+@cuda_kernel
+def load_kernel(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray) -> None:
+    index = cuda.grid(1)
+    if index < len(lineages):
+        load_one(lineages, movers, tallies, index)
+
+
+@cuda_kernel
+def advance_kernel(
+    movers: np.ndarray,
+    count: int,
+    tables: Any,
+    runs: np.ndarray,
+    start: int,
+    stop: int,
+    looks: int,
+    spread: int,
+) -> None:
+    """Only one thread in 2**spread has a lineage. In thin warps, lineages wait less for each other."""
+    thread = cuda.grid(1)
+    place = thread >> spread
+    if place < count and place << spread == thread:
+        mover = movers[place]
+        run = mover["run"]
+        mover["cell"], mover["level"], _, speciated = follow(
+            tables,
+            runs[run, KEY],
+            runs[run, SPECIATION],
+            mover["cell"],
+            mover["level"],
+            start,
+            stop,
+            looks,
+            False,
+        )
+        if speciated:
+            mover["run"] = run | SPECIATED
+
+
+@cuda_kernel
+def clear_kernel(table: np.ndarray, size: int) -> None:
+    for at in range(cuda.grid(1), size, cuda.gridsize(1)):
+        table[at] = EMPTY
+
+
+@cuda_kernel
+def merge_kernel(
+    movers: np.ndarray,
+    count: int,
+    table: np.ndarray,
+    mask: int,
+    large_demes: bool,
+    tallies: np.ndarray,
+    parents: np.ndarray,
+) -> None:
+    """Which lineage of a group gets the slot's entry is a race, but nothing that is reported depends on it."""
+    place = cuda.grid(1)
+    if place >= count:
+        return
+    mover = movers[place]
+    at = bucket(mover, large_demes) & mask
+    while True:
+        holder = uint32(cuda.atomic.cas(table, at, uint32(EMPTY), uint32(place)))
+        if holder == uint32(EMPTY):
+            return
+        if together(mover, movers[holder]):
+            index, heir = mover["index"], movers[holder]["index"]
+            cuda.atomic.add(tallies, (heir, SIZE), tallies[index, SIZE])
+            cuda.atomic.add(tallies, (heir, SIGNATURE), tallies[index, SIGNATURE])
+            parents[index], mover["run"] = heir, MERGED
+            return
+        at = (at + uint64(PROBE)) & mask
+
+
+@cuda_kernel
+def unload_kernel(
+    movers: np.ndarray, tallies: np.ndarray, parents: np.ndarray, lineages: np.ndarray, first: int
+) -> None:
+    place = cuda.grid(1)
+    if place < len(movers):
+        unload_one(movers[place], tallies, parents, lineages, first + place)
+
+
+@cuda_kernel
+def heirs_kernel(parents: np.ndarray, heirs: np.ndarray) -> None:
+    index = cuda.grid(1)
+    if index < len(heirs):
+        heirs[index] = heir_of(parents, index)
+
+
+def free_memory() -> int:
+    context = cuda.current_context()
+    context.deallocations.clear()  # numba puts off freeing the arrays of earlier batches
+    return int(context.get_memory_info().free)
+
+
+def _grid(threads: int, block: int = BLOCK) -> tuple[int, int]:
+    return -(-threads // block), block
+
+
+def _on_device(tables: Any) -> Any:
+    if isinstance(tables, np.ndarray):
+        return cuda.to_device(tables)
+    return type(tables)(*map(_on_device, tables)) if hasattr(tables, "_fields") else tables
+
+
+class CudaBatch(Batch):
+    backend = "cuda"
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.multiprocessors = cuda.get_current_device().MULTIPROCESSOR_COUNT
+        self.copies: dict[str, tuple[Any, Any]] = {}
+
+    def _copy(self, role: str, tables: Any) -> Any:
+        """The device's copy of some tables, which is kept until others take their role."""
+        if role not in self.copies or self.copies[role][0] is not tables:
+            self.copies[role] = tables, _on_device(tables)
+        return self.copies[role][1]
+
+    def _empty(self, shape: Any, dtype: Any) -> Any:
+        return cuda.device_array(shape, dtype)
+
+    def _to_host(self, array: Any) -> np.ndarray:
+        return array.copy_to_host()
+
+    def _seed(self, sample: Sample, share: Share, first: int) -> None:
+        on_device = self._copy("sample", sample)
+        seed_kernel[_grid(self.live)](on_device, share, first, self.movers, self.tallies, self.live)
+
+    def _load(self, lineages: np.ndarray) -> None:
+        load_kernel[_grid(self.live)](cuda.to_device(lineages), self.movers, self.tallies)
+
+    def _advance(self, scenario: Scenario, runs: np.ndarray, start: np.uint64, stop: np.uint64) -> None:
+        room = self.multiprocessors * self.settings.thin_warps * 32
+        spread = min(5, max(0, (room // self.live).bit_length() - 1))
+        looks = self.settings.patient_looks if scenario.costly_moves else self.settings.looks
+        tables, runs = self._copy("scenario", scenario.tables), self._copy("runs", runs)
+        launch = advance_kernel[_grid(self.live << spread, self.settings.block)]
+        launch(self.movers, self.live, tables, runs, start, stop, looks, spread)
+
+    def _merge(self, size: int, large_demes: bool) -> None:
+        clear_kernel[_grid(-(-size // 16))](self.table, size)
+        merge_kernel[_grid(self.live)](
+            self.movers, self.live, self.table, np.uint64(size - 1), large_demes, self.tallies, self.parents
+        )
+
+    def _unload(self, movers: Any, lineages: Any, first: int) -> None:
+        unload_kernel[_grid(len(movers))](movers, self.tallies, self.parents, lineages, first)
+
+    def _heirs(self, heirs: Any) -> None:
+        heirs_kernel[_grid(len(heirs))](self.parents, heirs)

@@ -1,0 +1,230 @@
+"""The loop of the independent engine: advance, merge, compact, and again with a longer slice.
+
+Lineages need not know of each other, so they can be run in any groups, to any times, and joined later.
+Streaming, shards, pauses, checkpoints and the handover from the GPU to the CPU all rest on that.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from driftkernels import threads
+from driftkernels.backend import Backend
+from driftkernels.coalescence import state as states
+from driftkernels.coalescence.batch import BYTES_PER_LINEAGE, Batch
+from driftkernels.coalescence.cells import positions
+from driftkernels.coalescence.cpu import CpuBatch
+from driftkernels.coalescence.fixups import demes_at, fix_up
+from driftkernels.coalescence.lineages import MOST_RUNS, Share
+from driftkernels.coalescence.sample import Sample
+from driftkernels.coalescence.settings import Settings
+from driftkernels.coalescence.state import State
+from driftkernels.coalescence.step import ERA_BITS, TICKS_PER_TURNOVER
+from driftkernels.coalescence.timeline import Epoch, Time, Timeline
+
+PIECE = {"cpu": 1 << 22, "cuda": 1 << 27}  # lineages; larger pieces were no faster
+SHRINK = 512  # the first piece of a stream runs until it is this many times smaller, and sets the pool's time
+LONGEST_SLICE = 5.0  # seconds, so that progress shows and checkpoints are made
+NEVER = Time(1 << 62, 0)
+
+
+class Checkpoint(NamedTuple):
+    """Work done so far: states to be joined, and how many of the share's lineages are in them."""
+
+    states: Sequence[State] = ()
+    seeded: int = 0
+
+
+@dataclass(frozen=True)
+class Progress:
+    generations: float
+    live: int
+    seeded: float  # the share of the sample that has been started
+    checkpoint: Callable[[], Checkpoint]
+
+
+def slice_length(epoch: Epoch, tick: int) -> float:
+    """In ticks. Too short, and merging takes the time; too long, and lineages that met repeat each other."""
+    age = tick / TICKS_PER_TURNOVER + 1
+    balanced = max(math.sqrt(6 * age / max(epoch.scenario.mobility, 1e-30)), age / 4)
+    lifetime = 1 / max(min(epoch.speciation), 1e-30)
+    return min(balanced, 16 * age, max(2, lifetime / 4, age / 16)) * TICKS_PER_TURNOVER
+
+
+class Engine:
+    """Simulates a share of a sample (by default, all) in every run of a timeline."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        sample: Sample,
+        *,
+        share: Share | None = None,
+        backend: Backend = "cpu",
+        members: bool = True,
+        settings: Settings = Settings(),  # noqa: B008  (it is frozen)
+        observer: Callable[[Progress], None] | None = None,
+    ) -> None:
+        if timeline.runs > MOST_RUNS:
+            raise ValueError(f"{timeline.runs:,} runs are more than the limit of {MOST_RUNS:,}")
+        self.timeline, self.sample, self.share = timeline, sample, share or Share(0, 1, sample.size)
+        self.members, self.settings, self.observer = members, settings, observer
+        self.total = self.seeded = self.share.size * timeline.runs
+        self.run_table = functools.lru_cache(1)(timeline.run_table)
+        self.cpu: Batch = CpuBatch()
+        self.gpu: Batch | None = None
+        self.piece = min(PIECE[backend], max(1, (settings.memory or 1 << 62) // BYTES_PER_LINEAGE))
+        if backend == "cuda":
+            from driftkernels.coalescence.cuda import CudaBatch, free_memory
+
+            self.gpu, self.gpu_room = CudaBatch(settings), int(0.6 * free_memory()) // BYTES_PER_LINEAGE
+            self.piece = min(self.piece, self.gpu_room // 2)
+
+    def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
+        """Go on from what is `done` up to a time, or until every lineage has ended."""
+        until, self.seeded = until or NEVER, done.seeded
+        pool = [self._join(done.states)] if done.states else []
+        while self.seeded < self.total:
+            count = min(self.piece, self.total - self.seeded)
+            if pool:
+                pool.append(self._start(count, pool[0].time, 0, pool))
+            else:
+                pool.append(
+                    self._start(count, until, max(16, count // SHRINK) if count < self.total else 0, [])
+                )
+            if pool[0].time < until and sum(len(part.live) for part in pool) > self.piece // 2:
+                pool = [self._proceed(self._join(pool), until, self.piece // 4, [])]
+        return self._proceed(self._join(pool or [states.nobody(Time(0, 0), self.members)]), until, 0, [])
+
+    def _start(self, count: int, until: Time, enough: int, waiting: Sequence[State]) -> State:
+        """Run the next `count` lineages of the share."""
+        batch, first = self.gpu or self.cpu, self.seeded
+        batch.seed(self.sample, self.share, first, count)
+        self.seeded += count
+
+        def unload(time: Time) -> State:
+            lineages = batch.unload()
+            if not self.members:
+                return State(time, lineages, batch.ended, None)
+            members = states.members_of(self.sample, self.share, first, batch.heirs(), len(lineages))
+            return State(time, lineages, batch.ended, members)
+
+        return self._proceed(
+            self._slices(batch, unload, Time(0, 0), until, enough, waiting), until, enough, waiting
+        )
+
+    def _proceed(self, state: State, until: Time, enough: int, waiting: Sequence[State]) -> State:
+        """Run until a time, or until no more than `enough` lineages live."""
+        while state.time < until:
+            if self._sees_all(state.time, until, waiting):
+                state = self._without_lone_lineages(state)
+            if len(state.live) <= enough:
+                return state if len(state.live) or enough or until == NEVER else replace(state, time=until)
+            if state.time == self.timeline.end_of(state.time.epoch):
+                state = self._into_next_epoch(state)
+                continue
+            batch = self._batch_for(len(state.live))
+            batch.load(state.live)
+            unload = functools.partial(_after, batch, state.lineages[: state.ended], state.members)
+            state = self._slices(batch, unload, state.time, until, enough, waiting)
+        return state
+
+    def _slices(
+        self,
+        batch: Batch,
+        unload: Callable[[Time], State],
+        time: Time,
+        until: Time,
+        enough: int,
+        waiting: Sequence[State],
+    ) -> State:
+        """Run a batch within one epoch, until it is time to stop or to look at its lineages on the host."""
+        epoch, began = self.timeline.epochs[time.epoch], time.tick
+        until = min(until, self.timeline.end_of(time.epoch) or NEVER)
+        few = 4 * self.timeline.runs * epoch.scenario.islands * self._sees_all(time, until, waiting)
+        longest = math.inf
+        while time < until and batch.live > enough:
+            era, start = divmod(time.tick, 1 << ERA_BITS)
+            length = max(1, int(min(slice_length(epoch, time.tick) * self.settings.slices, longest)))
+            length = min(
+                length, (1 << ERA_BITS) - start, length if until == NEVER else until.tick - time.tick
+            )
+            clock = perf_counter()
+            batch.step(epoch.scenario, self.run_table(time.epoch, era), start, start + length)
+            longest = length * max(0.5, LONGEST_SLICE / (perf_counter() - clock))
+            time = Time(time.epoch, time.tick + length)
+            self._report(time, batch.live, lambda time=time: [*waiting, unload(time)])  # type: ignore[misc]
+            if batch is not self._batch_for(batch.live):
+                break
+            if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
+                break
+        return unload(time)
+
+    def _report(self, time: Time, live: int, so_far: Callable[[], list[State]]) -> None:
+        if self.observer:
+            generations, seeded = self.timeline.generations(time), self.seeded / max(1, self.total)
+            self.observer(Progress(generations, live, seeded, lambda: Checkpoint(so_far(), self.seeded)))
+
+    def _batch_for(self, lineages: int) -> Batch:
+        if self.gpu and self.settings.handover * threads.count() < lineages <= self.gpu_room:
+            return self.gpu
+        return self.cpu
+
+    def _join(self, parts: Sequence[State]) -> State:
+        """One state of several, at the latest of their times, with what they have in common merged."""
+        parts, time = list(parts), max(part.time for part in parts)
+        for at, part in enumerate(parts):
+            parts[at] = self._proceed(part, time, 0, parts[:at] + parts[at + 1 :])
+        if len(parts) == 1 or not any(len(part.lineages) for part in parts):
+            return parts[0]
+        lineages, members = states.pooled(parts)
+        return self._merged(lineages[:0], lineages, members, time)
+
+    def _merged(
+        self, species: np.ndarray, rest: np.ndarray, members: states.Members | None, time: Time
+    ) -> State:
+        batch = self._batch_for(len(rest))
+        batch.load(rest)
+        batch.merge(self.timeline.epochs[time.epoch].scenario.large_demes)
+        return _after(batch, species, members, time)
+
+    def _into_next_epoch(self, state: State) -> State:
+        old_demes = demes_at(self.timeline.epochs[state.time.epoch].scenario, state.live["cell"])
+        return self.entering(state, state.time.epoch + 1, old_demes)
+
+    def entering(self, state: State, epoch: int, old_demes: np.ndarray | None) -> State:
+        """A state at the start of an epoch, once its lineages have been fitted in and merged."""
+        if not len(state.live):
+            return replace(state, time=Time(epoch, 0))
+        live = fix_up(self.timeline, epoch, state.live, old_demes)
+        return self._merged(state.lineages[: state.ended], live, state.members, Time(epoch, 0))
+
+    def _sees_all(self, time: Time, until: Time, waiting: Sequence[State]) -> bool:
+        """Whether the lineages at hand are all that are left, with the landscape no longer to change."""
+        whole = self.share.size == self.sample.size and self.seeded == self.total and not waiting
+        return whole and until == NEVER and time.epoch == len(self.timeline.epochs) - 1
+
+    def _without_lone_lineages(self, state: State) -> State:
+        """A lineage with nobody left to meet is a species already, however long it would take to say so."""
+        scenario = self.timeline.epochs[state.time.epoch].scenario
+        if not 0 < len(state.live) <= 4 * self.timeline.runs * scenario.islands:
+            return state
+        company = state.live["run"].astype(np.int64)
+        if scenario.components is not None:
+            x, y = positions(state.live["cell"])
+            company = company << 32 | scenario.components[y, x]
+        _, group, sizes = np.unique(company, return_inverse=True, return_counts=True)
+        return state.with_species(sizes[group] == 1) if sizes.min() == 1 else state
+
+
+def _after(batch: Batch, species: np.ndarray, members: states.Members | None, time: Time) -> State:
+    """The state that a batch has made of the lineages that followed `species`."""
+    lineages = np.concatenate([species, batch.unload()])
+    if members:
+        members = members.moved(np.concatenate([np.arange(len(species)), len(species) + batch.heirs()]))
+    return State(time, lineages, len(species) + batch.ended, members)

@@ -1,0 +1,22 @@
+"""How the engine divides its work. None of this changes a result."""
+
+from dataclasses import dataclass
+
+from driftkernels import tuning
+from driftkernels.backend import Backend
+
+
+@dataclass(frozen=True)
+class Settings:
+    memory: int | None = None  # bytes for a batch; by default, what suits the back end
+    slices: float = 1.0  # multiplies the lengths of slices
+    handover: int = 48  # lineages for each CPU thread, below which the CPU takes over from the GPU
+    block: int = 128  # threads in a block of the kernel that advances lineages
+    looks: int = 1  # windows that a GPU thread searches before its warp moves on
+    patient_looks: int = 16  # the same where moves are costly, so that a warp makes them together
+    thin_warps: int = 8  # warps for each multiprocessor that few lineages are spread over
+
+
+def tuned(backend: Backend) -> Settings:
+    """The settings that `snakemake tune` found best for this device, or the defaults."""
+    return Settings(**tuning.settings("engine", backend, "advance", {}))

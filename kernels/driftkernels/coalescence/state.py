@@ -1,0 +1,143 @@
+"""All that is known of a set of runs at one time, on the host."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from driftkernels import threads
+from driftkernels.coalescence.cells import cells_at
+from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, individual_of
+from driftkernels.coalescence.sample import Sample, locate
+from driftkernels.coalescence.timeline import Time
+from driftkernels.compiled import cpu_kernel
+from driftkernels.random import mix
+
+
+class Members(NamedTuple):
+    """The sampled individuals that descend from each lineage, in groups that share a cell."""
+
+    lineage: np.ndarray  # its place in `State.lineages`
+    first: np.ndarray  # the group's first individual, which also tells its cell
+    individuals: np.ndarray
+
+    def moved(self, places: np.ndarray) -> "Members":
+        """After lineage i has gone to places[i]."""
+        return self._replace(lineage=places.astype(np.uint32, copy=False)[self.lineage])
+
+
+@dataclass(frozen=True)
+class State:
+    time: Time
+    lineages: np.ndarray  # the species, and then the live ones
+    ended: int  # how many are species
+    members: Members | None  # None where only the abundances are wanted
+
+    @property
+    def live(self) -> np.ndarray:
+        return self.lineages[self.ended :]
+
+    def sorted(self) -> "State":
+        """In an order that no back end or grouping has a part in."""
+        order = np.lexsort([self.lineages[key] for key in ("level", "cell", "run")] + [~self._is_species()])
+        return self._rearranged(order, self.ended)
+
+    def with_species(self, chosen: np.ndarray) -> "State":
+        """After the live lineages that a mask chooses have been declared species."""
+        ended = self._is_species()
+        ended[self.ended :] = chosen
+        state = self._rearranged(
+            np.concatenate([np.flatnonzero(ended), np.flatnonzero(~ended)]), int(ended.sum())
+        )
+        state.lineages["run"][self.ended : state.ended] |= np.uint64(SPECIATED)
+        return state
+
+    def _is_species(self) -> np.ndarray:
+        return np.arange(len(self.lineages)) < self.ended
+
+    def _rearranged(self, order: np.ndarray, ended: int) -> "State":
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        members = self.members.moved(places) if self.members else None
+        return State(self.time, self.lineages.take(order), ended, members)
+
+    def selected(self, chosen: np.ndarray) -> "State":
+        """With only the lineages that a boolean mask chooses."""
+        members = self.members
+        if members:
+            members = Members(*(column[chosen[members.lineage]] for column in members)).moved(
+                np.cumsum(chosen) - 1
+            )
+        return State(self.time, self.lineages[chosen], int(chosen[: self.ended].sum()), members)
+
+
+def nobody(time: Time, members: bool) -> State:
+    none = Members(np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.uint32))
+    return State(time, np.empty(0, LINEAGE), 0, none if members else None)
+
+
+def pooled(states: Sequence[State]) -> tuple[np.ndarray, Members | None]:
+    """The lineages and members of several states, end to end, with nothing merged."""
+    lineages = np.concatenate([state.lineages for state in states])
+    offsets = np.cumsum([0] + [len(state.lineages) for state in states]).astype(np.uint32)
+    parts = [
+        state.members._replace(lineage=state.members.lineage + offset)
+        for state, offset in zip(states, offsets, strict=False)
+        if state.members
+    ]
+    return lineages, _end_to_end(parts) if parts else None
+
+
+@cpu_kernel
+def signatures(cells: np.ndarray) -> np.ndarray:
+    """Of lineages with one descendant each, in these cells."""
+    return np.array([mix(cell) for cell in cells], np.uint64)
+
+
+def from_labels(sample: Sample, labels: np.ndarray, run: int) -> State:
+    """A finished run, from any label of each individual's species."""
+    _, heirs, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    species, (x, y, each) = np.zeros(len(sizes), LINEAGE), sample.cells()
+    species["run"], species["size"] = run | SPECIATED, sizes
+    np.add.at(species["signature"], heirs, np.repeat(signatures(cells_at(x, y)), each))
+    members = members_of(sample, Share(0, 1, sample.size), 0, heirs.astype(np.uint32), len(species))
+    return State(Time(0, 0), species, len(species), members)
+
+
+def members_of(sample: Sample, share: Share, first: int, heirs: np.ndarray, lineages: int) -> Members:
+    """From the heir of each of a share's individuals, starting with its lineage number `first`."""
+
+    def work(span: slice) -> Members:
+        return Members(*_group(sample, share, first + span.start, heirs[span], lineages))
+
+    return _end_to_end(threads.each(work, threads.spans(len(heirs), 1 << 20)))
+
+
+def _end_to_end(parts: Sequence[Members]) -> Members:
+    return parts[0] if len(parts) == 1 else Members(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@cpu_kernel
+def _group(
+    sample: Sample, share: Share, start: int, heirs: np.ndarray, lineages: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    room = len(heirs)  # only the pages that are written to take memory
+    lineage, first, individuals = (
+        np.empty(room, np.uint32),
+        np.empty(room, np.int64),
+        np.empty(room, np.uint32),
+    )
+    latest = np.full(lineages, -1, np.int32)  # each lineage's latest group
+    groups, in_this_cell, strip, cell_start, cell_end = 0, 0, 0, 0, 0
+    for number, heir in enumerate(heirs):
+        individual = individual_of(share, start + number)[1]
+        if not cell_start <= individual < cell_end:
+            _, level, strip = locate(sample, individual, strip)
+            in_this_cell, cell_start = groups, individual - np.int64(level)
+            cell_end = cell_start + sample.each[strip]
+        if latest[heir] < in_this_cell:
+            lineage[groups], first[groups], individuals[groups], latest[heir] = heir, individual, 0, groups
+            groups += 1
+        individuals[latest[heir]] += 1
+    return lineage[:groups].copy(), first[:groups].copy(), individuals[:groups].copy()

@@ -1,0 +1,58 @@
+"""Checkpoints, from which a job that was killed goes on."""
+
+import logging
+import os
+from pathlib import Path
+from time import monotonic
+
+import xarray as xr
+
+from driftkernels.coalescence.engine import Checkpoint, Progress
+from driftlab import artefacts
+from driftlab.errors import InputError
+from driftlab.files import PathLike
+from driftlab.simulation import lineage_file, stored
+
+log = logging.getLogger("driftlab")
+
+MOST_OVERHEAD = 0.1  # of a job's time
+
+
+class Checkpoints:
+    """One job's checkpoint file. `identity` stands for all that decides what the job computes."""
+
+    def __init__(self, path: PathLike, identity: str) -> None:
+        self.path, self.identity = Path(path), identity
+        self.interval = float(os.environ.get("DRIFTLAB_CHECKPOINT_SECONDS", 60))
+        self.due = monotonic() + self.interval
+
+    def latest(self) -> Checkpoint | None:
+        if not self.path.exists():
+            return None
+        try:
+            dataset = lineage_file.unseal(self.path, "checkpoint")
+            if dataset.attrs.get("identity") != self.identity:
+                raise InputError(f"{self.path} is from other settings or inputs")
+        except InputError as flaw:
+            log.warning("not using the checkpoint, and starting afresh: %s", str(flaw).split("; ")[0])
+            return None
+        log.warning("resuming from the checkpoint at %.6g generations", float(dataset["generations"]))
+        states = [stored.state_from(dataset, f"part{part}_") for part in range(int(dataset["parts"]))]
+        return Checkpoint(states, int(dataset["seeded"]))
+
+    def __call__(self, progress: Progress) -> None:
+        began = monotonic()
+        if began < self.due:
+            return
+        states, seeded = progress.checkpoint()
+        dataset = xr.Dataset({"parts": len(states), "seeded": seeded, "generations": progress.generations})
+        for part, state in enumerate(states):
+            dataset.update(stored.state_variables(state, f"part{part}_"))
+        lineage_file.seal(
+            dataset, self.path, artefacts.provenance("checkpoint", {}) | {"identity": self.identity}
+        )
+        log.info("checkpoint at %.6g generations, with %d live lineages", progress.generations, progress.live)
+        self.due = monotonic() + max(self.interval, (monotonic() - began) / MOST_OVERHEAD)
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)

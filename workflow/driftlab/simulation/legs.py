@@ -1,0 +1,85 @@
+"""The work of the rules that simulate: shards, legs that end in a pause, the last leg, and the summary."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from driftkernels.backend import Backend, resolve
+from driftlab import artefacts, community, scenario_file
+from driftlab.files import PathLike, checksum
+from driftlab.simulation import lineage_file, running, summary
+from driftlab.simulation.checkpoints import Checkpoints
+
+
+@dataclass(frozen=True)
+class Leg:
+    scenario: PathLike
+    earlier: Sequence[PathLike]  # lineage files to go on from: a pause, or the shards of this leg
+    before: float | None  # the pause that ends it
+    checkpoint: PathLike
+    community: bool
+    engine: str
+    shard: tuple[int, int, str] | None = None
+
+
+def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None) -> None:
+    """Write `lineages` at a shard's end or a pause; at the very end, `diversity` and perhaps `community`."""
+    setup = scenario_file.read_to_simulate(leg.scenario)
+    checkpoints = Checkpoints(
+        leg.checkpoint, json.dumps([setup.identity, leg.before, leg.community, leg.shard])
+    )
+    used: Backend = "cpu"
+    if leg.engine == "sequential":
+        resolve(backend)  # `cuda` with no GPU is an error whatever the engine
+        state = running.sequentially(setup)
+    else:
+        runner = running.runner(setup, backend, leg.community, memory_gb, checkpoints=checkpoints)
+        earlier, used = [lineage_file.read(setup, path) for path in leg.earlier], runner.backend
+        shard = leg.shard and running.Shard(*leg.shard)
+        state = runner.shard(shard, earlier, leg.before) if shard else runner.leg(earlier, leg.before)
+
+    def provenance(kind: str) -> dict[str, Any]:
+        return derived(kind, [leg.scenario, *leg.earlier], backend=used)
+
+    if "lineages" in outputs:
+        lineage_file.write(setup, state, outputs["lineages"], provenance("lineages"))
+    if "community" in outputs:
+        dataset = community.to_dataset(*summary.community(setup, state), setup.speciation)
+        artefacts.write(community.located(dataset, setup.grid), outputs["community"], provenance("community"))
+    if "diversity" in outputs:
+        artefacts.write(summary.diversity(setup, state), outputs["diversity"], provenance("diversity"))
+    checkpoints.discard()
+
+
+def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
+    """The provenance of a file made from others: the first one's settings and seed, and all their inputs."""
+    attributes = []
+    for source in sources:
+        with artefacts.open_lazily(source) as dataset:
+            attributes.append(dataset.attrs)
+    settings = changes.pop("settings", None) or json.loads(attributes[0]["settings"])
+    found = artefacts.provenance(kind, settings, seed=attributes[0]["seed"], **changes)
+    inputs = {
+        path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
+    }
+    found["input_checksums"] = json.dumps(inputs | {str(source): checksum(source) for source in sources})
+    if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
+        for key in ("backend", "device", "driver"):
+            found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
+    return found
+
+
+def summarise(
+    points: Sequence[PathLike],
+    coordinates: list[dict[str, Any]],
+    folders: list[str],
+    netcdf: PathLike,
+    csv: PathLike,
+) -> None:
+    datasets = [artefacts.read(path, "diversity") for path in points]
+    dataset = summary.across_sweep(datasets, coordinates, folders)
+    sweep = {key: dataset[key].values.tolist() for key in coordinates[0]}
+    settings = artefacts.settings_of(datasets[0]) | {"sweep": sweep}
+    artefacts.write(dataset, netcdf, derived("summary", points, settings=settings))
+    artefacts.write_csv(summary.tidy(dataset), csv)

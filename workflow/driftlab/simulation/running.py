@@ -1,0 +1,147 @@
+"""Running a setup with either engine."""
+
+import contextlib
+import logging
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from driftkernels import threads
+from driftkernels.backend import Backend, resolve
+from driftkernels.coalescence import state as states
+from driftkernels.coalescence.engine import Checkpoint, Engine, Progress
+from driftkernels.coalescence.fixups import DoesNotFit
+from driftkernels.coalescence.lineages import Share
+from driftkernels.coalescence.settings import Settings, tuned
+from driftkernels.coalescence.state import State
+from driftkernels.coalescence.timeline import Time
+from driftlab.errors import InputError
+from driftlab.scenario_file import Setup
+from driftlab.simulation.checkpoints import Checkpoints
+
+log = logging.getLogger("driftlab")
+
+WORTH_A_GPU = 2048  # lineages for each CPU thread; with fewer, `auto` stays on the CPU
+
+
+@dataclass(frozen=True)
+class Shard:
+    number: int
+    count: int
+    by: str
+
+    def of_sample(self, individuals: int) -> Share:
+        if self.by == "individuals":
+            return Share(self.number, self.count, len(range(self.number, individuals, self.count)))
+        first, end = (individuals * number // self.count for number in (self.number, self.number + 1))
+        return Share(first, 1, end - first)
+
+    def of_state(self, state: State) -> State:
+        """Its part of the live lineages. The first shard keeps the species."""
+        live = len(state.live)
+        owner = np.arange(live) % self.count
+        if self.by == "landscape":
+            owner[np.argsort(state.live["cell"], kind="stable")] = (
+                np.arange(live) * self.count // max(live, 1)
+            )
+        return state.selected(np.concatenate([np.zeros(state.ended, int), owner]) == self.number)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How to run a setup. None of it changes the result."""
+
+    setup: Setup
+    backend: Backend
+    community: bool
+    settings: Settings
+    checkpoints: Checkpoints | None = None
+
+    def leg(self, earlier: Sequence[State], before: float | None) -> State:
+        """From some states, or from the start, to a pause or to the end."""
+        until = None if before is None else self.setup.timeline.before(before)
+        return self._run(earlier or self._start(), until, None)
+
+    def shard(self, shard: Shard, earlier: Sequence[State], before: float | None) -> State:
+        """A shard of a leg. All stop together, once few lineages are left, so that no tail is run twice."""
+        timeline, size = self.setup.timeline, self.setup.sample.size
+        first = timeline.epochs[0]
+        stop = min(
+            first.start + math.sqrt(size) / first.scenario.turnover, math.inf if before is None else before
+        )
+        parts = [shard.of_state(state) for state in earlier or self._start()]
+        return self._run(parts, timeline.before(stop), shard.of_sample(size))
+
+    def _start(self) -> list[State]:
+        start = self.setup.start
+        return [start if self.community else replace(start, members=None)] if start else []
+
+    def _run(self, earlier: Sequence[State], until: Time | None, share: Share | None) -> State:
+        with _progress_bar() as show:
+
+            def observe(progress: Progress) -> None:
+                show(progress)
+                if self.checkpoints:
+                    self.checkpoints(progress)
+
+            engine = Engine(
+                self.setup.timeline,
+                self.setup.sample,
+                share=share,
+                backend=self.backend,
+                members=self.community,
+                settings=self.settings,
+                observer=observe,
+            )
+            done = self.checkpoints.latest() if self.checkpoints else None
+            try:
+                return engine.run(until, done or Checkpoint(earlier, engine.total if earlier else 0))
+            except DoesNotFit as error:
+                raise InputError(f"{error} That key goes in the `history` entry, or under `loss`.") from None
+
+
+def runner(
+    setup: Setup, backend: str, community: bool, memory_gb: float | None = None, **more: Any
+) -> Runner:
+    small = setup.sample.size * setup.runs <= WORTH_A_GPU * threads.count()
+    chosen = resolve("cpu" if backend == "auto" and small else backend)
+    settings = replace(tuned(chosen), memory=int(memory_gb * 1e9) if memory_gb else None)
+    return Runner(setup, chosen, community, settings, **more)
+
+
+def sequentially(setup: Setup) -> State:
+    from driftkernels.sequential import Simulator
+
+    simulator, cells = Simulator(setup.landscape), setup.sample.cells()
+
+    def one(run: int) -> State:
+        replicate, column = divmod(run, len(setup.speciation))
+        labels = simulator.run(*cells, setup.speciation[column], setup.seed, replicate)
+        return states.from_labels(setup.sample, labels, run)
+
+    lineages, members = states.pooled(threads.each(one, range(setup.runs)))
+    return State(Time(0, 0), lineages, len(lineages), members)
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[Progress], None]]:
+    """Shown once a run has taken a few seconds. Lineages halve in about equal steps of work."""
+    layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
+    interval, most = (0.5 if sys.stderr.isatty() else 30), 1
+    with tqdm(total=1, delay=5, mininterval=interval, miniters=0, bar_format=layout, leave=False) as bar:
+
+        def show(progress: Progress) -> None:
+            nonlocal most
+            most = max(most, progress.live)
+            halvings = 1 - math.log1p(progress.live) / math.log1p(most)
+            bar.set_postfix_str(
+                f"{progress.generations:.3g} generations back, {progress.live:,} lineages", False
+            )
+            bar.update((progress.seeded if progress.seeded < 1 else halvings) - bar.n)
+
+        yield show

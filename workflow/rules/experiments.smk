@@ -1,0 +1,151 @@
+# From each experiment's settings to its summary.
+
+import re
+
+from driftlab.study.experiment import label
+from driftlab.study.scenario import input_files as map_files
+
+EXPERIMENTS = f"{RESULTS}/experiments"
+SIMULATION_CODE = code("driftlab.simulation.legs")
+
+# A case is what one chain of jobs simulates: a point of a sweep, or one time of a point's loss of habitat.
+CASES = {folder: (point.experiment, None) for folder, point in POINTS.items()}
+for folder, point in POINTS.items():
+    for loss in point.experiment.loss.cases() if point.experiment.loss else []:
+        without_extras = point.experiment.model_copy(update={"community": False, "pause_before": []})
+        CASES[f"{folder}/loss/{label(loss)}"] = (without_extras, loss)
+
+for name in FOLDERS:
+    TARGETS["experiments"] += [f"{EXPERIMENTS}/{name}/summary.{suffix}" for suffix in ("nc", "csv")]
+TARGETS["communities"] += [f"{EXPERIMENTS}/{at}/community.nc" for at, p in POINTS.items() if p.experiment.community]
+HELD += ["experiments", "communities"]
+
+
+def scenario_settings(case):
+    experiment, loss = CASES[case]
+    return experiment.simulated() | ({} if loss is None else {"loss": experiment.loss.map_settings()})
+
+
+def scenario_files(case):
+    experiment = type(CASES[case][0])(**scenario_settings(case))
+    return map_files(experiment) + [path for path in [experiment.sample.lineages] if path]
+
+
+def legs(case):
+    """The pause that ends each leg, by the leg's name."""
+    return {f"before-{label(time)}": time for time in sorted(CASES[case][0].pause_before)} | {"end": None}
+
+
+def previous_pause(case, leg):
+    names = list(legs(case))
+    return [f"{EXPERIMENTS}/{case}/pauses/{name}.nc" for name in names[: names.index(leg)][-1:]]
+
+
+def earlier_lineages(wildcards):
+    """What a job goes on from: its leg's shards, the pause before, or nothing."""
+    case, leg, shards = wildcards.case, wildcards.get("leg", "end"), CASES[wildcards.case][0].shards
+    if shards == 1 or wildcards.get("shard"):
+        return previous_pause(case, leg)
+    return [f"{EXPERIMENTS}/{case}/shards/{leg}/{shard}-of-{shards}.nc" for shard in range(1, shards + 1)]
+
+
+def leg_settings(wildcards):
+    experiment, leg, shard = CASES[wildcards.case][0], wildcards.get("leg", "end"), wildcards.get("shard")
+    return {
+        "before": legs(wildcards.case)[leg],
+        "checkpoint": f"{EXPERIMENTS}/{wildcards.case}/checkpoints/{leg}{f'-{shard}' if shard else ''}.nc",
+        "community": experiment.community,
+        "engine": experiment.engine,
+        "shard": (int(shard.split("-")[0]) - 1, experiment.shards, experiment.shard_by) if shard else None,
+    }
+
+
+def cases_with(community):
+    return "|".join(re.escape(case) for case in CASES if CASES[case][0].community == community) or "/"
+
+
+wildcard_constraints:
+    case=r"[^/]+(/sweep/[0-9a-f]{12})?(/loss/[^/]+)?",
+    leg=r"[^/]+",
+    shard=r"\d+-of-\d+",
+
+
+if COMPUTING:
+
+    rule generate_scenario:
+        """Read the maps, choose the sample and check the limits."""
+        input:
+            # One that is missing is left for the job to report, with its key and the remedy.
+            maps=lambda wildcards: [path for path in scenario_files(wildcards.case) if Path(path).exists()],
+        output:
+            scenario=f"{EXPERIMENTS}/{{case}}/scenario.nc",
+        log:
+            f"{LOGS}/generate_scenario/{{case}}.log",
+        priority: 100
+        params:
+            settings=lambda wildcards: scenario_settings(wildcards.case),
+            loss=lambda wildcards: CASES[wildcards.case][1],
+            code=code("driftlab.simulation.preparation"),
+        script:
+            "../scripts/generate_scenario.py"
+
+    rule simulate:
+        """Trace every lineage to its end, joining the shards if there are any."""
+        input:
+            scenario=f"{EXPERIMENTS}/{{case}}/scenario.nc",
+            earlier=earlier_lineages,
+        output:
+            diversity=f"{EXPERIMENTS}/{{case}}/diversity.nc",
+            community=f"{EXPERIMENTS}/{{case}}/community.nc",
+        log:
+            f"{LOGS}/simulate/{{case}}.log",
+        wildcard_constraints:
+            case=cases_with(community=True),
+        threads: workflow.cores
+        resources:
+            # Not params: they change no result, so changing them reruns nothing.
+            backend=STUDY.backend,
+            lineage_mb=int(1000 * (STUDY.memory_gb or 0)),
+        params:
+            leg=leg_settings,
+            code=SIMULATION_CODE,
+        script:
+            "../scripts/simulate.py"
+
+    use rule simulate as simulate_diversity with:
+        output:
+            diversity=f"{EXPERIMENTS}/{{case}}/diversity.nc",
+        wildcard_constraints:
+            case=cases_with(community=False),
+
+    use rule simulate as simulate_to_pause with:
+        output:
+            lineages=f"{EXPERIMENTS}/{{case}}/pauses/{{leg}}.nc",
+        log:
+            f"{LOGS}/simulate/{{case}}/{{leg}}.log",
+        wildcard_constraints:
+            case=f"{cases_with(True)}|{cases_with(False)}",
+
+    use rule simulate as simulate_shard with:
+        output:
+            lineages=f"{EXPERIMENTS}/{{case}}/shards/{{leg}}/{{shard}}.nc",
+        log:
+            f"{LOGS}/simulate/{{case}}/{{leg}}-{{shard}}.log",
+        wildcard_constraints:
+            case=f"{cases_with(True)}|{cases_with(False)}",
+
+    rule summarise_experiment:
+        """Gather the points of a sweep."""
+        input:
+            points=lambda wildcards: [f"{EXPERIMENTS}/{at}/diversity.nc" for at in FOLDERS[wildcards.experiment]],
+        output:
+            netcdf=f"{EXPERIMENTS}/{{experiment}}/summary.nc",
+            csv=f"{EXPERIMENTS}/{{experiment}}/summary.csv",
+        log:
+            f"{LOGS}/summarise_experiment/{{experiment}}.log",
+        params:
+            coordinates=lambda wildcards: [point.coordinates for point in PLAN.points[wildcards.experiment]],
+            folders=lambda wildcards: [point.subfolder for point in PLAN.points[wildcards.experiment]],
+            code=SIMULATION_CODE,
+        script:
+            "../scripts/summarise_experiment.py"

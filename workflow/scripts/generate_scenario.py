@@ -1,0 +1,11 @@
+from typing import TYPE_CHECKING
+
+from driftlab.jobs import job
+from driftlab.simulation.preparation import generate_scenario
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with job(snakemake):
+    name = snakemake.wildcards.case.split("/")[0]
+    generate_scenario(snakemake.params.settings, snakemake.params.loss, name, snakemake.output.scenario)
