@@ -49,7 +49,7 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
         rates, turnover = None, scenario.turnover
     else:
         rates = read_layer(scenario.turnover, "turnover", grid, backend)
-        turnover = rates.values.astype(np.float64)
+        turnover = np.require(rates.values, np.float64, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
     landscape: plain.Landscape
     if dispersal.kind == "matrix":
         matrix, name = read_matrix(dispersal.file, grid)

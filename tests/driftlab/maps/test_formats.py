@@ -130,6 +130,12 @@ def test_a_broken_file_is_named_with_the_cause(tmp_path, name, text, message):
         demes(tmp_path / name)
 
 
+@pytest.mark.parametrize("text", [",\n5,7\n", "5,7\n,\n", "5,7,\n"])
+def test_an_empty_edge_of_a_csv_grid_is_left_out_with_a_warning(tmp_path, caplog, text):
+    (tmp_path / "map.csv").write_text(text)
+    assert demes(tmp_path / "map.csv") == [[5, 7]] and "at the edge are left out" in caplog.text
+
+
 def test_a_download_that_was_cut_short_is_named(tmp_path):
     path = tmp_path / "map.tif"
     tiff(path, np.ones((200, 200)))

@@ -11,6 +11,7 @@ from driftlab.errors import InputError
 log = logging.getLogger("driftlab")
 
 Row = tuple[int, list[str]]  # its line, and its cells
+EMPTY_EDGE = "%s: empty %s at the edge are left out; fill them with 0 or NA if they are part of the map"
 COORDINATES = ({"x", "y"}, {"lon", "lat"}, {"longitude", "latitude"}, {"row", "col"}, {"row", "column"})
 
 
@@ -19,6 +20,9 @@ def read(path: str) -> np.ndarray:
     text = tables.read_text(path)
     separator, first_line, header = _layout(path, text)
     rows = [row for row in tables.rows(path, text, separator, skip=first_line - 1) if row[1]]
+    above = [row for row in tables.first_rows(text, separator) if row[0] < first_line]
+    if any(len(cells) > 1 and not any(cells) for _, cells in [*above[-1:], rows[-1]]):
+        log.warning(EMPTY_EDGE, path, "rows")
     while not any(rows[-1][1]):
         rows.pop()
     if any(names <= {cell.casefold() for cell in header} for names in COORDINATES):
@@ -105,6 +109,8 @@ def _values(path: str, rows: list[Row], separator: str, first_column: int) -> np
             )
     while width > first_column + 1 and not any(cells[width - 1] for _, cells in rows):
         width -= 1
+    if width < len(rows[0][1]):
+        log.warning(EMPTY_EDGE, path, "columns")
     columns = width - first_column
 
     def place(at: int) -> str:

@@ -68,7 +68,7 @@ def import_ron(path: PathLike) -> tuple[str, list[str]]:
         unknown.leave(f"driftlab does not know this setting ({unknown.node.place})")
     name = re.sub(r"\W+", "_", Path(path).stem)[:100] or "imported"
     try:
-        validated(Experiment, experiment, prefix=f"experiments.{name}")
+        validated(Experiment, experiment | outputs, prefix=f"experiments.{name}")
     except InputError as error:
         raise InputError(
             f"{path} gives a study that cannot run; change the setting behind:\n  {error}"
