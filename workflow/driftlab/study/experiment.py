@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from driftlab.study.analyses import Analyses, Observed
+from driftlab.study.analyses import WITHOUT_SPACE, Analyses, Observed, RichnessMap
 from driftlab.study.base import (
     Count,
     Generations,
@@ -46,6 +46,11 @@ def _equilibrium(value: Any) -> Any:
     return None if value == "equilibrium" else value
 
 
+def _switched_off(value: Any) -> Any:
+    return None if value is False or value == "none" else value
+
+
+Export = Literal["individuals", "locations", "events", "sites", "richness_map"]
 Speciation = Annotated[Number, Field(ge=0, le=1), AfterValidator(_resolvable)]
 LossTime = Annotated[
     Generations | None, BeforeValidator(_equilibrium, json_schema_input_type=float | Literal["equilibrium"])
@@ -169,9 +174,14 @@ class Experiment(Section):
     """Whether to store the count of each species in each sampled cell."""
     loss: Loss | None = None
     """Count the species that a loss of habitat costs."""
-    analyses: Annotated[Analyses | None, BeforeValidator(lambda value: None if value is False else value)] = (
-        None
-    )
+    events: Annotated[Literal["speciations", "all"] | None, BeforeValidator(_switched_off)] = None
+    """Store a log of the speciations alone, or of `all` moves, merges and speciations."""
+    genealogy: bool = False
+    """Whether to store each run's genealogy for tskit, and the ages of its species."""
+    exports: Annotated[list[Export], BeforeValidator(listed), AfterValidator(_distinct)] = []
+    """Files for other programs: `individuals` (SQLite), `locations` (Feather), `events` (CSV), `sites` (CSV
+    for vegan) and `richness_map` (GeoTIFF)."""
+    analyses: Annotated[Analyses | None, BeforeValidator(_switched_off), Field(validate_default=True)] = None
     """Statistics and figures of the simulated communities."""
     observed: Observed | None = None
     """A field census to compare them with."""
@@ -189,6 +199,40 @@ class Experiment(Section):
         fix_ups = {key: getattr(self.loss, key) for key in FixUps.model_fields}
         epoch = Epoch(before=0 if case == BASELINE else case, habitat=self.loss.baseline, **fix_ups)
         return self.model_copy(update={"history": [epoch], "loss": None})
+
+    def traced_for(self) -> list[str]:
+        """The keys that need the time of each event."""
+        asked = {"events": self.events, "genealogy": self.genealogy}
+        return [key for key in asked if asked[key]] + ["exports: individuals"] * (
+            "individuals" in self.exports
+        )
+
+    @field_validator("analyses")
+    @classmethod
+    def _with_exported_map(cls, analyses: Analyses | None, info: ValidationInfo) -> Analyses | None:
+        if "richness_map" not in info.data.get("exports", []):
+            return analyses
+        analyses = analyses or Analyses.model_validate([])
+        return analyses.model_copy(update={"richness_map": analyses.richness_map or RichnessMap()})
+
+    @model_validator(mode="after")
+    def _outputs_are_possible(self) -> Self:
+        for key in self.traced_for():
+            if self.engine == "sequential":
+                raise ValueError(f"`{key}` needs `engine: independent`; remove one of them")
+            if (self.sample.lineages or "").lower().endswith(".nc"):
+                raise ValueError(
+                    f"`{key}` needs the events before the pause in `sample.lineages`, which that file "
+                    "does not hold; start from the sample, with `pause_before` or `history`"
+                )
+        if "events" in self.exports and not self.events:
+            raise ValueError("`exports: events` reads the log; add `events: all` or `events: speciations`")
+        if "richness_map" in self.exports and self.scenario.kind in WITHOUT_SPACE:
+            raise ValueError(f"a {self.scenario.kind} scenario has no map; remove `exports: richness_map`")
+        for export in self.exports:
+            if export in ("locations", "sites", "richness_map") and not self.community:
+                raise ValueError(f"`exports: {export}` reads the community; remove `community: false`")
+        return self
 
     @model_validator(mode="after")
     def _history_is_possible(self) -> Self:
