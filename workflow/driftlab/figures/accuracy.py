@@ -90,7 +90,7 @@ def edge_cases(rows: pd.DataFrame) -> Figure:
     kind = (rows["dtype"] + np.where(fastmath, " fastmath", "")).where(
         rows.check == "edge case", "against cpu"
     )
-    machine = rows.machine + ": " if rows.machine.nunique() > 1 else ""
+    machine = rows.machine.map(style.literal) + ": " if rows.machine.nunique() > 1 else ""
     outcome = rows.verdict.where((rows.verdict != "pass") | (rows.excused == 0), list(EDGE_COLOURS)[1])
     cells = pd.DataFrame(
         {
@@ -132,7 +132,7 @@ def beside_published(measured: pd.DataFrame, cases: pd.DataFrame) -> Figure:
             theirs = places.merge(cases[cases.library == library])
             look: dict[str, Any] = {"marker": key.get_marker(), "color": key.get_color(), "linestyle": ""}
             axes.plot(theirs.place, theirs.error_ulp.clip(upper=TOP), **look)
-        axes.set(ylim=(0, None), ylabel="error (ULP)")
+        axes.set(ylim=(0, TOP + 0.5), yticks=range(0, TOP + 1, 2), ylabel="error (ULP)")
     if panels:
         title = None if libraries else "No published worst cases were given for these functions"
         figure.legend(handles=handles, title=title, loc="outside upper center", ncols=4, fontsize="small")
@@ -161,8 +161,13 @@ def _panels(titled: Iterator[tuple[str, pd.DataFrame]]) -> tuple[Figure, Sequenc
         axes.set_title(style.literal(title), loc="left", size=9, wrap=True)
         axes.set_xticks(range(len(rows)), rows.function, rotation=90, size=8)
         axes.set_xlim(-0.7, len(rows) - 0.3)
+        axes.yaxis.set_major_formatter(_tick)
         panels.append((axes, rows))
     return figure, panels
+
+
+def _tick(value: float, position: int) -> str:
+    return "exact" if value < 0 else f"≥{TOP}" if value == TOP else f"{value:g}"
 
 
 def _key(label: str, marker: str, colour: str) -> Line2D:
