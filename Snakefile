@@ -4,6 +4,7 @@
 include: "workflow/rules/study.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/experiments.smk"
+include: "workflow/rules/loss.smk"
 include: "workflow/rules/analyses.smk"
 include: "workflow/rules/validation.smk"
 include: "workflow/rules/accuracy.smk"

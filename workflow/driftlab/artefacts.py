@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
@@ -41,6 +41,24 @@ def provenance(
         "device": device_name(backend),
         "driver": driver_version(backend),
     }
+
+
+def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
+    """The provenance of a file made from others: the first one's settings and seed, and all their inputs."""
+    attributes = []
+    for source in sources:
+        with open_lazily(source) as dataset:
+            attributes.append(dataset.attrs)
+    settings = changes.pop("settings", None) or json.loads(attributes[0]["settings"])
+    found = provenance(kind, settings, seed=attributes[0]["seed"], **changes)
+    inputs = {
+        path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
+    }
+    found["input_checksums"] = json.dumps(inputs | {str(source): checksum(source) for source in sources})
+    if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
+        for key in ("backend", "device", "driver"):
+            found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
+    return found
 
 
 def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any]) -> None:

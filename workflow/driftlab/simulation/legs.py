@@ -7,7 +7,7 @@ from typing import Any
 
 from driftkernels.backend import Backend, resolve
 from driftlab import artefacts, community, scenario_file
-from driftlab.files import PathLike, checksum
+from driftlab.files import PathLike
 from driftlab.simulation import lineage_file, running, summary
 from driftlab.simulation.checkpoints import Checkpoints
 
@@ -40,7 +40,7 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         state = runner.shard(shard, earlier, leg.before) if shard else runner.leg(earlier, leg.before)
 
     def provenance(kind: str) -> dict[str, Any]:
-        return derived(kind, [leg.scenario, *leg.earlier], backend=used)
+        return artefacts.derived(kind, [leg.scenario, *leg.earlier], backend=used)
 
     if "lineages" in outputs:
         lineage_file.write(setup, state, outputs["lineages"], provenance("lineages"))
@@ -50,24 +50,6 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
     if "diversity" in outputs:
         artefacts.write(summary.diversity(setup, state), outputs["diversity"], provenance("diversity"))
     checkpoints.discard()
-
-
-def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
-    """The provenance of a file made from others: the first one's settings and seed, and all their inputs."""
-    attributes = []
-    for source in sources:
-        with artefacts.open_lazily(source) as dataset:
-            attributes.append(dataset.attrs)
-    settings = changes.pop("settings", None) or json.loads(attributes[0]["settings"])
-    found = artefacts.provenance(kind, settings, seed=attributes[0]["seed"], **changes)
-    inputs = {
-        path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
-    }
-    found["input_checksums"] = json.dumps(inputs | {str(source): checksum(source) for source in sources})
-    if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
-        for key in ("backend", "device", "driver"):
-            found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
-    return found
 
 
 def summarise(
@@ -81,5 +63,5 @@ def summarise(
     dataset = summary.across_sweep(datasets, coordinates, folders)
     sweep = {key: dataset[key].values.tolist() for key in coordinates[0]}
     settings = artefacts.settings_of(datasets[0]) | {"sweep": sweep}
-    artefacts.write(dataset, netcdf, derived("summary", points, settings=settings))
+    artefacts.write(dataset, netcdf, artefacts.derived("summary", points, settings=settings))
     artefacts.write_csv(summary.tidy(dataset), csv)

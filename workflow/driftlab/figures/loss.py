@@ -1,0 +1,148 @@
+"""Figures of a loss of habitat: the species that it costs, and the maps before and after."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from driftlab import artefacts
+from driftlab.figures import series, style
+from driftlab.files import PathLike
+from driftlab.maps.grid import Grid
+
+PANELS = {
+    "fraction_lost": "Share of species lost",
+    "species_lost": "Species lost",
+    "extinction_debt": "Extinction debt (species)",
+}
+MOST_ROWS = 4
+MOST_PIXELS = 800  # along a map's side
+MOST_TICKS = 7
+BARE = "#F2F0EB"
+HABITAT = LinearSegmentedColormap.from_list("habitat", [BARE, "#7FBF9B", "#00553E"])
+CHANGE = LinearSegmentedColormap.from_list("change", [style.PALETTE[1], BARE, style.PALETTE[0]])
+
+
+def plot(
+    loss: PathLike,
+    maps: Sequence[tuple[PathLike, PathLike]],
+    points: Sequence[int],
+    outputs: Mapping[str, Sequence[PathLike]],
+    settings: Mapping[str, Any],
+) -> None:
+    """`maps` are the scenario files before and after the loss, at these points of the sweep."""
+    style.use(settings)
+    dataset = artefacts.read(loss, "loss")
+    style.save(draw_loss(dataset), outputs["loss"])
+    swept = series.settings_of(dataset)[1:]
+    shape = [dataset.sizes[key] for key in swept]
+    places = [dict(zip(swept, np.unravel_index(at, shape), strict=True)) for at in points if swept]
+    varied = [key for key in swept if len({place[key] for place in places}) > 1]
+    names = [series.label(dataset.isel(place), varied, swept) for place in places] or [""]
+    style.save(draw_habitat(maps, names), outputs["loss_habitat"])
+
+
+def draw_loss(dataset: xr.Dataset) -> Figure:
+    """A line for each value of the last setting that varies, and a row for each of the others'."""
+    keys = [key for key in series.settings_of(dataset) if dataset.sizes[key] > 1] or ["speciation"]
+    dataset = dataset.isel({key: 0 for key in series.settings_of(dataset) if key not in keys})
+    rows = series.split(dataset, keys[:-1])
+    rows = [rows[at] for at in np.unique(np.linspace(0, len(rows) - 1, MOST_ROWS).round().astype(int))]
+    figure = plt.figure(figsize=(12.6, 3.4 * len(rows) + 0.9))
+    grid = figure.subplots(len(rows), len(PANELS), squeeze=False)
+    for (name, row), panels in zip(rows, grid, strict=True):
+        lines = series.split(row, keys[-1:])
+        for axes, (variable, title) in zip(panels, PANELS.items(), strict=True):
+            places = _time_axis(axes, row)
+            for (label, line), colour in zip(lines, series.colours(len(lines)), strict=True):
+                _curve(axes, places, line, variable, colour, label)
+            axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
+            axes.set_ylabel(title)
+            series.title(axes, name)
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+    series.legend(figure, grid[0, 0])
+    count, total = len(rows) * len(lines), math.prod(dataset.sizes[key] for key in keys)
+    shown = f"\n{count} of {total} settings, evenly spaced" * (count < total)
+    figure.suptitle(dataset.attrs["comment"] + shown, fontsize="x-small", color="0.35")
+    return figure
+
+
+def _time_axis(axes: Axes, dataset: xr.Dataset) -> np.ndarray:
+    """Where each time goes: on a logarithmic axis, with 0 and the equilibrium set apart at its ends."""
+    after = dataset["after"].values
+    between = (after > 0) & np.isfinite(after)
+    logs = np.log(after[between])
+    places = np.where(after > 0, 1.35, -0.25)
+    places[between] = (logs - logs[0]) / np.ptp(logs) if len(logs) > 1 else 0.5
+    ticks = [0]
+    for at in range(1, len(after)):
+        if places[at] - places[ticks[-1]] > 1.4 / MOST_TICKS:
+            ticks.append(at)
+    in_years = "years" in dataset.coords and dataset["years"].ndim == 1
+
+    def words(times: np.ndarray) -> list[str]:
+        return ["∞" if math.isinf(time) else f"{time:,.6g}" for time in times[ticks]]
+
+    axes.set_xticks(places[ticks], words(after), fontsize="small")
+    axes.set_xlabel("Generations since the loss")
+    axes.set_xlim(places[0] - 0.1, places[-1] + 0.1)
+    if in_years:
+        top = axes.secondary_xaxis("top")
+        top.set_xticks(places[ticks], words(dataset["years"].values), fontsize="small")
+        top.set_xlabel("Years", fontsize="small")
+    return places
+
+
+def _curve(axes: Axes, places: np.ndarray, line: xr.Dataset, variable: str, colour: Any, label: str) -> None:
+    mean, low, high = (line[f"{variable}_{end}"].values for end in ("mean", "low", "high"))
+    finite = np.isfinite(line["after"].values)
+    axes.fill_between(places[finite], low[finite], high[finite], color=colour, alpha=0.15, linewidth=0)
+    axes.vlines(places, low, high, color=colour, alpha=0.5, linewidth=1.2)
+    axes.plot(places[finite], mean[finite], "o-", color=colour, markersize=4.5, label=label)
+    if not finite.all():
+        axes.plot(places[-2:], mean[-2:], ":", color=colour)
+        axes.plot(places[-1], mean[-1], "o", color=colour, markerfacecolor="white", markersize=5.5)
+
+
+def draw_habitat(maps: Sequence[tuple[PathLike, PathLike]], names: Sequence[str]) -> Figure:
+    pairs = [(_coarsened(before), _coarsened(after)) for before, after in maps]
+    rows, columns = pairs[0][0].shape
+    height = float(np.clip(3.3 * rows / columns, 1.5, 5)) + 0.6
+    figure, grid = plt.subplots(len(pairs), 3, figsize=(12.6, height * len(pairs)), squeeze=False)
+    for (before, after), name, panels in zip(pairs, names, grid, strict=True):
+        most, change = float(max(before.max(), after.max())), after.values - before.values
+        reach = float(np.abs(change).max()) or 1
+        totals = [each.attrs["individuals"] for each in (before, after)]
+        layers = [
+            (before.values, HABITAT, 0, most, f"Before: {totals[0]:,} individuals"),
+            (after.values, HABITAT, 0, most, f"After: {totals[1]:,} individuals"),
+            (change, CHANGE, -reach, reach, f"Change: {totals[1] / totals[0] - 1:+.1%}".replace("-", "−")),
+        ]
+        for axes, (values, colours, least, greatest, title) in zip(panels, layers, strict=True):
+            image = axes.imshow(values, colours, vmin=least, vmax=greatest, origin=before.attrs["origin"])
+            axes.set(xticks=[], yticks=[], frame_on=False)
+            series.title(axes, title)
+            if axes is not panels[0]:
+                ticks = MaxNLocator(4, integer=True)
+                figure.colorbar(image, ax=axes, label="Individuals in a cell", shrink=0.8, ticks=ticks)
+        panels[0].set_ylabel(name, fontsize="small", wrap=True)
+    return figure
+
+
+def _coarsened(scenario: PathLike) -> xr.DataArray:
+    """The mean deme in blocks of cells."""
+    with artefacts.open_lazily(scenario, "scenario") as dataset:
+        demes, transform = dataset["epoch0_demes"].values, Grid.of(dataset).transform
+    means, block = demes, math.ceil(max(demes.shape) / MOST_PIXELS)
+    for axis, length in enumerate(demes.shape):
+        starts = np.arange(0, length, block)
+        means = np.add.reduceat(means, starts, axis) / np.expand_dims(np.diff([*starts, length]), 1 - axis)
+    origin = "lower" if transform and transform[4] > 0 else "upper"  # north is up
+    return xr.DataArray(means, attrs={"individuals": int(demes.sum()), "origin": origin})
