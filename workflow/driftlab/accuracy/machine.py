@@ -36,8 +36,9 @@ def qualify(given: Mapping[str, Any], asked: str, published: Sequence[PathLike],
             cases.loc[chosen, "measured_ulp"] = outcome.known_errors
 
     table = pd.DataFrame({field.name: [getattr(row, field.name) for row in rows] for field in fields(Row)})
-    for column, fact in {"device": device_name, "driver": driver_version}.items():
-        table[column] = table.backend.map({each: fact(each) for each in {"cpu", backend}}).fillna("none")
+    ran = {"cpu", backend}
+    table["device"] = [device_name(row.backend) if row.backend in ran else "none" for row in rows]
+    table["driver"] = [driver_version(row.backend) if row.backend in ran else "none" for row in rows]
     stored = results.as_dataset(table, results.ROWS, "row")
     stored.update(results.as_dataset(cases, results.CASES, "case", results.CASE_PREFIX))
     stored["histogram"] = ("row", "ulp"), np.stack(list(table.histogram)), {"long_name": "results by error"}

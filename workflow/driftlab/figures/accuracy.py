@@ -166,7 +166,7 @@ def _panels(titled: Iterator[tuple[str, pd.DataFrame]]) -> tuple[Figure, Sequenc
     return figure, panels
 
 
-def _tick(value: float, position: int) -> str:
+def _tick(value: float, position: float) -> str:
     return "exact" if value < 0 else f"≥{TOP}" if value == TOP else f"{value:g}"
 
 
