@@ -2,13 +2,21 @@
 
 
 include: "workflow/rules/study.smk"
+include: "workflow/rules/resources.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/experiments.smk"
 include: "workflow/rules/loss.smk"
 include: "workflow/rules/analyses.smk"
+include: "workflow/rules/genealogy.smk"
+include: "workflow/rules/exports.smk"
 include: "workflow/rules/validation.smk"
 include: "workflow/rules/accuracy.smk"
 include: "workflow/rules/benchmarks.smk"
+
+
+for own_rules in STUDY.rules:
+
+    include: Path(own_rules).absolute()
 
 
 rule all:
@@ -41,3 +49,6 @@ rule benchmarks:
 rule tune:
     input:
         TARGETS["tune"],
+
+
+include: "workflow/rules/start.smk"

@@ -42,6 +42,14 @@ def atomic(path: PathLike) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def require_disk(needed: float, folder: PathLike, name: str, remedy: str) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{name} would take about {needed / 1e9:,.1f} GB, and the disk has {free / 1e9:,.1f} GB free; "
+            f"{remedy}"
+        )
+
+
 def checksum(path: PathLike) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

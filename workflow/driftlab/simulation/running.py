@@ -21,12 +21,11 @@ from driftkernels.coalescence.settings import Settings, tuned
 from driftkernels.coalescence.state import State
 from driftkernels.coalescence.timeline import Time
 from driftlab.errors import InputError
+from driftlab.machine import WORTH_A_GPU
 from driftlab.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
 
 log = logging.getLogger("driftlab")
-
-WORTH_A_GPU = 2048  # lineages for each CPU thread; with fewer, `auto` stays on the CPU
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Runner:
         return [start if self.community else replace(start, members=None)] if start else []
 
     def _run(self, earlier: Sequence[State], until: Time | None, share: Share | None) -> State:
-        with _progress_bar() as show:
+        with progress_bar() as show:
 
             def observe(progress: Progress) -> None:
                 show(progress)
@@ -129,7 +128,7 @@ def sequentially(setup: Setup) -> State:
 
 
 @contextlib.contextmanager
-def _progress_bar() -> Iterator[Callable[[Progress], None]]:
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
     """Shown once a run has taken a few seconds. Lineages halve in about equal steps of work."""
     layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
     interval, most = (0.5 if sys.stderr.isatty() else 30), 1

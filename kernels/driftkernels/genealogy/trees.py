@@ -1,0 +1,62 @@
+"""A run's genealogy, from its merges and speciations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftkernels.compiled import cpu_kernel
+from driftkernels.genealogy.events import MERGE, MOVE
+
+ROOT = -1
+
+
+class Forest(NamedTuple):
+    """The sampled individuals, then a node for each merge and speciation, from young to old."""
+
+    time: np.ndarray
+    parent: np.ndarray  # ROOT for a speciation
+    children: np.ndarray  # all nodes that have a parent, by parent and then by their own number
+
+
+def forest(
+    individuals: int, start: float, time: np.ndarray, kind: np.ndarray, lineage: np.ndarray, heir: np.ndarray
+) -> Forest:
+    """From the columns of a run's sorted events, for a sample taken at the time `start`."""
+    times, parents = _nodes(individuals, start, time, kind, lineage, heir)
+    return Forest(times, parents, _by_parent(parents))
+
+
+@cpu_kernel
+def _nodes(
+    individuals: int, start: float, time: np.ndarray, kind: np.ndarray, lineage: np.ndarray, heir: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    times, parents = np.full(2 * individuals, start), np.full(2 * individuals, ROOT, np.int32)
+    # Each lineage's latest node, and when it last took in another.
+    latest, met, count = np.arange(individuals).astype(np.int32), np.full(individuals, -1.0), individuals
+    for at in range(len(time)):
+        if kind[at] == MOVE:
+            continue
+        child, other = latest[lineage[at]], latest[heir[at]]
+        if kind[at] == MERGE and met[heir[at]] == time[at] and times[child] < times[other]:
+            parents[child] = other
+            continue
+        # Events can be closer than a float resolves, but a parent must be older than its children.
+        times[count] = max(time[at], times[count - 1], np.nextafter(max(times[child], times[other]), np.inf))
+        parents[child] = parents[other] = latest[heir[at]] = count
+        met[heir[at]], count = time[at], count + 1
+    return times[:count], parents[:count]
+
+
+@cpu_kernel
+def _by_parent(parents: np.ndarray) -> np.ndarray:
+    places = np.zeros(len(parents) + 1, np.int32)
+    for parent in parents:
+        places[parent + 1] += parent != ROOT
+    for node in range(len(parents)):
+        places[node + 1] += places[node]
+    children = np.empty(places[-1], np.int32)
+    for child, parent in enumerate(parents):
+        if parent != ROOT:
+            children[places[parent]] = child
+            places[parent] += 1
+    return children

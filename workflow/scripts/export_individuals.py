@@ -1,0 +1,10 @@
+from typing import TYPE_CHECKING
+
+from driftlab.exports.individuals import write
+from driftlab.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with job(snakemake):
+    write(snakemake.input.ancestry, snakemake.output.folder)

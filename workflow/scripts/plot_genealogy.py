@@ -1,0 +1,15 @@
+from typing import TYPE_CHECKING
+
+from driftlab.figures.genealogy import plot
+from driftlab.jobs import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with job(snakemake):
+    plot(
+        snakemake.input.replays,
+        snakemake.params.coordinates,
+        dict(snakemake.output.items()),
+        snakemake.params.settings,
+    )
