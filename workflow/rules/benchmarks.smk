@@ -11,7 +11,6 @@ OWN_SUITES = []
 TIMED = f"{RESULTS}/benchmarks"
 TUNED = f"{RESULTS}/tuning"
 TUNED_SUITES = [name for name, suite in SUITES.items() if suite.TUNED]
-TIMED_GPU = {} if STUDY.backend == "cpu" else {"gpu": 1}
 SUITE_FIGURES = {stem: f"benchmarks/{stem}" for suite in SUITES.values() for stem in suite.FIGURES}
 TUNING_FIGURES = {name: f"tuning/{name}/tuning_times" for name in TUNED_SUITES}
 
@@ -36,10 +35,19 @@ def benchmark_file(suite):
     return f"{TIMED}/{MACHINE}/{suite}.nc"
 
 
+def tuning_to_follow(wildcards):
+    """A suite is timed after its tuning, if it has been tuned or is about to be."""
+    tuned = f"{TUNED}/{wildcards.machine}/{wildcards.suite}.nc"
+    asked = "tune" in (workflow.dag_settings.targets if workflow.dag_settings else ())
+    return [tuned] if wildcards.suite in TUNED_SUITES and (asked or os.path.exists(tuned)) else []
+
+
 if COMPUTING:
 
     rule time_suite:
         """Time one suite on this machine."""
+        input:
+            tuned=tuning_to_follow,
         output:
             times=f"{TIMED}/{{machine}}/{{suite}}.nc",
         log:
@@ -48,12 +56,11 @@ if COMPUTING:
             suite="|".join(stored.BUILT_IN),
         threads: workflow.cores
         resources:
-            **TIMED_GPU,
+            **WHOLE_MACHINE,
         params:
             settings=lambda wildcards: SUITES[wildcards.suite].model_dump(),
             limits=BENCHMARKS.limits.model_dump(),
             backend=STUDY.backend,
-            winners=stored.winners(f"{TUNED}/winners"),
             code=lambda wildcards: code(
                 "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"
             ),
@@ -84,12 +91,13 @@ if COMPUTING:
             times=f"{TUNED}/{{machine}}/{{suite}}.nc",
         log:
             f"{LOGS}/tuning/{{machine}}/{{suite}}.log",
-        priority: 1
         threads: workflow.cores
         resources:
-            **TIMED_GPU,
+            **WHOLE_MACHINE,
         params:
-            settings=lambda wildcards: SUITES[wildcards.suite].model_dump(),
+            settings=lambda wildcards: SUITES[wildcards.suite].model_dump(
+                exclude=SUITES[wildcards.suite].IGNORED_BY_TUNING
+            ),
             backend=STUDY.backend,
             store=f"{TUNED}/winners",
             code=lambda wildcards: code(

@@ -79,7 +79,7 @@ def _copy(typing: Any, target: Any, source: Any, size: Any) -> Any:
 
 @functools.cache
 def _scatter(size: int, three_way: bool) -> Any:
-    def scatter(source: int, bins: Any, cursors: tuple[int, int, int], steps: tuple[int, int, int]) -> None:
+    def scatter(source: int, bins: Any, cursors: tuple[Any, ...], steps: tuple[int, ...]) -> None:
         first, second, third = cursors
         for at in range(len(bins)):
             # Masks of all ones or all zeros: a branch here would be mispredicted half the time.

@@ -54,7 +54,7 @@ def launch(request: Request, scratch: Scratch, stream: Any = 0) -> None:
     rooms = [0 if out is None else len(out) for out in outs]
 
     shape = tuning.settings("partition", "cuda", request.key, layout.default(size))
-    block, items = shape["block_size"], shape["items_per_thread"]
+    block, items = layout.usable(shape, size)
     source, judged, flagged = address(values), values.dtype, (0, 1)
     if flags is not None:
         judged, flagged = flags.dtype, (address(flags), flags.dtype.itemsize)

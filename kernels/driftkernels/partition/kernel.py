@@ -94,7 +94,7 @@ def _stager(layout: Layout, three_way: bool) -> Any:
     """Writes a thread's items to their slots, which are addresses in shared memory.
 
     `first` and `second` are the warp's next slots in those bins. An item of the last bin goes to
-    `rest + step * (its offset among the thread's - first - second)`, which steps over that bin's earlier items.
+    `rest + step * (its offset among the thread's - first - second)`, which skips that bin's earlier items.
     """
     size, word, pack, rounds = layout
     words, narrow, groups = size // word, unsigned(word), (rounds + 3) // 4

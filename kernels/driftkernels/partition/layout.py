@@ -31,6 +31,16 @@ def layout(size: int, items: int, values: int, outs: list[int], flags: int = 0, 
     return Layout(size, word, pack, items // pack)
 
 
+def usable(shape: Settings, size: int) -> tuple[int, int]:
+    """A shape's block size and items a thread. Stored shapes can be edited, and a wrong one would hang."""
+    block, items = shape["block_size"], shape["items_per_thread"]
+    if block % 32 or not (
+        64 <= block <= max(BLOCK_SIZES) and 1 <= items <= min(MOST_ITEMS, STAGE_BYTES // block // size)
+    ):
+        raise ValueError(f"the tuned settings {dict(shape)} do not suit items of {size} bytes; tune again")
+    return block, items
+
+
 def default(size: int) -> Settings:
     items = max(1, min(56 // size, MOST_ITEMS))
     return {"block_size": min(384, STAGE_BYTES // (size * items) // 32 * 32), "items_per_thread": items}
@@ -44,5 +54,7 @@ def candidates(size: int) -> list[Settings]:
         counts = [*range(4, 64 // size + 1), 80 // size, 92 // size]
     else:
         counts = [*range(1, 92 // size + 1)]
-    shapes = [{"block_size": block, "items_per_thread": items} for items in counts for block in BLOCK_SIZES]
+    shapes: list[Settings] = [
+        {"block_size": block, "items_per_thread": items} for items in counts for block in BLOCK_SIZES
+    ]
     return shapes or [default(size)]

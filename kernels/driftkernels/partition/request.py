@@ -66,7 +66,8 @@ def checked(values: Any, selectors: list[Any], outs: Any, backend: str, one_arra
     values = _input("values", values)
     if values.dtype.hasobject or not 0 < values.dtype.itemsize <= LARGEST_ITEM:
         raise TypeError(f"values has type {values.dtype}; items are plain data of 1 to {LARGEST_ITEM} bytes")
-    flags, predicates = None, ()
+    flags = None
+    predicates: tuple[Predicate, ...] = ()
     if all(map(callable, selectors)):
         predicates = tuple(map(Predicate, selectors))
     elif len(selectors) == 2:
@@ -77,12 +78,12 @@ def checked(values: Any, selectors: list[Any], outs: Any, backend: str, one_arra
     if outs is not None:
         outs = _outputs(outs, 1 if one_array else len(selectors) + 1, values, flags)
     if on_host(values) and (flags is None or on_host(flags)):
-        backend = resolve(backend)
+        chosen = resolve(backend)
     elif backend in ("auto", "cuda"):
-        backend = "cuda"
+        chosen = "cuda"
     else:
         raise ValueError(f"backend is {backend!r}, but the input is on the device; use 'cuda' or 'auto'")
-    request = Request(_dense(values), _dense(flags), predicates, outs, one_array, backend)
+    request = Request(_dense(values), _dense(flags), predicates, outs, one_array, chosen)
     if one_array:
         request.lengths([])
     return request

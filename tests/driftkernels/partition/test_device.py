@@ -18,8 +18,8 @@ from driftlab.benchmarking.partition_cases import Workload
 
 pytest.importorskip("numba_cuda")
 
-from driftkernels.gpu import cuda, ptx  # noqa: E402
-from driftkernels.partition import kernel, lookback  # noqa: E402
+from driftkernels.gpu import cuda, ptx
+from driftkernels.partition import kernel, lookback
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,18 @@ def test_kernels_compile_and_keep_items_in_registers(dtype, predicates, load):
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 8, 12, 16, 24, 100, 512])
 def test_every_tile_fits_a_block(size):
     for shape in [layout.default(size), *layout.candidates(size)]:
-        block, items = shape["block_size"], shape["items_per_thread"]
+        block, items = layout.usable(shape, size)
         assert block % 32 == 0 and block >= 64  # three-way needs two warps
         assert items <= 32 and block * items < 2**16 and block * items * size + 256 <= 48 * 1024
+    with pytest.raises(ValueError, match="tune again"):
+        layout.usable({"block_size": 100, "items_per_thread": 1}, size)
+
+
+def test_the_shipped_winners_are_candidates():
+    winners = tuning.read(tuning.SHIPPED / "sm_90" / "partition.json")
+    assert winners and all(
+        shape in layout.candidates(int(key.split("/")[1])) for key, shape in winners.items()
+    )
 
 
 @pytest.mark.gpu

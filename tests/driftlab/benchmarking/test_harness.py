@@ -195,6 +195,20 @@ def test_a_change_that_noise_could_make_is_not_called(tmp_path):
     assert verdicts(before, after) == {"k": "within noise"}
 
 
+def test_a_change_that_cuda_events_cannot_resolve_is_not_called(tmp_path):
+    for name, by in [("a", 1), ("b", 1.1)]:
+        with recording(tmp_path / name / "own.nc", "cpu") as bench:
+            bench.add("short", {}, [by * 13e-6] * 5, clock="events")
+            bench.add("long", {}, [by * 130e-6] * 5, clock="events")
+    assert verdicts(tmp_path / "a", tmp_path / "b") == {"short": "within noise", "long": "slower"}
+
+
+def test_a_suite_with_no_rows_is_stored_and_joined(tmp_path):
+    Bench("own", "cpu").write(tmp_path / "own.nc")
+    results.summarise([str(tmp_path / "own.nc")], tmp_path / "summary.nc", tmp_path / "summary.csv")
+    assert list(results.read(tmp_path / "summary.nc")) == [*results.COLUMNS, "samples"]
+
+
 def test_summaries_are_compared_machine_by_machine(tmp_path):
     for name, slowdown in [("a", 1), ("b", 1.1)]:
         files = [stored_run(tmp_path / name / "old" / "own.nc", 1, {"k": 5})]

@@ -9,13 +9,14 @@ from driftlab.benchmarking import results
 from driftlab.errors import InputError
 from driftlab.files import PathLike
 
+EVENT_BLUR = 2e-6  # seconds; a difference of two times involves four CUDA events, each good to about 0.5 us
 VERDICTS = ("slower", "faster", "within noise", "only in A", "only in B")
 
 
 def compare(before: PathLike, after: PathLike, threshold: float = 0.05) -> pd.DataFrame:
     """A verdict on each case in `after`, against the same case in `before`.
 
-    A change counts if the medians differ by more than `threshold`, and by more than the two runs' noise together.
+    A change counts if the medians differ by more than `threshold` and than the two runs' noise together.
     More samples do not lower that noise, so a long run does not make a machine's drift look like a change.
     """
     if not 0 <= threshold < np.inf:
@@ -34,7 +35,8 @@ def compare(before: PathLike, after: PathLike, threshold: float = 0.05) -> pd.Da
             f"{before} and {after} have no timed case in common. To compare two machines, name each one's "
             "folder under results/benchmarks."
         )
-    least = 1 + np.fmax(threshold, pairs.noise_a.fillna(0) + pairs.noise_b.fillna(0))
+    blur = (pairs.clock_a == "events") * EVENT_BLUR / np.fmin(pairs.seconds_a, pairs.seconds_b)
+    least = 1 + np.maximum(threshold, np.fmax(blur, pairs.noise_a.fillna(0) + pairs.noise_b.fillna(0)))
     tests = [ratio > least, 1 / ratio > least, ratio.notna(), pairs.seconds_a.notna()]
     pairs = pairs.assign(change=ratio - 1, verdict=np.select(tests, VERDICTS[:-1], VERDICTS[-1]))
     return pairs.assign(noise=least - 1)[[*keys, "seconds_a", "seconds_b", "change", "noise", "verdict"]]

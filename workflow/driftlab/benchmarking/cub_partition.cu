@@ -1,5 +1,5 @@
 // CUB's partition behind one C function, so that the harness times it as it times everything else.
-// ITEM, FLAG and BAND come from the command line.
+// ITEM_TYPE, FLAG_TYPE and BAND come from the command line.
 #include <cstdint>
 #include <cub/device/device_partition.cuh>
 #include <cuda_fp16.h>
@@ -21,8 +21,8 @@ struct Below {
 };
 
 // Three-way if there is a third output; else by flags if there are any; else by predicate.
-extern "C" int partition(void* scratch, ITEM* values, FLAG* flags, ITEM* first, ITEM* second, ITEM* third,
-                         int* counts, size_t* room, int length) {
+extern "C" int partition(void* scratch, ITEM_TYPE* values, FLAG_TYPE* flags, ITEM_TYPE* first,
+                         ITEM_TYPE* second, ITEM_TYPE* third, int* counts, size_t* room, int length) {
   using cub::DevicePartition;
   if (third)
     return DevicePartition::If(scratch, *room, values, first, second, third, counts, length, Below<BAND>{},

@@ -1,9 +1,9 @@
 """The CPU's counterparts of the functions in `on_device`, for arrays of bytes."""
 
 import numpy as np
-import psutil
 
 from driftkernels import threads
+from driftlab.maps.memory import machine_memory
 
 
 def fill(array: np.ndarray, byte: int) -> None:
@@ -28,4 +28,4 @@ def repeats(data: np.ndarray, pattern: np.ndarray) -> bool:
 
 
 def free_bytes() -> int:
-    return psutil.virtual_memory().available
+    return machine_memory()

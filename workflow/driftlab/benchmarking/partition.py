@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftkernels import threads, tuning
-from driftkernels.backend import Backend, cuda_obstacle
+from driftkernels.backend import Backend, cuda_obstacle, device_name
 from driftkernels.partition import cpu, layout, request
 from driftkernels.tuning import Settings
 from driftlab.benchmarking.harness import Bench, memory
@@ -70,7 +70,7 @@ def _cases(
         for items, flag_type, thresholds in dict.fromkeys(
             itertools.product(lengths, flag_types, map(tuple, shares))
         ):
-            case = {"type": item_type, "items": items}
+            case: dict[str, Any] = {"type": item_type, "items": items}
             case |= dict(zip(["share", "second_share"], thresholds, strict=False))
             yield (
                 variant,
@@ -85,7 +85,7 @@ def _require_room(item_type: str, flag_type: str, items: int, backend: Backend) 
     if needed > free:
         raise InputError(
             f"benchmarks.partition: {items} items of {item_type} need about {needed / 1e9:.3g} GB, and "
-            f"{free / 1e9:.3g} GB is free on the {'GPU' if backend == 'cuda' else 'CPU'}; choose a smaller size"
+            f"{device_name(backend)} has {free / 1e9:.3g} GB to use; choose a smaller size"
         )
 
 

@@ -1,7 +1,7 @@
 """Inputs for timing partition, and the checks of its results.
 
-An input repeats one random block, too long for a branch predictor to learn. Each bin then repeats that block's
-own bin, as NumPy finds it, so a billion items are made and checked in milliseconds, where they are.
+An input repeats one random block, too long for a branch predictor to learn. Each bin then repeats that
+block's own bin, as NumPy finds it, so a billion items are made and checked in milliseconds, where they are.
 """
 
 import functools
@@ -97,7 +97,7 @@ class Workload:
             request = checked(self.values, self.selectors, self.outs, "cuda", self.one_array)
             device.launch(request, self.scratch)
             return functools.partial(device.counted, request, self.scratch)
-        options = {"backend": "cpu", "scratch": self.scratch}
+        options: dict[str, Any] = {"backend": "cpu", "scratch": self.scratch}
         if self.one_array:
             count = partition(self.values, *self.selectors, out=self.outs[0], **options)[1]
             return lambda: [count, len(self.values) - count]

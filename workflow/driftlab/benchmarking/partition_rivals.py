@@ -1,4 +1,4 @@
-"""Partition by CUB, and by CuPy's and NumPy's boolean masks. Each rival gives a call to time and its check."""
+"""Partition by CUB, and by CuPy's and NumPy's boolean masks. Each gives a call to time and its check."""
 
 import ctypes
 import functools
@@ -110,7 +110,11 @@ def cub_library(item_type: str, flag_type: str) -> ctypes.CDLL | str:
 def cub_options(item_type: str, flag_type: str, architecture: str) -> list[str]:
     dtype = dtype_of(item_type)
     item = f"Record{dtype.itemsize}" if dtype.names else C_TYPES.get(item_type, f"{item_type}_t")
-    types = [f"-DITEM={item}", f"-DFLAG={C_TYPES.get(flag_type, f'{flag_type}_t')}", f"-DBAND={trial.BAND}"]
+    types = [
+        f"-DITEM_TYPE={item}",
+        f"-DFLAG_TYPE={C_TYPES.get(flag_type, f'{flag_type}_t')}",
+        f"-DBAND={trial.BAND}",
+    ]
     return ["-O3", "-std=c++17", f"-arch={architecture}", "-shared", "-Xcompiler=-fPIC", *types]
 
 

@@ -15,13 +15,8 @@ def is_free_name(suite: str) -> bool:
 
 
 def elsewhere(folder: str, machine: str, suites: Sequence[str]) -> dict[str, str]:
-    """Other machines' files of these suites, with checksums. As inputs, Snakemake would make them again here."""
+    """Other machines' files of these suites, with checksums. As inputs, they would be made again here."""
     files = sorted(Path(folder).glob("*/*.nc"))
     return {
         str(file): checksum(file) for file in files if file.parent.name != machine and file.stem in suites
     }
-
-
-def winners(store: str) -> list[str]:
-    """Checksums of the study's tuned settings, so that new winners are timed anew."""
-    return [checksum(file) for file in sorted(Path(store).glob("*/[!.]*.json"))]

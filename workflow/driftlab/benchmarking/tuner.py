@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -55,7 +56,7 @@ class Tuner:
         totals = [0.0] * len(candidates)
         for name, call, check in trials:
             for at, candidate in enumerate(candidates):
-                case = {"trial": name, **candidate}
+                case: dict[str, str | int] = {"trial": name, **candidate}
                 with tuning.trying(self.family, candidate):
                     totals[at] += self._bench.time(key, case, call, check, clock=clock, limits=limits).seconds
         self.winners[key] = winner = candidates[totals.index(min(totals))]
@@ -90,4 +91,4 @@ def compile_ahead(work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
     run = functools.partial(subprocess.run, [sys.executable, "-c", WORKER], capture_output=True)
     for done in threads.each(lambda share: run(input=share), shares):
         if done.returncode:
-            log.info("compiling ahead failed, and is left to the job itself: %s", done.stderr.decode())
+            log.info("compiling ahead failed, and is left to the job itself: %s", os.fsdecode(done.stderr))

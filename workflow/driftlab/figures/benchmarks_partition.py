@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -41,7 +42,7 @@ def _by(
 
 def _with_legend() -> Figure:
     figure = plt.gcf()
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
@@ -49,7 +50,7 @@ def _with_legend() -> Figure:
             legend.remove()
     if entries:
         columns = 2 if figure.get_figwidth() < 6 else 3
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, fontsize="small")
+        figure.legend(handles=entries.values(), loc="outside lower center", ncols=columns, fontsize="small")
     return figure
 
 
@@ -62,7 +63,7 @@ def _throughput(rows: pd.DataFrame) -> Figure:
         sns.lineplot(group, y="rate", hue="kernel", palette=COLOURS, **line)
         sns.lineplot(group, y="copy", color="black", linestyle="--", label="copy", **line)
         axes.set_xscale("log", base=2)
-        axes.set(xlabel="Items", ylabel="Read plus written (GB/s)", ylim=(0, None))
+        axes.set(xlabel="Items", ylabel="Read plus written (GB/s)", ylim=(0, 1.05 * axes.get_ylim()[1]))
     return _with_legend()
 
 
@@ -76,7 +77,7 @@ def _points(axes: Axes, group: pd.DataFrame, column: str) -> None:
 def _ceiling(rows: pd.DataFrame) -> Figure:
     for axes, group in _by(rows, ["place"], 2, 6.5):
         _points(axes, group, "ceiling_share")
-        axes.set(ylabel="Share of a copy's bandwidth", ylim=(0, None))
+        axes.set(ylabel="Bandwidth / a copy's", ylim=(0, 1.05 * axes.get_ylim()[1]))
     return _with_legend()
 
 

@@ -23,3 +23,4 @@ class Suite(Section):
 
     FIGURES: ClassVar[tuple[str, ...]] = ()  # the stems of what its figure module draws
     TUNED: ClassVar[bool] = False  # whether its module has `tune`
+    IGNORED_BY_TUNING: ClassVar[set[str]] = set()  # keys whose change is no reason to tune again

@@ -52,6 +52,7 @@ class PartitionSuite(Suite):
 
     FIGURES = ("partition_throughput", "partition_ceiling", "partition_rivals")
     TUNED = True
+    IGNORED_BY_TUNING = {"sizes", "cpu_sizes", "shares", "thresholds", "rivals"}
 
     variants: OneOrMore[Variant] = list(VARIANTS)
     """The forms to time and tune."""
