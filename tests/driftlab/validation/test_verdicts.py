@@ -18,10 +18,10 @@ SIGMA = "scenario.dispersal.sigma"
 
 def test_the_false_alarm_rate_is_shared_among_the_rows_that_can_raise_one():
     comparisons = [
-        *(Comparison("Ewens", "", 1, 1, 0.1, z) for z in (2.57, -2.58, math.nan, 0, 0)),
-        *(Comparison(verdicts.PLANTED, "", 1, 1, 0.1, z) for z in (-9, 2, math.nan)),
-        of_equals("", "", 3, 3),
-        of_equals("", "", 3, 4),
+        *(Comparison("Ewens", "", 1, 1, 0.1, z, 9) for z in (2.57, -2.58, math.nan, 0, 0)),
+        *(Comparison(verdicts.PLANTED, "", 1, 1, 0.1, z, 9) for z in (-9, 2, math.nan)),
+        of_equals("", "", 3, 3, 9),
+        of_equals("", "", 3, 4, 9),
         not_run("", ""),
     ]
     rows = verdicts.judged(verdicts.with_limit(pd.DataFrame(comparisons), 0.05))

@@ -1,6 +1,7 @@
 """What validation simulates, and which checks each case gets."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -100,7 +101,12 @@ def _on_noise(label: str, kernel: Kernel) -> list[Case]:
 
 
 def _in_both_engines(*cases: Case) -> list[Case]:
-    return [replace(case, checks=[*case.checks, checks.sequential, checks.back_ends]) for case in cases]
+    found = []
+    for case in cases:
+        # The sequential engine is slow, so it runs in full only where no theory checks the case.
+        sequential = partial(checks.sequential, share=0.2 if set(case.checks) - {sample_size} else 1.0)
+        found.append(replace(case, checks=[*case.checks, sequential, checks.back_ends]))
+    return found
 
 
 # The keys are the jobs of groups.py.
@@ -108,6 +114,10 @@ CASES = {
     "quick": [
         replace(case, checks=[*case.checks, checks.back_ends])
         for case in (FOUR, HUNDREDS, MILLION, IMPLICIT, MATRIX_MAP, ISLANDS, RING, PLANE, *PEERS)
+    ],
+    "sequential": [
+        replace(case, name=f"{case.name}, sequential", engine="sequential")
+        for case in (IMPLICIT, MATRIX_MAP, *_on_map("Clark", Clark2Dt(0.7), "wrap"))
     ],
     "non_spatial": _in_both_engines(
         FOUR,
@@ -160,7 +170,7 @@ CASES = {
         Case("plane, σ 0.4, deme 3", Infinite(Normal(0.4), 3), 0.03, [identity], area=(4, 4)),
         Case("plane, σ 0, deme 5", Infinite(Normal(0.0), 5), 0.1, [simpson], area=(2, 3)),
         Case("plane, σ 0, deme 1", Infinite(Normal(0.0)), 1e-9, [only_singletons], area=(2, 3)),
-        *(replace(case, cost=40) for case in PEERS),
+        *(replace(case, cost=20) for case in PEERS),
     ),
     "clark_plane": _in_both_engines(
         Case("plane, Clark", Infinite(Clark2Dt(1.5)), 0.05, [sample_size, identity], area=(8, 8)),

@@ -21,8 +21,8 @@ PYCOALESCENCE = {
 
 
 def sample_size(trial: Trial) -> list[Comparison]:
-    found = float(trial.summary["individuals"].mean())
-    return [of_equals("sample size", "individuals", int(trial.case.sample().sum()), found)]
+    expected, found = int(trial.case.sample().sum()), float(trial.summary["individuals"].mean())
+    return [of_equals("sample size", "individuals", expected, found, trial.replicates)]
 
 
 def ewens(trial: Trial) -> list[Comparison]:
@@ -102,10 +102,11 @@ def pycoalescence(trial: Trial) -> list[Comparison]:
     ]
 
 
-def sequential(trial: Trial) -> list[Comparison]:
-    other = trial.simulate(engine="sequential", backend="cpu")
+def sequential(trial: Trial, share: float = 1.0) -> list[Comparison]:
+    runs = round(trial.replicates * share)
+    other = trial.simulate(engine="sequential", backend="cpu", replicates=runs)
     return [
-        of_means("sequential engine", name, other[name].values, trial.summary[name].values)
+        of_means("sequential engine", name, other[name].values, trial.summary[name].values[:runs])
         for name in ("richness", "singletons", "simpson")
     ]
 
@@ -116,4 +117,5 @@ def back_ends(trial: Trial) -> list[Comparison]:
         return [not_run(*names)]
     runs = min(FINGERPRINTS, trial.replicates)
     on_cpu = trial.simulate(backend="cpu", replicates=runs)["fingerprint"].values
-    return [of_equals(*names, runs, int(np.sum(on_cpu == trial.summary["fingerprint"].values[:runs])))]
+    equal = int(np.sum(on_cpu == trial.summary["fingerprint"].values[:runs]))
+    return [of_equals(*names, runs, equal, runs)]

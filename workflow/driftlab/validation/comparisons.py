@@ -14,13 +14,14 @@ class Comparison(NamedTuple):
     observed: float
     standard_error: float
     z: float  # standard normal for a correct engine; 0 or infinite where there is no sampling error
+    replicates: int
     at: float = math.nan  # the position on a curve: an abundance, an offset or a time
 
 
-def of_equals(check: str, quantity: str, expected: float, observed: float) -> Comparison:
+def of_equals(check: str, quantity: str, expected: float, observed: float, runs: int) -> Comparison:
     equal = math.isclose(expected, observed, rel_tol=1e-9, abs_tol=1e-12)
     z = 0.0 if equal else math.copysign(math.inf, observed - expected)
-    return Comparison(check, quantity, expected, observed, 0.0, z)
+    return Comparison(check, quantity, expected, observed, 0.0, z, runs)
 
 
 def of_mean(
@@ -29,16 +30,16 @@ def of_mean(
     """The mean of independent `values`, against an expectation that may have a standard error of its own."""
     mean = float(np.mean(values))
     if np.ptp(values) == 0 and not expected_error:
-        return of_equals(check, quantity, expected, mean)
-    error = math.hypot(standard_error(values), expected_error)
+        return of_equals(check, quantity, expected, mean, len(values))
+    error = math.sqrt(np.var(values, ddof=1) / len(values) + expected_error**2)
     t = (mean - expected) / error
     # Hall's (1992) transformation. Uncorrected, skewed values raise several times too many false alarms.
     skew = float(np.mean((values - mean) ** 3)) / len(values) ** 2 / error**3
-    return Comparison(check, quantity, expected, mean, error, _unskewed(t, skew))
+    return Comparison(check, quantity, expected, mean, error, _unskewed(t, skew), len(values))
 
 
 def _unskewed(t: float, skew: float) -> float:
-    # Held where it has halved t, for it flattens out further on and would hide a gross fault.
+    # It stops at about half of t: further on it flattens out, and would hide a gross fault.
     bend = max(skew * t / 3, -0.6)
     return t * (1 + bend + bend**2 / 3) + skew / 6
 
@@ -54,12 +55,9 @@ def of_share(check: str, quantity: str, chance: float, happened: np.ndarray) -> 
     trials, hits = len(happened), int(np.count_nonzero(happened))
     below, above = special.bdtr(hits, trials, chance), special.bdtrc(hits - 1, trials, chance)
     z = math.copysign(special.ndtri(min(below, above, 0.5)), hits - trials * chance)
-    return Comparison(check, quantity, chance, hits / trials, math.sqrt(chance * (1 - chance) / trials), z)
+    error = math.sqrt(chance * (1 - chance) / trials)
+    return Comparison(check, quantity, chance, hits / trials, error, z, trials)
 
 
 def not_run(check: str, quantity: str) -> Comparison:
-    return Comparison(check, quantity, math.nan, math.nan, math.nan, math.nan)
-
-
-def standard_error(values: np.ndarray) -> float:
-    return float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    return Comparison(check, quantity, math.nan, math.nan, math.nan, math.nan, 0)

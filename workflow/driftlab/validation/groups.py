@@ -6,6 +6,7 @@ Each thorough job compiles the engine for one kind of scenario, and they run sid
 GROUPS = {
     "quick": ["quick"],
     "thorough": [
+        "sequential",  # it ends soon, and leaves the others that engine compiled
         "non_spatial",
         "matrix",
         "tabulated_map",

@@ -27,12 +27,12 @@ def _rows(group: str, replicates: int, seed: int, backend: Backend) -> Iterator[
         trial = Trial(case, replicates, seed, backend)
         for check in case.checks:
             for comparison in check(trial):
-                yield {"case": case.name, **comparison._asdict(), "replicates": trial.replicates}
+                yield {"case": case.name, **comparison._asdict()}
         for fault in FAULTS:
             if fault.case.name == case.name:
                 found = fault.check(Trial(case, replicates, seed, backend, fault.simulated))
                 clearest = max(found, key=lambda comparison: abs(comparison.z))._replace(check=PLANTED)
-                yield {"case": fault.simulated.name, **clearest._asdict(), "replicates": trial.replicates}
+                yield {"case": fault.simulated.name, **clearest._asdict()}
         log.info("%s: %.1f s", case.name, time.perf_counter() - started)
 
 

@@ -41,6 +41,7 @@ class Case:
     mask: np.ndarray | None = None
     fraction: float = 1.0
     cost: int = 1  # a large case has this many times fewer replicates
+    engine: str = "independent"
     by_rejection: bool = False  # draw parents as on a map too large to tabulate
 
     def sample(self) -> np.ndarray:
@@ -111,5 +112,10 @@ class Trial:
             yield
 
     def _keys(self) -> dict[str, Any]:
-        runs = {"replicates": self.replicates, "seed": self.seed, "backend": self.backend}
+        runs = {
+            "engine": self.simulated.engine,
+            "replicates": self.replicates,
+            "seed": self.seed,
+            "backend": self.backend,
+        }
         return self.simulated.experiment() | runs
