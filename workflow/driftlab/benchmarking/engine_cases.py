@@ -57,13 +57,12 @@ class Case:
 
     def miniature(self) -> "Case":
         """A short run that needs the same kernels."""
-        scenario = dict(self.scenario)
-        if "area" in scenario:
-            scenario["area"] = _square(160)
-        elif not self.individuals:
-            scenario["habitat"] = {**scenario["habitat"], "width": 160, "height": 160}
-        share = self.fraction * 25_000 / self.individuals if self.individuals else 1
-        return Case(scenario, 0.02, share)
+        if "area" in self.scenario:
+            return Case(self.scenario | {"area": _square(160)}, 0.02)
+        # A map stays whole, since its size decides the form of its tables.
+        return Case(
+            self.scenario, 0.02, self.fraction * (25_000 / self.individuals if self.individuals else 1)
+        )
 
 
 def _located(value: Any, maps: str | None) -> Any:
@@ -109,8 +108,8 @@ def _non_spatial(individuals: int, speciation: float) -> Case:
 # The implementation, back end and hardware of the published times. These and Madingley's richness: NECSIM.
 PUBLISHED = {
     "cuda": ("necsim-rust", "cuda", "NVIDIA Quadro P1000"),
-    "skipping": ("necsim-rust, event skipping", "cpu", "one core of another machine"),
-    "independent": ("necsim-rust, independent", "cpu", "one core of another machine"),
+    "skipping": ("necsim-rust, event skipping", "cpu", "one CPU core"),
+    "independent": ("necsim-rust, independent", "cpu", "one CPU core"),
 }
 NORMAL = {"kind": "normal", "sigma": 4}
 CLARK = {"kind": "clark2dt", "shape": 22, "tail": 1}  # the same median jump

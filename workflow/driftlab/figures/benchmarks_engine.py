@@ -108,7 +108,7 @@ def _bar_label(row: pd.Series) -> str:
     label = f"{row.seconds:,.0f}" if row.seconds >= 100 else f"{row.seconds:.3g}"
     label += f" s, {'writing' if row.kernel == 'write_community' else row.implementation}"
     if row.status == "published":
-        return f"{label} (published; {row.device})"
+        return f"{label} (published, {row.device})"
     if row.kernel == "choice_of_backend":
         return f"{label} on {row.backend}"
     return label if row.implementation == OURS else f"{label} ({row.relative_time:.3g} x)"
