@@ -47,7 +47,7 @@ def test_a_planted_fault_fails_a_check_that_otherwise_passes(fault):
         (checks.richness, cases.MATRIX_MAP, {"landscape": replace(cases.MATRIX_MAP.landscape, turnover=1.0)}),
         (checks.sample_size, cases.MILLION, {"fraction": 2.02e-4}),
         (checks.identity, cases.PLANE, {"landscape": Infinite(Normal(1.6))}),
-        (checks.pycoalescence, cases.PEERS[1], {"landscape": Infinite(Normal(2.1))}),
+        (checks.pycoalescence, cases.PEERS[1], {"landscape": Infinite(Normal(2.4))}),
         (checks.only_singletons, THOROUGH["normal, ν 1"], {"speciation": 0.99}),
         (events.times, THOROUGH["one lineage, Clark"], {"speciation": 0.3}),
         (events.jumps, THOROUGH["one lineage, Clark"], {"landscape": Infinite(Clark2Dt(2.0, 0.8))}),

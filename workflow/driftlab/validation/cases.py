@@ -31,12 +31,13 @@ from driftlab.validation.checks import (
 )
 from driftlab.validation.trial import Case
 
-# No map here is square or symmetric, so that swapped axes show.
+# No map here is square or symmetric, so that swapped axes show. Ignoring either turnover map would move
+# the results by over 10 standard errors in the thorough suite.
 SMALL = np.array([[4, 0, 1], [1, 2, 3]])
-SMALL_TURNOVER = np.array([[1.0, 0, 5], [0.2, 2, 1]])
+SMALL_TURNOVER = np.array([[5, 0, 0.1], [0.1, 0.3, 3]])
 MATRIX = sparse.csr_array(np.arange(36.0).reshape(6, 6) % 5 * np.outer(SMALL > 0, SMALL > 0))
 PATCHY = np.arange(70).reshape(7, 10) ** 2 // 3 % 7
-PATCHY_TURNOVER = 0.3 + np.arange(70).reshape(7, 10) % 9 / 3
+PATCHY_TURNOVER = 0.3 + np.arange(70).reshape(7, 10) % 10 / 2
 CORNER = (np.arange(7) < 3)[:, None] & (np.arange(10) < 4)
 ISOLATED = np.kron([[1, 2, 1], [3, 1, 1]], [[1, 0], [0, 0]])
 UNEVEN = np.array([[1, 10, 1, 0, 100, 10**6], [2, 0, 1, 3, 1000, 1], [1, 1, 0, 10**4, 1, 10**5]])

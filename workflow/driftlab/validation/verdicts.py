@@ -64,7 +64,7 @@ def published_rows(name: str, published: Mapping[str, Any], summary: xr.Dataset)
         observed = float(runs.mean())
         yield {
             "check": PUBLISHED,
-            "case": ", ".join([name, *(f"{key} = {value}" for key, value in result["at"].items())]),
+            "case": ", ".join([name, *(f"{key} = {_brief(value)}" for key, value in result["at"].items())]),
             "quantity": "richness",
             "at": result["speciation"],
             "replicates": runs.size,
@@ -75,6 +75,10 @@ def published_rows(name: str, published: Mapping[str, Any], summary: xr.Dataset)
             "limit": PUBLISHED_SDS,
             "source": published["source"],
         }
+
+
+def _brief(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.12g}"
 
 
 def summarise(
