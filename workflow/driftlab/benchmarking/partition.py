@@ -11,12 +11,14 @@ from driftkernels.tuning import Settings
 from driftlab.benchmarking.harness import Bench, memory
 from driftlab.benchmarking.partition_cases import Workload, bytes_needed, dtype_of
 from driftlab.benchmarking.partition_rivals import RIVALS, NotRun, cub_library
-from driftlab.benchmarking.tuner import Trial, Tuner, compile_ahead
+from driftlab.benchmarking.tuner import BRIEF, Trial, Tuner, compile_ahead
 from driftlab.errors import InputError
+from driftlab.study.benchmarks_base import Limits
 from driftlab.study.benchmarks_partition import PartitionSuite, items_in
 
 ROUNDS = {"cuda": 1, "cpu": 5}  # a CPU is shared, and its speed wanders
 TUNING_BYTES = {"cuda": 256 << 20, "cpu": 32 << 20}
+TUNING_LIMITS = {"cuda": BRIEF, "cpu": Limits(seconds=0.05)}
 TWO_WAY_TRIALS = [(0.0,), (0.5,), (1.0,)]
 # The seven ways to fill one, two or three bins.
 THREE_WAY_TRIALS = [(1.0, 1.0), (0.0, 1.0), (0.0, 0.0), (0.5, 1.0), (0.5, 0.5), (0.0, 0.5), (1 / 3, 2 / 3)]
@@ -112,7 +114,7 @@ def tune(tuner: Tuner, settings: PartitionSuite) -> None:
     ):
         candidates = layout.candidates(size) if backend == "cuda" else cpu.CANDIDATES
         trials = _trials(variant, item_type, flag_type, lengths[size], backend)
-        tuner.tune(request.key(variant, size), candidates, trials)
+        tuner.tune(request.key(variant, size), candidates, trials, limits=TUNING_LIMITS[backend])
 
 
 def _trials(variant: str, item_type: str, flag_type: str, items: int, backend: Backend) -> Iterator[Trial]:

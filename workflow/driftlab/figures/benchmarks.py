@@ -41,6 +41,8 @@ def plot_own(summary: PathLike, settings: Mapping[str, Any], paths: Iterable[Pat
     names = [f"{row.kernel} {row.case}: {row.implementation}, {row.place}" for row in rows.itertuples()]
     axes.set_yticks(range(len(rows)), [style.literal(name) for name in names], fontsize="x-small")
     axes.set(xlabel="Time of a call (s)", xscale="log" if len(rows) else "linear", ylim=(len(rows), -1))
+    if (rows.seconds > 0).any():
+        axes.set_xlim(rows.seconds[rows.seconds > 0].min() / 4, rows.seconds.max() * 4)
     axes.grid(axis="y", linewidth=0.4)
     style.save(figure, paths)
 
