@@ -1,4 +1,4 @@
-"""Search on the CPU. Threads share the queries; each counts a tile's hits with SIMD before it looks closer."""
+"""Search on the CPU. Threads share the queries; each counts a tile's hits with SIMD, then looks closer."""
 
 import functools
 from typing import Any
@@ -83,13 +83,13 @@ def _run(kernel: Function, problem: Problem, *rest: Any) -> None:
 
 @functools.cache
 def _tile_counter(layout: Layout) -> Function:
-    estimate = metric(layout).estimate
+    measure = metric(layout).measure
 
     def hits(items: Any, start: int, stop: int, queries: Any, query: int, period: Any, limit: Any) -> Any:
         # Unsigned indices need no check for counting from the end, which would stop SIMD.
         found = np.int32(0)
         for item in range(uint64(start), uint64(stop)):
-            found = np.int32(found + (estimate(items, item, queries, uint64(query), period) <= limit))
+            found = np.int32(found + (measure(items, item, queries, uint64(query), period) <= limit))
         return found
 
     return inlined(hits, *layout)
@@ -129,7 +129,7 @@ def _store(query: int, item: int, distance: Any, cursors: Any, indices: Any, dis
 
 @functools.lru_cache(maxsize=256)
 def _visitor(layout: Layout, callback: Function) -> Function:
-    hits, (measure, _, distance, limit_of, _) = _tile_counter(layout), metric(layout)
+    hits, (measure, distance, limit_of, _) = _tile_counter(layout), metric(layout)
 
     def visit_hits(
         items: Any,
@@ -153,7 +153,7 @@ def _visitor(layout: Layout, callback: Function) -> Function:
                         if apart <= limit and not (exclude_self and item == query):
                             callback(query, item, distance(apart), *arguments)
 
-    return cpu_loop(named(visit_hits, *layout))
+    return cpu_loop(named(visit_hits, *layout, callback.__name__))
 
 
 @register_jitable(forceinline=True)
@@ -173,7 +173,7 @@ def _sink(indices: Any, distances: Any, root: int, size: int, index: int, distan
 
 @functools.cache
 def _nearest(layout: Layout) -> Function:
-    hits, (measure, _, distance, _, limit_around) = _tile_counter(layout), metric(layout)
+    hits, (measure, distance, _, limit_around) = _tile_counter(layout), metric(layout)
 
     def find_nearest(
         items: Any,

@@ -8,6 +8,8 @@ import numpy as np
 
 from driftkernels.gpu import cuda
 from driftkernels.search import cuda_kernels as kernels
+from driftkernels.search.cuda_memory import empty, upload
+from driftkernels.search.cuda_screen import tile_shape
 from driftkernels.search.launch import launch_for
 from driftkernels.search.metric import Function, Problem, scattering_stride
 from driftkernels.search.shapes import LARGEST, Shapes
@@ -20,8 +22,8 @@ def download(values: Any) -> np.ndarray:
 
 
 def table(shapes: Shapes, dtype: np.dtype) -> Any:
-    packed = cuda.device_array((sum(part.values.shape[1] for part in shapes.parts), len(shapes)), dtype)
-    wrong = cuda.to_device(np.zeros(1, np.int32))
+    packed = empty((sum(part.values.shape[1] for part in shapes.parts), len(shapes)), dtype)
+    wrong = upload(np.zeros(1, np.int32))
     for at, part in enumerate(shapes.parts if len(shapes) else []):
         floor = at * (2 if shapes.kind == "boxes" else 1)
         _by_row(kernels.pack, len(shapes))(
@@ -34,8 +36,8 @@ def table(shapes: Shapes, dtype: np.dtype) -> Any:
 
 def count(problem: Problem) -> Any:
     if _is_empty(problem):
-        return cuda.to_device(np.zeros(problem.queries.shape[1], np.int64))
-    counts = cuda.device_array(problem.queries.shape[1], np.int64)
+        return upload(np.zeros(problem.queries.shape[1], np.int64))
+    counts = empty((problem.queries.shape[1],), np.int64)
     _sweep(kernels.counter, problem, "count")(*problem.arguments, counts)
     cuda.synchronize()
     return counts
@@ -44,16 +46,16 @@ def count(problem: Problem) -> Any:
 def rows(problem: Problem, offsets: np.ndarray) -> tuple[Any, Any, Any]:
     hits = int(offsets[-1])
     found = (
-        cuda.to_device(offsets),
-        cuda.device_array(hits, np.int64),
-        cuda.device_array(hits, problem.layout.dtype),
+        upload(offsets),
+        empty((hits,), np.int64),
+        empty((hits,), problem.layout.dtype),
     )
     if hits and problem.layout.nearest:
         _by_row(kernels.clear, hits)(*found[1:])
-        stride = scattering_stride(-(-problem.items.shape[1] // kernels.tile_size(problem.layout)))
+        stride = scattering_stride(-(-problem.items.shape[1] // tile_shape(problem.layout)[1]))
         _sweep(kernels.finder, problem, "nearest", kernels.keep_nearest)(*problem.arguments, stride, found)
     elif hits:
-        state = cuda.to_device(offsets), *found[1:]
+        state = upload(offsets), *found[1:]
         _sweep(kernels.finder, problem, "within", kernels.store)(*problem.arguments, 1, state)
     cuda.synchronize()
     return found
@@ -83,12 +85,6 @@ def _sweep(make: Function, problem: Problem, variant: str, *take: Function) -> A
     launch = launch_for(variant, problem.layout)
     blocks = -(-problem.queries.shape[1] // launch.queries_per_block)
     return make(problem.layout, launch, *take)[blocks, launch.threads]
-
-
-def upload(values: Any) -> Any:
-    if isinstance(values, np.ndarray):
-        return cuda.to_device(np.require(values, values.dtype.newbyteorder("="), "CW"))
-    return cuda.as_cuda_array(values) if hasattr(values, "__cuda_array_interface__") else values
 
 
 @contextlib.contextmanager

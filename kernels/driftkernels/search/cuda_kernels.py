@@ -6,6 +6,7 @@ a ballot ranks hits in index order, and one step shifts 32 entries of a row of n
 """
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,12 @@ from numba import uint32
 from numba.extending import intrinsic, register_jitable
 
 from driftkernels.gpu import cuda, cuda_kernel
+from driftkernels.search.cuda_screen import screen
 from driftkernels.search.launch import WARP, Launch
 from driftkernels.search.metric import NO_ITEM, Function, Layout, inlined, metric, named, precedes
 
 ALL_LANES = 0xFFFFFFFF
-TILE_BYTES = 16384
-STRIP = 2 * WARP  # items between looks at the limits
-
-
-def tile_size(layout: Layout) -> int:
-    size = layout.columns(layout.items) * np.dtype(layout.dtype).itemsize
-    return min(1024, 1 << (TILE_BYTES // size).bit_length() - 1)
+SCOUTED = 8  # one tile in this many is read twice, for a first bound on the nearest
 
 
 @cuda_kernel
@@ -52,73 +48,64 @@ def _sign_bit(context: Any, value: Any) -> Any:
 
 
 @functools.cache
-def _stager(columns: int, size: int, threads: int) -> Function:
-    def stage(table: Any, start: int, shared: Any) -> None:
-        """Copy shapes to shared memory, repeating the last one beyond the table's end."""
-        cuda.syncthreads()
-        for turn in range((size + threads - 1) // threads):
-            at = uint32(turn * threads + cuda.threadIdx.x)
-            if size % threads == 0 or at < size:
-                row = np.uint64(min(start + at, table.shape[1] - 1))
-                for column in range(columns):
-                    shared[column, at] = table[column, row]
-        cuda.syncthreads()
-
-    return inlined(stage, columns, size, threads)
-
-
-@functools.cache
 def counter(layout: Layout, launch: Launch) -> Any:
-    measure, _, _, limit_of, _ = metric(layout)
-    real, tile = np.dtype(layout.dtype).type, tile_size(layout)
+    measure, _, limit_of, _ = metric(layout)
+    (rows, tile), stage_queries, stage_items, hold, rough, offset, error = screen(layout, launch)
+    real, columns, exact = np.dtype(layout.dtype).type, layout.columns(layout.queries), rough is measure
     (threads, held), per_block = launch, launch.queries_per_block
-    item_columns, query_columns = layout.columns(layout.items), layout.columns(layout.queries)
-    stage_items, stage_queries = (
-        _stager(item_columns, tile, threads),
-        _stager(query_columns, per_block, threads),
-    )
 
     def count_hits(items: Any, queries: Any, period: Any, exclude_self: bool, counts: Any) -> None:
-        tiled = cuda.shared.array((item_columns, tile), real)
-        asked = cuda.shared.array((query_columns, per_block), real)
-        limits = cuda.shared.array(per_block, real)
+        tiled, asked = cuda.shared.array((rows, tile), real), cuda.shared.array((columns, per_block), real)
+        limits, doubts = cuda.shared.array(per_block, real), cuda.shared.array(per_block, real)
         lane, seat = uint32(cuda.threadIdx.x & 31), uint32((cuda.threadIdx.x >> 5) * held)
-        first = cuda.blockIdx.x * per_block
-        stage_queries(queries, first, asked)
+        first, place = cuda.blockIdx.x * per_block, uint32(seat + lane)
+        stage_queries(queries, first, asked, asked)
         if lane < held:
-            limits[seat + lane] = limit_of(asked, seat + lane)
+            limits[place] = limit_of(asked, place)
+            doubts[place] = error(offset(asked, place), limits[place])
         cuda.syncwarp(ALL_LANES)
-        mine = cuda.local.array((query_columns, held), real)
-        limit = cuda.local.array(held, real)
-        misses = cuda.local.array(held, uint32)
+        mine = cuda.local.array((columns, held), real)
+        boundary, closest = cuda.local.array(held, real), cuda.local.array(held, real)
+        hits, in_tile = cuda.local.array(held, uint32), cuda.local.array(held, uint32)
         for own in range(held):
-            limit[own], misses[own] = limits[seat + own], 0
-            for column in range(query_columns):
-                mine[column, own] = asked[column, seat + own]
+            hold(asked, seat + own, mine, own)
+            boundary[own] = math.nextafter(limits[seat + own], real(np.inf)) - offset(asked, seat + own)
+            hits[own] = 0
 
         for start in range(0, items.shape[1], tile):
-            stage_items(items, start, tiled)
-            for strip in range(tile // STRIP):
+            stage_items(items, start, tiled, asked)
+            for own in range(held):
+                in_tile[own], closest[own] = 0, real(np.inf)
+            strip = uint32(0)
+            while strip < tile:
+                at, strip = uint32(strip + lane), uint32(strip + 2 * WARP)
                 for own in range(held):
-                    at = uint32(strip * STRIP + lane)
-                    misses[own] += _sign_bit(limit[own] - measure(tiled, at, mine, own, period))
-                    misses[own] += _sign_bit(
-                        limit[own] - measure(tiled, uint32(at + WARP), mine, own, period)
-                    )
+                    one = rough(tiled, at, mine, own, period) - boundary[own]
+                    other = rough(tiled, at + WARP, mine, own, period) - boundary[own]
+                    in_tile[own] += _sign_bit(one)
+                    in_tile[own] += _sign_bit(other)
+                    closest[own] = min(closest[own], min(abs(one), abs(other)))
+            for own in range(held):
+                if not exact and closest[own] <= doubts[seat + own]:  # too near the boundary to tell
+                    in_tile[own], at = 0, lane
+                    while at < tile:
+                        in_tile[own] += measure(tiled, at, asked, seat + own, period) <= limits[seat + own]
+                        at = uint32(at + WARP)
+                hits[own] += in_tile[own]
 
-        missed = 0
+        total = np.int64(0)
         for own in range(held):
-            summed = np.int64(misses[own])
+            summed = np.int64(hits[own])
             for step in range(5):
                 summed += cuda.shfl_xor_sync(ALL_LANES, summed, 1 << step)
-            missed = summed if own == lane else missed
-        query, last, padding = first + seat + lane, items.shape[1] - 1, -items.shape[1] % tile
+            total = summed if own == lane else total
+        query = first + place
         if lane < held and query < queries.shape[1]:
-            if measure(items, last, queries, query, period) > limits[seat + lane]:
-                missed -= padding
-            if exclude_self and measure(items, query, queries, query, period) <= limits[seat + lane]:
-                missed += 1
-            counts[query] = items.shape[1] - missed
+            if measure(items, items.shape[1] - 1, queries, query, period) <= limits[place]:
+                total -= -items.shape[1] % tile  # the copies that filled the last tile
+            if exclude_self and measure(items, query, queries, query, period) <= limits[place]:
+                total -= 1
+            counts[query] = total
 
     return cuda_kernel(named(count_hits, *layout, *launch), launch_bounds=threads)
 
@@ -128,76 +115,115 @@ def finder(layout: Layout, launch: Launch, take: Function) -> Any:
     """A kernel that passes what lies within a query's limit to `take`, a warp of items at a time.
 
     `take(query, item, distance, hit, state)` is called by all lanes. In a search for the nearest it returns
-    the distance that is now the farthest in the row.
+    the distance that is now the farthest in the row, and the state starts with the rows' offsets.
     """
-    measure, estimate, distance, limit_of, limit_around = metric(layout)
-    real, tile = np.dtype(layout.dtype).type, tile_size(layout)
+    measure, distance, limit_of, limit_around = metric(layout)
+    (rows, tile), stage_queries, stage_items, hold, rough, offset, error = screen(layout, launch)
+    real, columns, nearest = np.dtype(layout.dtype).type, layout.columns(layout.queries), layout.nearest
     (threads, held), per_block = launch, launch.queries_per_block
-    item_columns, query_columns = layout.columns(layout.items), layout.columns(layout.queries)
-    stage_items, stage_queries = (
-        _stager(item_columns, tile, threads),
-        _stager(query_columns, per_block, threads),
-    )
-    nearest = layout.nearest
+
+    def set_limit(asked: Any, limits: Any, screens: Any, place: Any, limit: Any) -> None:
+        """A negative limit closes the query."""
+        shift = offset(asked, place)
+        limits[place] = limit
+        screens[place] = limit + error(shift, limit) - shift if limit >= 0 else real(-np.inf)
+
+    set_limit = inlined(set_limit, *layout)
 
     def find_hits(items: Any, queries: Any, period: Any, exclude_self: bool, stride: int, state: Any) -> None:
-        tiled = cuda.shared.array((item_columns, tile), real)
-        asked = cuda.shared.array((query_columns, per_block), real)
-        limits = cuda.shared.array(per_block, real)
+        tiled, asked = cuda.shared.array((rows, tile), real), cuda.shared.array((columns, per_block), real)
+        limits, screens = cuda.shared.array(per_block, real), cuda.shared.array(per_block, real)
         lane, seat = uint32(cuda.threadIdx.x & 31), uint32((cuda.threadIdx.x >> 5) * held)
         first = cuda.blockIdx.x * per_block
-        stage_queries(queries, first, asked)
-        if lane < held:
-            wanted = real(np.inf) if nearest else limit_of(asked, seat + lane)
-            limits[seat + lane] = wanted if first + seat + lane < queries.shape[1] else real(-1)
-        cuda.syncwarp(ALL_LANES)
-        mine = cuda.local.array((query_columns, held), real)
-        limit = cuda.local.array(held, real)
-        rough = cuda.local.array(held, real)
+        stage_queries(queries, first, asked, asked)
+        mine = cuda.local.array((columns, held), real)
+        screened, least = cuda.local.array(held, real), cuda.local.array(held, real)
         for own in range(held):
-            limit[own] = limits[seat + own]
-            for column in range(query_columns):
-                mine[column, own] = asked[column, seat + own]
+            hold(asked, seat + own, mine, own)
+            least[own] = real(np.inf)
+        limit = limit_of(asked, seat + min(lane, held - 1))
+
+        if nearest:
+            # Each lane has other items, so k lanes' least measures bound the k nearest. Most of a row's
+            # insertions would come from the first few items, and this spares them.
+            whole = items.shape[1] // tile
+            for start in range(0, whole * tile, SCOUTED * tile):
+                stage_items(items, start, tiled, asked)
+                strip = uint32(0)
+                while strip < tile:
+                    for own in range(held):
+                        least[own] = min(least[own], rough(tiled, uint32(strip + lane), mine, own, period))
+                    strip = uint32(strip + WARP)
+            for own in range(held):
+                query = min(first + seat + own, queries.shape[1] - 1)
+                bound = _kth_least(least[own], state[0][query + 1] - state[0][query] + exclude_self)
+                limit = bound if own == lane else limit
+            shift = offset(asked, seat + min(lane, held - 1))
+            limit = max(limit + shift, real(0))
+            limit = limit_around(distance(limit + error(shift, limit)))
+        if lane < held:
+            set_limit(
+                asked,
+                limits,
+                screens,
+                seat + lane,
+                limit if first + seat + lane < queries.shape[1] else real(-1),
+            )
+        cuda.syncwarp(ALL_LANES)
+        for own in range(held):
+            screened[own] = screens[seat + own]
 
         start, end = 0, (items.shape[1] + tile - 1) // tile * tile
         for _ in range(0, end, tile):
-            stage_items(items, start, tiled)
-            for strip in range(tile // STRIP):
-                at, near = uint32(strip * STRIP + lane), False
+            stage_items(items, start, tiled, asked)
+            strip = uint32(0)
+            while strip < tile:
+                at, strip, near = uint32(strip + lane), uint32(strip + 2 * WARP), False
                 for own in range(held):
-                    rough[own] = min(
-                        estimate(tiled, at, mine, own, period),
-                        estimate(tiled, uint32(at + WARP), mine, own, period),
+                    least[own] = min(
+                        rough(tiled, at, mine, own, period), rough(tiled, at + WARP, mine, own, period)
                     )
-                    near |= rough[own] <= limit[own]
+                    near |= least[own] <= screened[own]
                 if not cuda.any_sync(ALL_LANES, near):
                     continue
                 waiting = uint32(0)  # a bit for each query and half of the strip
                 for own in range(held):
-                    if cuda.any_sync(ALL_LANES, rough[own] <= limits[seat + own]):
+                    if cuda.any_sync(ALL_LANES, least[own] <= screens[seat + own]):
                         waiting = uint32(waiting | 3 << 2 * own)
                 while waiting:
                     turn = uint32(cuda.ffs(waiting) - 1)
                     waiting = uint32(waiting & (waiting - 1))
                     place, spot = uint32(seat + (turn >> 1)), uint32(at + WARP * (turn & 1))
-                    query, item = first + place, start + spot
+                    query, item, limit = first + place, start + spot, limits[place]
                     apart = measure(tiled, spot, asked, place, period)
-                    hit = (apart <= limits[place]) & (item < items.shape[1])
-                    hit &= (item != query) | (not exclude_self)
+                    hit = (apart <= limit) & (item < items.shape[1]) & ((item != query) | (not exclude_self))
                     if cuda.any_sync(ALL_LANES, hit):
-                        farthest = take(query, item, distance(apart), hit, state)
+                        farthest = real(take(query, item, distance(apart), hit, state))
                         if nearest:
                             cuda.syncwarp(ALL_LANES)
                             if lane == 0:
-                                limits[place] = limit_around(real(farthest)) if farthest >= 0 else real(-1)
+                                limit = min(limit, limit_around(farthest)) if farthest >= 0 else farthest
+                                set_limit(asked, limits, screens, place, limit)
                             cuda.syncwarp(ALL_LANES)
                 if nearest:
                     for own in range(held):
-                        limit[own] = limits[seat + own]
+                        screened[own] = screens[seat + own]
             start += stride * tile
             start -= end if start >= end else 0
 
     return cuda_kernel(named(find_hits, *layout, *launch), launch_bounds=threads)
+
+
+@register_jitable
+def _kth_least(value: Any, k: int) -> Any:
+    """Of the lanes' values, or infinity if k is more than there are lanes."""
+    rank = 0
+    for other in range(WARP):
+        rank += cuda.shfl_sync(ALL_LANES, value, other) <= value
+    value = value if rank >= k else np.float32(np.inf)
+    for step in range(5):
+        value = min(value, cuda.shfl_xor_sync(ALL_LANES, value, 1 << step))
+    return value
 
 
 @cuda_kernel
@@ -256,7 +282,7 @@ def store(query: int, item: int, distance: Any, hit: bool, state: Any) -> int:
 
 @functools.lru_cache(maxsize=64)
 def caller(callback: Function) -> Function:
-    """A `take` that calls a user's function. One lane makes all of a query's calls, so they need no atomics."""
+    """A `take` that calls a user's function. One lane makes a query's calls, so they need no atomics."""
     compiled = cuda.jit(callback, device=True)
 
     def call(query: int, item: int, distance: Any, hit: bool, state: Any) -> int:

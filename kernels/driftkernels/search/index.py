@@ -64,8 +64,8 @@ class Index:
     ) -> Any:
         """The items that each predicate finds, as `Found`.
 
-        With a callback nothing is returned: `callback(query, item, distance, *arguments)` is compiled and called
-        for each hit, in the row's order. With `exclude_self`, query i never finds item i.
+        With a callback nothing is returned: `callback(query, item, distance, *arguments)` is compiled and
+        called for each hit, in the row's order. With `exclude_self`, query i never finds item i.
         """
         shapes, problem = self._problem(predicates, exclude_self)
         callback = getattr(callback, "py_func", callback)

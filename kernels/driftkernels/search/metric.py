@@ -26,16 +26,20 @@ class Layout(NamedTuple):
     periodic: bool
     nearest: bool
 
+    @property
+    def squares(self) -> bool:
+        """Whether gaps are squared. To tell if boxes touch they are not, for a tiny one would vanish."""
+        return self.nearest or "spheres" in (self.items, self.queries)
+
     def columns(self, kind: str) -> int:
         return {"points": self.dimensions, "boxes": 2 * self.dimensions, "spheres": self.dimensions + 1}[kind]
 
 
 class Metric(NamedTuple):
     measure: Function  # (items, item, queries, query, period)
-    estimate: Function  # the same in fewer steps, and within the slack that `limit_around` leaves
     distance: Function  # of a measure
     limit_of: Function  # (queries, query): the largest measure of an item that touches the query
-    limit_around: Function  # of a distance: no item that near has a larger estimate
+    limit_around: Function  # of a distance: no item that near has a larger measure
 
 
 class Problem(NamedTuple):
@@ -64,7 +68,7 @@ def inlined(function: Function, *variant: Any) -> Function:
 
 
 @intrinsic
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fma(*arguments)
 
@@ -77,7 +81,7 @@ def precedes(distance: Any, index: Any, other_distance: Any, other_index: Any) -
 
 
 def scattering_stride(tiles: int) -> int:
-    """A step that visits all tiles, far apart. In their own order, sorted items would each be a new nearest."""
+    """A step that visits all tiles, far apart. In order, sorted items would each be a new nearest."""
     return next(step for step in range(int(0.618 * tiles), tiles + 2) if step and math.gcd(step, tiles) == 1)
 
 
@@ -86,7 +90,7 @@ def metric(layout: Layout) -> Metric:
     real = np.dtype(layout.dtype).type
     zero, infinity, dimensions = real(0), real(np.inf), layout.dimensions
     round_items, round_queries = layout.items == "spheres", layout.queries == "spheres"
-    slack, tiny = real(1 + 32 * np.finfo(real).eps), np.finfo(real).tiny
+    slack, tiny = real(1 + 8 * np.finfo(real).eps), np.finfo(real).tiny
 
     def distance(measure: Any) -> Any:
         return measure if round_items else math.sqrt(measure)
@@ -106,20 +110,16 @@ def metric(layout: Layout) -> Metric:
     def limit_around(distance: Any) -> Any:
         return distance if round_items else distance * distance * slack + tiny
 
-    measure = _measure(layout, fused=False)
-    estimate = _measure(layout, fused=True) if layout.nearest and not round_items else measure
-    rest = (inlined(each, *layout) for each in (distance, limit_of, limit_around))
-    return Metric(measure, estimate, *rest)
+    return Metric(_measure(layout), *(inlined(each, *layout) for each in (distance, limit_of, limit_around)))
 
 
-def _measure(layout: Layout, fused: bool) -> Function:
+def _measure(layout: Layout) -> Function:
     real, dimensions, periodic = np.dtype(layout.dtype).type, layout.dimensions, layout.periodic
     zero, half = real(0), real(0.5)
     rounder = real(1.5 / np.finfo(real).eps)  # so large that adding it leaves no fraction
     item_top, query_top = (dimensions * (kind == "boxes") for kind in (layout.items, layout.queries))
     boxes, round_items = bool(item_top or query_top), layout.items == "spheres"
-    # Whether boxes touch needs no squares, in which a tiny gap would vanish.
-    squares = layout.nearest or round_items or layout.queries == "spheres"
+    squares = layout.squares
 
     def measure(items: Any, item: Any, queries: Any, query: Any, period: Any) -> Any:
         total = zero
@@ -127,16 +127,16 @@ def _measure(layout: Layout, fused: bool) -> Function:
             gap = items[axis, item] - queries[query_top + axis, query]
             behind = queries[axis, query] - items[item_top + axis, item] if boxes else -gap
             if periodic:
-                turns = _fma((gap - behind) * half, period[dimensions + axis], rounder) - rounder
-                gap, behind = _fma(-turns, period[axis], gap), _fma(turns, period[axis], behind)
+                turns = fma((gap - behind) * half, period[dimensions + axis], rounder) - rounder
+                gap, behind = fma(-turns, period[axis], gap), fma(turns, period[axis], behind)
             if boxes:
-                gap = max(gap, behind, zero)
+                gap = max(max(gap, behind), zero)
             if not squares:
                 total += abs(gap)
-            elif fused or axis == 0:
-                total = _fma(gap, gap, total)
+            elif axis == 0:
+                total = fma(gap, gap, total)
             else:
-                total += _fma(gap, gap, zero)  # CUDA would fuse a plain product with the sum
+                total += fma(gap, gap, zero)  # CUDA would fuse a plain product with the sum
         return max(math.sqrt(total) - items[dimensions, item], zero) if round_items else total
 
-    return inlined(measure, *layout, fused)
+    return inlined(measure, *layout)

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
+from tests.driftkernels.search.test_search import add_weights
 
 from driftkernels.search.launch import Launch
 from driftkernels.search.metric import Layout
-from tests.driftkernels.search.test_search import add_weights
 
 pytest.importorskip("numba_cuda")
 
-from driftkernels.gpu import ptx  # noqa: E402
-from driftkernels.search import cuda_kernels as kernels  # noqa: E402
+from driftkernels.gpu import ptx
+from driftkernels.search import cuda_kernels as kernels
 
 LAUNCH = Launch(256, 8)
 INDICES = np.zeros(1, np.int64)

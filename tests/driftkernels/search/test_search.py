@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.driftkernels.search import reference
 
 from driftkernels.search import Boxes, Index, Intersects, Nearest, Spheres, count_within, nearest, within
-from tests.driftkernels.search import reference
 
 SIZES = st.sampled_from([0, 1, 2, 31, 33, 63, 64, 65, 255, 257, 511, 513, 1023, 1024, 1025, 3100])
 SEEDS = st.integers(0, 2**32)

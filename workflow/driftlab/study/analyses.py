@@ -1,11 +1,221 @@
-"""The `analyses` section of a study."""
+"""The `analyses` and `observed` sections of an experiment."""
 
-from driftlab.study.base import Section
+import os
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section
+from driftlab.study.scenario import MapSource
+
+Settings = TypeVar("Settings")
+Item = TypeVar("Item")
+
+WITHOUT_SPACE = ("non_spatial", "spatially_implicit")
+
+
+def _in_order(values: list[Any]) -> list[Any]:
+    return sorted(set(values))
+
+
+Switch = Annotated[
+    Annotated[Settings, Tag("settings")] | Annotated[bool | None, Tag("switch")],
+    Discriminator(lambda value: "switch" if value is None or value is False else "settings"),
+]
+Ladder = Annotated[OneOrMore[Item], AfterValidator(_in_order)]
+Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
+Column = Annotated[
+    str, BeforeValidator(lambda name: str(name) if type(name) is int else name), Field(min_length=1)
+]
+
+
+class Analysis(Section):
+    """An analysis with no settings."""
+
+    FILE_KEY: ClassVar[str | None] = None  # the key for which a bare path stands
+
+    @model_validator(mode="before")
+    @classmethod
+    def _long_form(cls, value: Any) -> Any:
+        if cls.FILE_KEY and isinstance(value, str | os.PathLike):
+            return {cls.FILE_KEY: value}
+        return {} if value is True else value
+
+
+class SpeciesArea(Analysis):
+    """Mean richness in square quadrats that tile the sample."""
+
+    sides: Ladder[Annotated[Count, Field(le=2**32)]] | None = None
+    """The quadrats' sides in cells. By default 1, 2, 4 and so on, and the whole sample."""
+
+
+class Similarity(Analysis):
+    """The chance that two individuals are one species, by their distance."""
+
+    distances: Ladder[Annotated[Number, Field(ge=0, le=2048)]] | None = None
+    """Where each distance class ends, in cells. By default two classes a doubling, up to half the sample's
+    longer side or 256."""
+
+
+class NearestConspecific(Analysis):
+    """The distance from each individual to the nearest of its species."""
+
+    distances: Ladder[Annotated[Number, Field(ge=0)]] | None = None
+    """Where to read the cumulative distribution, in cells. The default is that of `similarity`."""
+
+
+class Patches(Analysis):
+    """Richness and endemics by patch, with alpha and beta diversity. A bare path stands for `labels`."""
+
+    FILE_KEY = "labels"
+
+    labels: MapSource | None = None
+    """A map of whole numbers that name the patches, with 0 for none. By default, connected habitat."""
+    diagonal: bool = True
+    """Whether habitat cells that share only a corner are connected."""
+
+
+class Plots(Analysis):
+    """Richness in circular survey plots. A bare path stands for `file`."""
+
+    FILE_KEY = "file"
+
+    file: InputFile
+    """A CSV file with the columns `x`, `y` and `radius`, and perhaps `name`."""
+    units: Literal["cells", "map"] = "cells"
+    """`cells`: centres are columns and rows. `map`: they are map coordinates, and radii are in metres."""
+
+
+class RichnessMap(Analysis):
+    """The species near each cell."""
+
+    radius: Annotated[Number, Field(ge=0, le=256)] | None = None
+    """In cells. By default a whole radius, up to 32, that holds about 100 sampled individuals."""
 
 
 class Analyses(Section):
-    pass
+    """`true` runs every analysis that suits the scenario, and a list of names runs only those. In a mapping,
+    each key takes its settings, `true` or `false`, and the analyses left out run if they suit."""
+
+    rank_abundance: Switch[Analysis] = None
+    """Individuals of each species, from the commonest down."""
+    octaves: Switch[Analysis] = None
+    """Species with 1, 2 to 3, 4 to 7 individuals and so on."""
+    species_area: Switch[SpeciesArea] = None
+    """The species-area curve."""
+    similarity: Switch[Similarity] = None
+    """Similarity against distance."""
+    nearest_conspecific: Switch[NearestConspecific] = None
+    """Distance to the nearest individual of the same species."""
+    patches: Switch[Patches] = None
+    """Diversity by patch. It suits maps and noise landscapes."""
+    plots: Switch[Plots] = None
+    """Richness in survey plots. It runs only if given."""
+    richness_map: Switch[RichnessMap] = None
+    """A map of local richness."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _long_form(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        if not isinstance(names, list | tuple):
+            return {} if value is True else value
+        chosen = dict.fromkeys(cls.model_fields, False)
+        for name in names:
+            chosen |= name if isinstance(name, dict) else {str(name): True}
+        return chosen
+
+    def chosen(self, kind: str) -> dict[str, Analysis]:
+        """The analyses to run on this kind of scenario."""
+        suited = ["rank_abundance", "octaves"]
+        if kind not in WITHOUT_SPACE:
+            suited += ["species_area", "similarity", "nearest_conspecific", "richness_map"]
+            suited += ["patches"] * (kind != "infinite")
+        elif spatial := [name for name, given in self if given and name not in suited]:
+            raise ValueError(f"a {kind} scenario has no space for `analyses.{spatial[0]}`; remove it")
+        return {
+            name: given or SETTINGS[name]()
+            for name, given in self
+            if given or (given is None and name in suited)
+        }
+
+
+SETTINGS: dict[str, type[Analysis]] = {
+    "rank_abundance": Analysis,
+    "octaves": Analysis,
+    "species_area": SpeciesArea,
+    "similarity": Similarity,
+    "nearest_conspecific": NearestConspecific,
+    "patches": Patches,
+    "plots": Plots,
+    "richness_map": RichnessMap,
+}
+
+
+class Minimum(Section):
+    """Which rows of a census count."""
+
+    column: Column
+    """A column of numbers, such as a diameter."""
+    value: Number
+    """Rows with less, or with no value, are left out."""
 
 
 class Observed(Section):
-    pass
+    """A field census of a rectangular plot."""
+
+    file: InputFile
+    """A CSV file with a row for each individual or stem."""
+    x: Column = "x"
+    """The column of positions across the plot."""
+    y: Column = "y"
+    """The column of positions along it."""
+    species: Column = "species"
+    """The column of species."""
+    id: Column | None = None
+    """The column that names the individual, where one can have several rows. Its first row counts."""
+    minimum: Minimum | None = None
+    """A lower limit on a column."""
+    extent: Pair[Positive]
+    """The plot's width and length, in the units of `x` and `y`."""
+    corner: Pair[Number] = [0.0, 0.0]
+    """The lowest `x` and `y` of the plot."""
+    cell_size: Positive | None = None
+    """The side of a landscape cell in those units. By default a georeferenced map's, in metres, or else 1."""
+    origin: Pair[Annotated[Integer, Field(ge=-(2**31), lt=2**31)]] = [0, 0]
+    """The lowest column and row of the landscape that the plot covers."""
+
+    @model_validator(mode="after")
+    def _columns_differ(self) -> Self:
+        names = [name.casefold() for name in (self.x, self.y, self.species, self.id) if name]
+        if len(set(names)) < len(names):
+            raise ValueError("`x`, `y`, `species` and `id` should name different columns")
+        return self
+
+    def check_fits(self, kind: str, replicates: int) -> None:
+        if kind in WITHOUT_SPACE:
+            raise ValueError(f"a {kind} scenario has no place for the plot of `observed`; use a spatial one")
+        if replicates < 2:
+            raise ValueError(
+                "`observed` weighs statistics by how much replicates differ; set `replicates` to 2 or more, "
+                "such as 20"
+            )
+
+
+def job_settings(experiment: Any) -> dict[str, Any]:
+    """All that the analyses of an experiment's point depend on, as plain data."""
+    chosen = experiment.analyses.chosen(experiment.scenario.kind) if experiment.analyses else {}
+    return {
+        "analyses": {name: settings.model_dump() for name, settings in chosen.items()},
+        "observed": experiment.observed and experiment.observed.model_dump(),
+        "seed": experiment.seed,
+    }
+
+
+def input_files(*points: dict[str, Any]) -> list[str]:
+    """The users' files that such settings name."""
+    sources = []
+    for point in points:
+        analyses = point["analyses"]
+        sources += [analyses.get("plots"), analyses.get("patches", {}).get("labels"), point["observed"]]
+    return sorted({source["file"] for source in sources if source and "file" in source})

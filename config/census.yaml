@@ -1,0 +1,30 @@
+# Which speciation and dispersal come nearest to a real forest?
+#
+#   snakemake --cores all --configfile config/census.yaml --config inputs=FOLDER
+#
+# FOLDER holds scbi/stems.csv: the living stems of the first census of the 400 x 640 m ForestGEO plot at the
+# Smithsonian Conservation Biology Institute, Virginia, with the columns named below. The census is published
+# at github.com/SCBI-ForestGEO/SCBI-ForestGEO-Data under CC BY 4.0, by the Smithsonian Conservation Biology
+# Institute and ForestGEO (Bourg et al. 2013, doi 10.1890/13-0010.1).
+title: A neutral forest beside a real one
+question: Which speciation probability and dispersal distance best reproduce the trees of the SCBI plot?
+
+experiments:
+  scbi:
+    scenario:
+      kind: infinite
+      area: {kind: rectangle, width: 80, height: 128} # cells of 5 m
+      deme: 1 # 10,240 slots, for the plot's 8,000 or so trees of 10 cm and more
+      dispersal: {kind: normal, sigma: 2}
+    speciation: [1e-5, 1e-4, 3e-4, 1e-3]
+    sweep: {scenario.dispersal.sigma: [1, 2, 4, 8]}
+    replicates: 20
+    observed:
+      file: scbi/stems.csv
+      x: x_m
+      y: y_m
+      species: species
+      id: tree_id # a tree can have several stems
+      minimum: {column: dbh_mm, value: 100}
+      extent: [400, 640]
+      cell_size: 5

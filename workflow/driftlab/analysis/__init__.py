@@ -1,0 +1,1 @@
+"""Statistics of simulated communities and of field censuses. See docs/analyses.md."""

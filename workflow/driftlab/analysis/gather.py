@@ -1,0 +1,88 @@
+"""Joining the points of a sweep into one file for each analysis."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from driftlab import artefacts
+from driftlab.analysis import point
+from driftlab.analysis.fit import with_fit
+from driftlab.analysis.suite import STATISTICS
+from driftlab.files import PathLike
+from driftlab.maps.grid import Grid
+
+log = logging.getLogger("driftlab")
+
+KIND = "analysis"
+# A rank or octave that a point does not reach holds nothing; any other value that it lacks is unknown.
+COUNTS = ("abundance", "species", "observed_abundance", "observed_species")
+
+
+def over_sweep(datasets: Sequence[xr.Dataset], coordinates: Sequence[Mapping[str, Any]]) -> xr.Dataset:
+    """The points' datasets, whose last key varies fastest, with a dimension for each swept key."""
+    joined = list(datasets)
+    for key in reversed(list(coordinates[0])):
+        values = xr.DataArray(list(dict.fromkeys(place[key] for place in coordinates)), dims=key, name=key)
+        joined = [
+            xr.concat(
+                joined[at : at + len(values)],
+                values,
+                data_vars="all",
+                join="outer",
+                fill_value=dict.fromkeys(COUNTS, 0),
+            )
+            for at in range(0, len(joined), len(values))
+        ]
+    return joined[0].transpose("replicate", "speciation", *coordinates[0], ..., missing_dims="ignore")
+
+
+def gather(
+    statistics: Sequence[PathLike],
+    coordinates: Sequence[Mapping[str, Any]],
+    netcdf_files: Sequence[PathLike],
+    csv_files: Sequence[PathLike],
+) -> None:
+    """Write the analyses after which the files are named."""
+    netcdf, csv = ({Path(file).stem: file for file in files} for files in (netcdf_files, csv_files))
+    grids = set()
+    parts: dict[str, list[xr.Dataset]] = {name: [] for name in netcdf}
+    for path in statistics:
+        with artefacts.open_lazily(path, point.KIND) as stored:
+            grids.add(stored.attrs["grid"])
+            for name, found in parts.items():
+                found.append(point.part(stored, name))
+    provenance = artefacts.derived(KIND, statistics)
+    for name, path in netcdf.items():
+        dataset = over_sweep(parts.pop(name), coordinates)
+        if name == "census":
+            dataset = with_fit(dataset)
+        if name == "richness_map":
+            dataset = _georeferenced(dataset, grids)
+        artefacts.write(
+            dataset, path, provenance | {"analysis": name, "swept": json.dumps(list(coordinates[0]))}
+        )
+        if name in csv:
+            artefacts.write_csv(_table(name, dataset), csv[name])
+
+
+def _georeferenced(dataset: xr.Dataset, grids: set[str]) -> xr.Dataset:
+    if len(grids) > 1:
+        log.warning("the sweep's maps lie on different grids, so richness_map.nc goes by column and row")
+    elif grid := json.loads(grids.pop()):
+        return Grid(**grid).attach(dataset)
+    return dataset
+
+
+def _table(name: str, dataset: xr.Dataset) -> pd.DataFrame:
+    if name == "census":
+        ranking = dataset[["fit_rank", *(each for each in dataset if str(each).startswith("misfit"))]]
+        return ranking.to_dataframe().reset_index().sort_values("fit_rank")
+    main = next(iter(STATISTICS[name].VARIABLES))
+    table = dataset.to_dataframe(dataset[main].dims).reset_index()
+    return table[table[main] > 0 if name == "rank_abundance" else np.isfinite(table[main])]

@@ -1,0 +1,66 @@
+"""All analyses of the runs on one site."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import xarray as xr
+
+from driftlab.analysis import abundance, areas, distances, richness_map
+from driftlab.analysis.census import Census
+from driftlab.analysis.site import Site, Statistic
+from driftlab.community import Community
+from driftlab.study.analyses import SETTINGS, Analysis, Observed
+
+STATISTICS: dict[str, type[Statistic]] = {
+    "rank_abundance": abundance.RankAbundance,
+    "octaves": abundance.Octaves,
+    "species_area": areas.SpeciesArea,
+    "similarity": distances.Similarity,
+    "nearest_conspecific": distances.NearestConspecific,
+    "patches": areas.Patches,
+    "plots": areas.Plots,
+    "richness_map": richness_map.RichnessMap,
+}
+COMPARED = ("rank_abundance", "octaves", "species_area", "similarity", "nearest_conspecific")
+
+
+def analyse(
+    site: Site,
+    runs: Iterable[tuple[int, float, Community]],
+    analyses: Mapping[str, Analysis],
+    observed: Observed | None = None,
+    seed: int = 0,
+) -> dict[str, xr.Dataset]:
+    """Each analysis by name, and `census` for the comparison. Runs come by replicate and then speciation."""
+    statistics = prepared(site, analyses)
+    census = Census(observed, site) if observed else None
+    curves = {name: analyses.get(name) or SETTINGS[name]() for name in COMPARED}
+    matched = prepared(census.site, curves) if census else {}
+    values: dict[float, None] = {}  # of speciation, in order
+    for replicate, speciation, community in runs:
+        values[speciation] = None
+        if statistics:
+            tally = site.tally(community)
+            for statistic in statistics.values():
+                statistic.add(tally, speciation)
+        if census:
+            tally = census.matched(community, np.random.default_rng([seed, replicate]))
+            for statistic in matched.values():
+                statistic.add(tally, speciation)
+    found = {name: statistic.dataset(list(values)) for name, statistic in statistics.items()}
+    if census:
+        parts = []
+        for name, statistic in prepared(census.site, curves).items():
+            statistic.add(census.tally, 0)
+            field = statistic.dataset([0])[list(statistic.VARIABLES)].isel(
+                replicate=0, speciation=0, drop=True
+            )
+            field = field.rename({variable: f"observed_{variable}" for variable in field})
+            both = [matched[name].dataset(list(values)), field]
+            parts.append(xr.merge(both, join="outer", fill_value=statistic.PADDING, combine_attrs="override"))
+        found["census"] = xr.merge(parts, join="exact", compat="equals").assign(cell_size=census.cell_size)
+    return found
+
+
+def prepared(site: Site, analyses: Mapping[str, Analysis]) -> dict[str, Statistic]:
+    return {name: STATISTICS[name](site, settings) for name, settings in analyses.items()}
