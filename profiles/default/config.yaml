@@ -1,5 +1,5 @@
 cores: all
 # A job that was killed is simply run again: results are written whole or not at all.
 rerun-incomplete: true
-resources:
-  gpu: 1
+# The run holds a lock of its own, which ends with its process. See workflow/rules/start.smk.
+nolock: true

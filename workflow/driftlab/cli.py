@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
         if (
             flag == "--profile"
             and (locations.PROFILES / value).is_dir()
-            and not (study.parent / value).exists()
+            and not any((study.parent / value).glob("*.yaml"))
         ):
             passed[at + 1] = str(locations.PROFILES / value)
     os.chdir(study.parent)

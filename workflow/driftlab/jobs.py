@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftkernels.backend import BackendError
+from driftlab import locks
 from driftlab.errors import InputError
 
 log = logging.getLogger("driftlab")
@@ -28,6 +29,8 @@ def job(snakemake: Any) -> Iterator[None]:
         log.addHandler(file)
     logging.raiseExceptions = False  # on a full disk, logging's own traceback would bury the message
     try:
+        if snakemake.resources.get("gpu"):
+            locks.take_gpu()
         with threads.limit(snakemake.threads):
             yield
     except (InputError, BackendError) as error:

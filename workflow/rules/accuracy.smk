@@ -41,7 +41,7 @@ if COMPUTING:
             f"{LOGS}/accuracy/machines/{MACHINE}.log",
         threads: workflow.cores
         resources:
-            **({} if STUDY.backend == "cpu" else {"gpu": 1}),
+            **WHOLE_MACHINE,
         params:
             settings=ACCURACY.model_dump(),
             backend=STUDY.backend,

@@ -1,5 +1,6 @@
 # From each experiment's settings to its summary.
 
+import os
 import re
 
 from driftlab.study.experiment import label
@@ -17,7 +18,9 @@ for folder, point in POINTS.items():
 
 for name in FOLDERS:
     TARGETS["experiments"] += [f"{EXPERIMENTS}/{name}/summary.{suffix}" for suffix in ("nc", "csv")]
-TARGETS["communities"] += [f"{EXPERIMENTS}/{at}/community.nc" for at, p in POINTS.items() if p.experiment.community]
+TARGETS["communities"] += [
+    f"{EXPERIMENTS}/{at}/community.nc" for at, p in POINTS.items() if p.experiment.community
+]
 HELD += ["experiments", "communities"]
 
 
@@ -26,14 +29,47 @@ def scenario_settings(case):
     return experiment.simulated() | ({} if loss is None else {"loss": experiment.loss.map_settings()})
 
 
-def scenario_files(case):
-    experiment = type(CASES[case][0])(**scenario_settings(case))
-    return map_files(experiment) + [path for path in [experiment.sample.lineages] if path]
+def scenario_files(wildcards):
+    experiment = type(CASES[wildcards.case][0])(**scenario_settings(wildcards.case))
+    paths = map_files(experiment) + [path for path in [experiment.sample.lineages] if path]
+    # A file that is missing is left for the job to report, with its key and the remedy.
+    return [own_pause(path) or path for path in paths if own_pause(path) or Path(path).exists()]
 
 
 def legs(case):
     """The pause that ends each leg, by the leg's name."""
     return {f"before-{label(time)}": time for time in sorted(CASES[case][0].pause_before)} | {"end": None}
+
+
+PAUSES = [f"{EXPERIMENTS}/{case}/pauses/{leg}.nc" for case in CASES for leg in list(legs(case))[:-1]]
+PAUSE_AT = {os.path.realpath(path): path for path in PAUSES}
+
+
+def own_pause(path):
+    """The workflow's name for a path, if it is a pause of this very study."""
+    return path and PAUSE_AT.get(os.path.realpath(path))
+
+
+# Every simulation waits for the gate, which waits for these files of each experiment. Other rules add theirs.
+CHECKS = defaultdict(list)
+for case in CASES:
+    CHECKS[case.split("/")[0]].append(f"{EXPERIMENTS}/{case}/scenario.nc")
+
+GATE = f"{EXPERIMENTS}/.checked"
+if workflow.is_main_process and os.access(EXPERIMENTS, os.W_OK) and not os.path.exists(GATE):
+    # Snakemake reruns all that depends on a missing file, however `ancient`.
+    Path(GATE).touch()
+    os.utime(GATE, (1, 1))
+
+
+def checked_first(wildcards):
+    """An experiment that starts from another's pause cannot be checked before that is simulated."""
+    return [
+        path
+        for name, points in PLAN.points.items()
+        if not any(own_pause(point.experiment.sample.lineages) for point in points)
+        for path in CHECKS[name]
+    ]
 
 
 def previous_pause(case, leg):
@@ -75,10 +111,9 @@ if COMPUTING:
     rule generate_scenario:
         """Read the maps, choose the sample and check the limits."""
         input:
-            # One that is missing is left for the job to report, with its key and the remedy.
-            maps=lambda wildcards: [path for path in scenario_files(wildcards.case) if Path(path).exists()],
+            maps=scenario_files,
         output:
-            scenario=f"{EXPERIMENTS}/{{case}}/scenario.nc",
+            scenario=f"{EXPERIMENTS}/{{case}}/.scenario",
         log:
             f"{LOGS}/generate_scenario/{{case}}.log",
         priority: 100
@@ -89,11 +124,38 @@ if COMPUTING:
         script:
             "../scripts/generate_scenario.py"
 
+    rule keep_scenario:
+        """Snakemake deletes a job's output before it starts, so only a sound scenario may replace the last."""
+        input:
+            made=f"{EXPERIMENTS}/{{case}}/.scenario",
+        output:
+            scenario=f"{EXPERIMENTS}/{{case}}/scenario.nc",
+        log:
+            f"{LOGS}/keep_scenario/{{case}}.log",
+        priority: 100
+        localrule: True
+        params:
+            # Otherwise Snakemake would not try a failed job again while the last scenario is there.
+            made=lambda wildcards: os.path.exists(f"{EXPERIMENTS}/{wildcards.case}/.scenario"),
+        shell:
+            "ln -- {input:q} {output:q} 2>{log:q}"
+            " || (cp -- {input:q} {input:q}.copy && mv -- {input:q}.copy {output:q})"
+
+    rule check_inputs:
+        """Hold back every simulation until all of the study's inputs have been read."""
+        input:
+            checked=checked_first,
+        output:
+            gate=touch(GATE),
+        priority: 100
+        localrule: True
+
     rule simulate:
         """Trace every lineage to its end, joining the shards if there are any."""
         input:
             scenario=f"{EXPERIMENTS}/{{case}}/scenario.nc",
             earlier=earlier_lineages,
+            gate=ancient(GATE),
         output:
             diversity=f"{EXPERIMENTS}/{{case}}/diversity.nc",
             community=f"{EXPERIMENTS}/{{case}}/community.nc",
@@ -101,11 +163,10 @@ if COMPUTING:
             f"{LOGS}/simulate/{{case}}.log",
         wildcard_constraints:
             case=cases_with(community=True),
-        threads: workflow.cores
+        retries: 3 if ON_CLUSTER else None
+        threads: simulation_threads
         resources:
-            # Not params: they change no result, so changing them reruns nothing.
-            backend=STUDY.backend,
-            lineage_mb=int(1000 * (STUDY.memory_gb or 0)),
+            **SIMULATION_RESOURCES,
         params:
             leg=leg_settings,
             code=SIMULATION_CODE,
@@ -134,10 +195,17 @@ if COMPUTING:
         wildcard_constraints:
             case=f"{cases_with(True)}|{cases_with(False)}",
 
+    rule pauses:
+        """Simulate each experiment that has a `pause_before` up to its last pause, and no further."""
+        input:
+            PAUSES,
+
     rule summarise_experiment:
         """Gather the points of a sweep."""
         input:
-            points=lambda wildcards: [f"{EXPERIMENTS}/{at}/diversity.nc" for at in FOLDERS[wildcards.experiment]],
+            points=lambda wildcards: [
+                f"{EXPERIMENTS}/{at}/diversity.nc" for at in FOLDERS[wildcards.experiment]
+            ],
         output:
             netcdf=f"{EXPERIMENTS}/{{experiment}}/summary.nc",
             csv=f"{EXPERIMENTS}/{{experiment}}/summary.csv",

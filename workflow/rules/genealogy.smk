@@ -16,6 +16,9 @@ def fullest_log(folder):
     return "ancestry" if "ancestry" in logs and logs.get("events") != "all" else "events"
 
 
+for folder, logs in EVENT_LOGS.items():
+    CHECKS[folder.split("/")[0]] += [f"{EXPERIMENTS}/{folder}/.{stem}-checked" for stem in logs]
+
 for folder in REPLAYED:
     traced = POINTS[folder].experiment
     files = ["replay.nc", "species_ages.csv"] + ["genealogy"] * traced.genealogy
@@ -54,7 +57,7 @@ if COMPUTING:
             stem="events|ancestry",
         threads: workflow.cores
         resources:
-            **({} if STUDY.backend == "cpu" else {"gpu": 1}),
+            **WHOLE_MACHINE,
             backend=STUDY.backend,
         params:
             holds=lambda wildcards: EVENT_LOGS[wildcards.point][wildcards.stem],

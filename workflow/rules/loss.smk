@@ -54,6 +54,11 @@ for name in LOSS_FOLDERS:
 HELD.append("loss")
 
 
+rule loss:
+    input:
+        TARGETS["loss"],
+
+
 if COMPUTING:
 
     rule summarise_loss:

@@ -8,9 +8,6 @@ if TYPE_CHECKING:
 
 with job(snakemake):
     leg = Leg(snakemake.input.scenario, snakemake.input.earlier, **snakemake.params.leg)
-    simulate(
-        leg,
-        dict(snakemake.output.items()),
-        snakemake.resources.backend,
-        snakemake.resources.lineage_mb / 1000,
-    )
+    resources = snakemake.resources
+    backend = resources.backend if resources.gpu else "cpu"  # any GPU here is another job's
+    simulate(leg, dict(snakemake.output.items()), backend, resources.lineage_mb / 1000)

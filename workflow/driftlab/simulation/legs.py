@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from driftkernels.backend import Backend, resolve
@@ -26,9 +27,10 @@ class Leg:
 def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None) -> None:
     """Write `lineages` at a shard's end or a pause; at the very end, `diversity` and perhaps `community`."""
     setup = scenario_file.read_to_simulate(leg.scenario)
-    checkpoints = Checkpoints(
-        leg.checkpoint, json.dumps([setup.identity, leg.before, leg.community, leg.shard])
-    )
+    # Which lineages a shard has depends on the pause that it starts from.
+    start = [Path(path).name for path in leg.earlier]
+    identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard])
+    checkpoints = Checkpoints(leg.checkpoint, identity)
     used: Backend = "cpu"
     if leg.engine == "sequential":
         resolve(backend)  # `cuda` with no GPU is an error whatever the engine

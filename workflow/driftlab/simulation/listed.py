@@ -23,6 +23,8 @@ from driftlab.tables import read_table
 def starting_from(setup: Setup, listing: study.Sample) -> Setup:
     """A setup whose sample and first state are those that `sample.lineages` lists."""
     path = str(listing.lineages)
+    if not Path(path).is_file():
+        raise InputError(f"sample.lineages: {path} does not exist; check the path")
     return (_from_pause if Path(path).suffix.lower() == ".nc" else _from_table)(setup, listing, path)
 
 
@@ -35,10 +37,11 @@ def _from_pause(setup: Setup, listing: study.Sample, path: str) -> Setup:
         )
     if (stored_runs := dataset["live"].shape) != (setup.replicates, len(setup.speciation)):
         raise InputError(
-            f"{path} holds {stored_runs[0]} replicates of {stored_runs[1]} speciation values; set `replicates` "
-            "and `speciation` to as many"
+            f"{path} holds {stored_runs[0]} replicates of {stored_runs[1]} speciation values; set "
+            "`replicates` and `speciation` to as many"
         )
     state, setup = stored.state_from(dataset), replace(setup, sample=stored.sample_from(dataset))
+    _check_within_map(setup, path)
     ends = [older.start for older in setup.periods[1:]] + [np.inf]
     for at, (same, end) in enumerate(zip(setup.timeline.epochs, ends, strict=True)):
         unchanged = (same.start, same.scenario.digest) == (epoch["start"], epoch["tables"])
@@ -50,6 +53,16 @@ def _from_pause(setup: Setup, listing: study.Sample, path: str) -> Setup:
     return _fitted(setup, state, dataset["lineage_deme"].values)
 
 
+def _check_within_map(setup: Setup, path: str) -> None:
+    if extent := setup.timeline.epochs[0].scenario.extent:
+        x, y, _ = setup.sample.cells()
+        if min(x.min(), y.min()) < 0 or x.max() >= extent[0] or y.max() >= extent[1]:
+            raise InputError(
+                f"{path} has sampled cells outside this scenario's {extent[0]:,} columns and {extent[1]:,} "
+                "rows; use a map on the grid that it was paused on"
+            )
+
+
 def _from_table(setup: Setup, listing: study.Sample, path: str) -> Setup:
     table = read_table(path, {"x": int, "y": int}, {"slot": int})
     table = table.assign(slot=table.get("slot", 0)).sort_values(["y", "x", "slot"], kind="stable")
@@ -58,7 +71,8 @@ def _from_table(setup: Setup, listing: study.Sample, path: str) -> Setup:
     for name, (least, end) in zip(("x", "y", "slot"), [*limits, (0, 2**40)], strict=True):
         if len(outside := table[(table[name] < least) | (table[name] >= end)]):
             raise InputError(
-                f"{path}, line {outside.index[0]}: {name} is {outside[name].iloc[0]}; use {least} to {end - 1:,}"
+                f"{path}, line {outside.index[0]}: {name} is {outside[name].iloc[0]}; "
+                f"use {least} to {end - 1:,}"
             )
     if listing.shared_slot == "abort" and len(shared := table[table.duplicated(["x", "y", "slot"])]):
         x, y, slot = shared.iloc[0][["x", "y", "slot"]]

@@ -1,0 +1,12 @@
+# The account, partitions and GPUs come from the study's `cluster` section. See docs/clusters.md.
+executor: slurm
+jobs: 100
+latency-wait: 60
+slurm-init-seconds-before-status-checks: 10
+# GPUs belong to the nodes, so no total limits them. This is also how the rules know of the cluster.
+set-resource-scopes:
+  gpu: local
+# For the rules that state no request of their own. Stored results are compressed about tenfold.
+default-resources:
+  mem_mb: (4000 + 20 * input.size_mb) * attempt
+  disk_mb: 1000

@@ -1,0 +1,43 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import xarray as xr
+import yaml
+from tests.workflow.running import run
+
+import driftlab
+
+EXPERIMENT = {
+    "scenario": {"kind": "non_spatial", "individuals": 200_000},
+    "speciation": 1e-4,
+    "replicates": 4,
+}
+
+
+def test_a_live_run_refuses_a_second_and_a_killed_one_goes_on_from_its_checkpoint(tmp_path):
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump({"experiments": {"a": EXPERIMENT}}))
+    point, target = tmp_path / "results/experiments/a", "results/experiments/a/diversity.nc"
+    first = subprocess.Popen(
+        [sys.executable, "-m", "driftlab", "run", str(tmp_path), target],
+        env=os.environ | {"DRIFTLAB_CHECKPOINT_SECONDS": "0"},
+        start_new_session=True,
+    )
+    try:
+        while not (point / "checkpoints/end.nc").exists():
+            assert first.poll() is None
+            time.sleep(0.002)
+        os.killpg(first.pid, signal.SIGSTOP)
+        assert "another run is writing to results" in run(tmp_path, None, target, succeeds=False)
+    finally:
+        if first.poll() is None:
+            os.killpg(first.pid, signal.SIGKILL)
+        first.wait()
+
+    assert not (tmp_path / target).exists()
+    assert "resuming from the checkpoint" in run(tmp_path, None, target)
+    found = xr.load_dataset(tmp_path / target)
+    assert found.fingerprint.equals(driftlab.simulate(**EXPERIMENT).fingerprint)
+    assert not list(point.glob("checkpoints/*")) and not list(point.rglob(".partial-*"))

@@ -1,0 +1,20 @@
+# What applies to every rule, users' own included. So this file comes last.
+
+if ON_CLUSTER:
+    for each_rule in workflow.rules:
+        for key, value in ("slurm_account", CLUSTER.account), ("slurm_partition", CLUSTER.partition):
+            if value and key not in each_rule.resources:
+                each_rule.resources[key] = value
+        if "runtime" not in each_rule.resources:
+            each_rule.resources["runtime"] = min(60, CLUSTER.max_minutes)
+
+OWN_ONSTART = globals().get("onstart", lambda: None)
+
+
+onstart:
+    # In place of Snakemake's lock, which a killed run leaves behind.
+    try:
+        locks.hold_results(RESULTS)
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    OWN_ONSTART()
