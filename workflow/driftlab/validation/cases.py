@@ -104,8 +104,8 @@ def _on_noise(label: str, kernel: Kernel) -> list[Case]:
 def _in_both_engines(*cases: Case) -> list[Case]:
     found = []
     for case in cases:
-        # The sequential engine is slow, so it runs in full only where no theory checks the case.
-        sequential = partial(checks.sequential, share=0.2 if set(case.checks) - {sample_size} else 1.0)
+        # The sequential engine is slow, so it runs less where theory checks the case too.
+        sequential = partial(checks.sequential, share=0.1 if set(case.checks) - {sample_size} else 0.5)
         found.append(replace(case, checks=[*case.checks, sequential, checks.back_ends]))
     return found
 
@@ -142,15 +142,16 @@ CASES = {
     ),
     "normal_map": _in_both_engines(
         *_on_map("rejection", Normal(0.8), "closed", by_rejection=True),
+        *_on_map("rejection", Normal(0.8), "wrap", by_rejection=True),
         *_hard_normal("rejection", by_rejection=True),
     ),
     "normal_map_edges": _in_both_engines(
-        *_on_map("rejection", Normal(0.8), "wrap", by_rejection=True),
         *_infinite_edges("normal", Normal(0.8)),
         Case("normal, 42,000 cells", KernelMap(LARGE, 1.0, Normal(1.0)), 0.1, [], fraction=0.02, cost=100),
     ),
     "clark_map": _in_both_engines(
         *_on_map("Clark", Clark2Dt(0.7), "closed"),
+        *_on_map("Clark", Clark2Dt(0.7), "wrap"),
         Case("Clark, closed, tail 0.05", KernelMap(SMALL, SMALL_TURNOVER, FAT), 0.1, EXACT),
         Case(
             "Clark, demes 1 to 1e6",
@@ -162,7 +163,6 @@ CASES = {
         ),
     ),
     "clark_map_edges": _in_both_engines(
-        *_on_map("Clark", Clark2Dt(0.7), "wrap"),
         *_infinite_edges("Clark", Clark2Dt(0.7)),
         Case("Clark, wrap, tail 0.05", KernelMap(PATCHY, 1.0, FAT, "wrap"), 0.05, [simpson], mask=CORNER),
     ),

@@ -10,6 +10,7 @@ from driftlab.validation.comparisons import Comparison, not_run, of_equals, of_m
 from driftlab.validation.trial import Trial
 
 FEWEST_SPECIES = 200  # over all runs, for an octave's mean to be nearly normal
+FEWEST_RUNS = 200  # for the same of a difference between engines
 FINGERPRINTS = 500
 PEER_RUNS = 500
 # Measured with Samuel Thompson's pycoalescence 1.2.9, on 32 x 32 cells of an infinite landscape with
@@ -103,7 +104,7 @@ def pycoalescence(trial: Trial) -> list[Comparison]:
 
 
 def sequential(trial: Trial, share: float = 1.0) -> list[Comparison]:
-    runs = round(trial.replicates * share)
+    runs = max(round(trial.replicates * share), min(trial.replicates, FEWEST_RUNS))
     other = trial.simulate(engine="sequential", backend="cpu", replicates=runs)
     return [
         of_means("sequential engine", name, other[name].values, trial.summary[name].values[:runs])
