@@ -102,7 +102,8 @@ def _on_cpu(rows: Rows, name: str, cores: int) -> None:
         whole_call(small := case.miniature(), prepared(small).sample.size, "cpu")(0)
         with threads.limit(cores):
             rows.time(kernel, keys, case, whole_call(case, setup.sample.size, "cpu"), "cpu")
-            _rivals(rows, kernel, keys, case, setup, "cpu")
+            if cores == 1:
+                _rivals(rows, kernel, keys, case, setup, "cpu")
     if cores == 1:
         _published(rows.bench, kernel, keys, ["cpu"])
 

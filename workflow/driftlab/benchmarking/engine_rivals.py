@@ -33,7 +33,7 @@ class Unavailable(Exception):
 
 
 def sequential(case: Case, setup: Setup, backend: Backend, settings: EngineSuite) -> Once | None:
-    if backend != "cpu" or threads.count() > 1:
+    if backend != "cpu":
         return None
     _at_most(MOST_SEQUENTIAL_LINEAGES, setup)
     running.sequentially(prepared(case.miniature()))
@@ -49,7 +49,7 @@ def sequential(case: Case, setup: Setup, backend: Backend, settings: EngineSuite
 def pycoalescence(case: Case, setup: Setup, backend: Backend, settings: EngineSuite) -> Once | None:
     scenario = case.scenario
     normal = scenario.get("dispersal", {}).get("kind", "normal") == "normal"
-    if backend != "cpu" or threads.count() > 1 or case.replicates > 1 or not normal:
+    if backend != "cpu" or case.replicates > 1 or not normal:
         return None
     _at_most(MOST_SEQUENTIAL_LINEAGES, setup)
     if not (python := settings.pycoalescence):

@@ -166,5 +166,5 @@ def _plain_ticks(axis: Axis) -> None:
     low, high = sorted(axis.get_view_interval())
     if high / low < 30:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high / low > 4 else MaxNLocator(4))
-        axis.set_major_formatter("{x:.3g}")
+        axis.set_major_formatter("{x:,g}")
     axis.set_minor_formatter(NullFormatter())

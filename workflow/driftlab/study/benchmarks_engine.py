@@ -32,11 +32,11 @@ class Scaling(Section):
     """The sample's side in cells, where a series does not vary it."""
     speciation: Speciation = 1e-2
     """The speciation probability, where a series does not vary it."""
-    by_side: Several[Side] = [100, 316, 1000]
+    by_side: Several[Side] = [100, 200, 400]
     """The sides of the series against sample size."""
     by_speciation: Several[Speciation] = [1e-1, 1e-2, 1e-3]
     """The speciation probabilities of their series."""
-    by_replicates: Several[Annotated[Count, Field(le=10**6)]] = [1, 4, 16]
+    by_replicates: Several[Annotated[Count, Field(le=10**6)]] = [1, 2, 4]
     """The numbers of replicates, which share their launches."""
     by_threads: Several[Count] = [1, 2]
     """The numbers of threads, always on the CPU. Those beyond the job's cores are not run."""
@@ -76,7 +76,7 @@ class EngineSuite(Suite):
     seeds: Annotated[Count, Field(le=100)] = 3
     """Seeds to average where one replicate at speciation 1e-6 or less makes the time vary with the seed.
     Rivals, and `madingley_all`, run one seed."""
-    repeat_seconds: Annotated[Positive, Field(le=3600)] = 0.2
+    repeat_seconds: Annotated[Positive, Field(le=3600)] = 0.1
     """A case is repeated up to `limits.repeats` times, but not after it has taken this long."""
     rivals: Several[Rival] = []
     """What to time beside `gpu_cases` and `cpu_cases`, where it can simulate them: driftlab's `sequential`
@@ -89,3 +89,6 @@ class EngineSuite(Suite):
     """The Python program of an environment in which pycoalescence is installed."""
     reference_engines: InputFile | None = None
     """A folder with `coalescence_baseline.py` and `lookdown_baseline.py`, which are imported and run."""
+
+
+EngineSuite.IGNORED_BY_TUNING = set(EngineSuite.model_fields)  # tuning has cases of its own
