@@ -28,6 +28,8 @@ if COMPUTING:
             comparisons=f"{RESULTS}/validation/groups/{{group}}.nc",
         log:
             f"{LOGS}/check_engine/{{group}}.log",
+        resources:
+            **(WHOLE_MACHINE if ON_CLUSTER else {}),
         params:
             settings=VALIDATION.model_dump(include={"replicates", "seed"}),
             backend=STUDY.backend,
