@@ -66,7 +66,7 @@ def grouped(
 
 
 def events_of(time: Slice, groups: np.ndarray, members: np.ndarray, moves: int) -> np.ndarray:
-    """The merges and speciations of some groups, unsorted. `moves` is how many moves to expect, or 0 for none."""
+    """The events of some groups, unsorted. `moves` is how many to make room for; 0 leaves them out."""
     largest, room = int(groups["members"].max()), int(groups["members"].sum()) + moves
     walkers, queue = np.empty(largest, WALKER), np.empty(largest, np.int32)
     table = np.empty(4 * largest, np.int32)

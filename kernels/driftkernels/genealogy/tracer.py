@@ -56,9 +56,13 @@ class Tracer(Engine):
         """All events, by run, tick, kind and lineage. Small runs share their slices."""
         done, events, size = 0, 0, self.sample.size
         while done < self.timeline.runs:
-            # How many moves a run has is known only from those before it.
-            expected = events / done if done else self.most_events if self.moves else size
-            count = int(np.clip(self.most_events / expected, 1, self.timeline.runs - done))
+            # How many moves a run has is known only from those before it, and poorly from a few.
+            fit = (
+                min(done, self.most_events * done // max(1, events))
+                if self.moves
+                else self.most_events // size
+            )
+            count = max(1, min(fit, self.timeline.runs - done))
             self.seeded = (done + count) * size
             parts = self._events(range(done, done + count))
             for piece in parts if count == 1 else _by_run(list(parts)):
@@ -123,13 +127,12 @@ class Tracer(Engine):
             batch, runs, tick = self._loaded(live), self.run_table(number, era), tick + length
             batch.step(epoch.scenario, runs, start, start + length)
             after, heirs = _survivors(batch, live)
-            ticks, clock = map(np.uint64, (start, start + length)), clock_of(self.timeline, number, era)
+            ticks = np.uint64(start), np.uint64(start + length)
+            time = Slice(epoch.scenario.tables, runs, *ticks, clock_of(self.timeline, number, era))
             groups, members = grouped(*live, heirs, len(after.names), batch.ended, self.moves)
             if len(groups):
                 work = len(members) * (1 + length / TICKS_PER_TURNOVER * epoch.scenario.mobility)
-                waiting.append(
-                    Replay(Slice(epoch.scenario.tables, runs, *ticks, clock), groups, members, work)
-                )
+                waiting.append(Replay(time, groups, members, work))
             self.species.append(after.records[: batch.ended].copy())
             live = Lineages(*(column[batch.ended :] for column in after))
             self._report(Time(number, tick), len(live.names), list)
@@ -155,7 +158,7 @@ class Replay(NamedTuple):
 
 
 def _replayed(replays: list[Replay], moves: int) -> list[np.ndarray]:
-    """The events of each slice, in order. `moves` is how many a slice may be expected to have, or 0 for none."""
+    """The events of each slice, in order. `moves` is how many a slice may have; 0 leaves them out."""
     tasks = []
     for at, replay in enumerate(replays):
         least = max(1, int(len(replay.groups) * WORTH_A_THREAD / replay.work))

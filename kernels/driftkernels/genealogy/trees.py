@@ -8,6 +8,8 @@ from driftkernels.compiled import cpu_kernel
 from driftkernels.genealogy.events import MERGE, MOVE
 
 ROOT = -1
+# A lineage's oldest node so far, that node's time, and the time of the event that made it.
+TIP = np.dtype([("node", "i8"), ("time", "f8"), ("met", "f8")], align=True)
 
 
 class Forest(NamedTuple):
@@ -31,19 +33,22 @@ def _nodes(
     individuals: int, start: float, time: np.ndarray, kind: np.ndarray, lineage: np.ndarray, heir: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     times, parents = np.full(2 * individuals, start), np.full(2 * individuals, ROOT, np.int32)
-    # Each lineage's latest node, and when it last took in another.
-    latest, met, count = np.arange(individuals).astype(np.int32), np.full(individuals, -1.0), individuals
+    tips, count = np.empty(individuals, TIP), individuals
+    for individual, tip in enumerate(tips):
+        tip["node"], tip["time"], tip["met"] = individual, start, -1.0
     for at in range(len(time)):
         if kind[at] == MOVE:
             continue
-        child, other = latest[lineage[at]], latest[heir[at]]
-        if kind[at] == MERGE and met[heir[at]] == time[at] and times[child] < times[other]:
-            parents[child] = other
+        child, tip = tips[lineage[at]], tips[heir[at]]
+        if kind[at] == MERGE and tip["met"] == time[at] and child["time"] < tip["time"]:
+            parents[child["node"]] = tip["node"]
             continue
+        times[count] = max(time[at], times[count - 1])
         # Events can be closer than a float resolves, but a parent must be older than its children.
-        times[count] = max(time[at], times[count - 1], np.nextafter(max(times[child], times[other]), np.inf))
-        parents[child] = parents[other] = latest[heir[at]] = count
-        met[heir[at]], count = time[at], count + 1
+        if times[count] == max(child["time"], tip["time"]):
+            times[count] = np.nextafter(times[count], np.inf)
+        parents[child["node"]] = parents[tip["node"]] = count
+        tip["node"], tip["time"], tip["met"], count = count, times[count], time[at], count + 1
     return times[:count], parents[:count]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -17,7 +18,7 @@ def write(statistics: PathLike, path: PathLike) -> None:
         dataset, grid = point.part(stored, "richness_map"), json.loads(stored.attrs["grid"]) or {}
     bands = dataset["richness"].transpose("speciation", "y", "x")
     transform = grid.get("transform") or (1, 0, int(dataset["x"][0]), 0, 1, int(dataset["y"][0]))
-    layout = dict(zip(("count", "height", "width"), bands.shape, strict=True))
+    layout: dict[str, Any] = dict(zip(("count", "height", "width"), bands.shape, strict=True))
     layout |= {"crs": grid.get("crs"), "transform": rasterio.Affine(*transform), "nodata": np.nan}
     with (
         warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ import tskit
 from driftkernels.genealogy.trees import ROOT, forest
 from driftlab import artefacts
 from driftlab.exports.names import run_file
-from driftlab.files import PathLike, atomic
+from driftlab.files import PathLike, atomic, require_disk
 from driftlab.simulation.stored import sample_from
 from driftlab.tracing import event_log
 from driftlab.tracing.individuals import Individuals, individuals_of
+from driftlab.tracing.limits import FEWER
 
 COLUMNS = ("time", "kind", "lineage", "heir")
+BYTES_PER_INDIVIDUAL = 180
 NODE_IS_SPECIATION = 1 << 16  # the lowest flag that tskit leaves to applications
 
 
@@ -47,6 +50,8 @@ def write(log: PathLike, folder: PathLike) -> None:
     """A file for each run of a log with merges."""
     header, attributes = event_log.header(log), artefacts.derived("genealogy", [log])
     individuals = individuals_of(sample_from(header))
+    needed = len(individuals.x) * header["events"].size * BYTES_PER_INDIVIDUAL
+    require_disk(needed, Path(log).parent, "the genealogies", FEWER)
     for run in event_log.runs(log, COLUMNS):
         tables = tables_of(individuals, float(header["start"]), run.without_moves())
         tables.metadata_schema = tskit.MetadataSchema.permissive_json()

@@ -16,9 +16,10 @@ from driftlab.simulation.estimates import DAY, SECONDS_PER_LONE_EVENT
 
 log = logging.getLogger("driftlab")
 
+FEWER = "lower `sample.fraction` or `replicates`"
 MOST_EVENTS = 10**10
 BYTES_PER_EVENT = 16  # on disk
-BYTES_PER_INDIVIDUAL = 600  # in memory, for one run
+BYTES_PER_INDIVIDUAL, BYTES_PER_RUN = 600, 10_000  # in memory; a replay keeps counts for every run
 
 
 def expected_events(setup: Setup, holds: str, richness: np.ndarray | None = None) -> float:
@@ -50,21 +51,23 @@ def _moves_in_a_life(setup: Setup) -> np.ndarray:
 
 def check(setup: Setup, holds: str, folder: PathLike, richness: np.ndarray | None = None) -> None:
     size, events = setup.sample.size, expected_events(setup, holds, richness)
-    smaller = "lower `sample.fraction` or `replicates`"
-    if holds == "all":
-        smaller = f"use `events: speciations` or `genealogy: true`, raise `speciation`, or {smaller}"
+    smaller = (
+        "use `events: speciations` or `genealogy: true`, raise `speciation`, or " * (holds == "all") + FEWER
+    )
     name, needed = f"a log of about {events:.2g} events", events * BYTES_PER_EVENT
     if events > MOST_EVENTS:
         raise InputError(
-            f"{name} would take about {needed / 1e9:,.0f} GB, past the limit of {MOST_EVENTS:.0e} events; {smaller}"
+            f"{name} would take about {needed / 1e9:,.0f} GB, past the limit of {MOST_EVENTS:.0e} events; "
+            f"{smaller}"
         )
     require_disk(needed, folder, name, smaller)
     if size > MOST_LINEAGES:
         raise InputError(
-            f"the events of {size:,} individuals are past the limit of {MOST_LINEAGES:,}; lower `sample.fraction`"
+            f"{size:,} individuals to trace are past the limit of {MOST_LINEAGES:,}; lower `sample.fraction`"
         )
-    require_memory(size * BYTES_PER_INDIVIDUAL, f"tracing {size:,} individuals", "lower `sample.fraction`")
-    log.info("%s will take about %.2g GB", name, needed / 1e9)
+    memory = size * BYTES_PER_INDIVIDUAL + setup.runs * BYTES_PER_RUN
+    require_memory(memory, f"tracing {size:,} individuals in {setup.runs:,} runs", FEWER)
+    log.info("%s will take about %s MB", name, f"{needed / 1e6:,.1f}")
 
 
 def check_scenario(scenario: PathLike, holds: str, name: str) -> None:

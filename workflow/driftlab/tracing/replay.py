@@ -89,5 +89,5 @@ def write_community(log: PathLike, path: PathLike) -> None:
         found.append((x[first].astype(np.int32), y[first].astype(np.int32), species, counts))
     records = community.Community(*map(np.concatenate, zip(*found, strict=True)))
     lengths = np.reshape([len(counts) for *_, counts in found], header["events"].shape)
-    dataset = community.to_dataset(records, lengths, header["speciation"].values)
+    dataset = community.to_dataset(records, lengths, header["speciation"].values.tolist())
     artefacts.write(dataset.assign_coords(header.coords), path, artefacts.derived("community", [log]))
