@@ -1,11 +1,12 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from driftkernels import backend
-from driftlab import locks, scheduling
+from driftlab import InputError, locks, scheduling
 from driftlab.simulation.preparation import generate_scenario
 
 JOB = "import os, sys; from driftlab import locks; locks.take_gpu(); "
@@ -47,3 +48,10 @@ def test_requests_follow_the_scenario(tmp_path):
     assert (large.threads(8), large.suits_a_gpu(64)) == (8, True)
     assert large.memory_mb(1) > small.memory_mb(1) + 18 * 32  # at least the lineages themselves
     assert large.minutes(1, 2) > large.minutes(1, 1) > large.shard(4).minutes(1, 1) > small.minutes(1, 1)
+
+
+def test_no_run_starts_on_a_full_disk(tmp_path, monkeypatch):
+    full = shutil.disk_usage(tmp_path)._replace(free=4096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: full)
+    with pytest.raises(InputError, match="the disk is full"):
+        locks.hold_results(tmp_path)

@@ -4,11 +4,12 @@ import fcntl
 import itertools
 import logging
 import os
+import shutil
 from pathlib import Path
 
 from driftkernels import backend
 from driftlab.errors import InputError
-from driftlab.files import PathLike
+from driftlab.files import NEARLY_FULL, PathLike
 
 log = logging.getLogger("driftlab")
 
@@ -31,6 +32,7 @@ def hold(path: Path) -> bool:
 
 
 def hold_results(folder: PathLike) -> None:
+    """Refuse a run that could not write its results, before Snakemake removes any that are out of date."""
     try:
         free = hold(Path(folder, ".lock"))
     except OSError as error:
@@ -39,6 +41,8 @@ def hold_results(folder: PathLike) -> None:
         ) from None
     if not free:
         raise InputError(f"another run is writing to {folder}; wait for it to end, or stop it")
+    if min(shutil.disk_usage(place).free for place in (folder, ".")) < NEARLY_FULL:
+        raise InputError("the disk is full. Free some space and run again; finished results are intact.")
 
 
 def share_gpus() -> int:

@@ -1,5 +1,9 @@
 # What applies to every rule, users' own included. So this file comes last.
 
+import logging
+
+logging.raiseExceptions = False  # on a full disk, tracebacks from Snakemake's log would bury the message
+
 if ON_CLUSTER:
     for each_rule in workflow.rules:
         for key, value in ("slurm_account", CLUSTER.account), ("slurm_partition", CLUSTER.partition):
