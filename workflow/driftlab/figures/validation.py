@@ -115,6 +115,9 @@ def published(rows: pd.DataFrame) -> Figure:
     )
     left.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     _label_rows(left, [f"{row.case}, ν {row.at:g}" for row in rows.itertuples()])
+    if left.get_xscale() == "linear":
+        left.xaxis.set_major_formatter("{x:,g}" if rows["expected"].max() < 1e4 else "{x:,.0f}")
+        left.locator_params("x", nbins=5)
     right.scatter(rows["z"], y, color=colours)
     _passing_band(right, rows["limit"].max())
     right.set(xlabel="driftlab minus published (published SDs)")

@@ -117,7 +117,7 @@ CASES = {
         for case in (FOUR, HUNDREDS, MILLION, IMPLICIT, MATRIX_MAP, ISLANDS, RING, PLANE, *PEERS)
     ],
     "sequential": [
-        replace(case, name=f"{case.name}, sequential", engine="sequential")
+        replace(case, name=f"{case.name}, sequential", engine="sequential", cost=5)
         for case in (IMPLICIT, MATRIX_MAP, *_on_map("Clark", Clark2Dt(0.7), "wrap"))
     ],
     "non_spatial": _in_both_engines(
