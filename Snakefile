@@ -1,4 +1,4 @@
-"""Neutral biodiversity experiments. The study is config/config.yaml, or the file after --configfile."""
+# Neutral biodiversity experiments. The study is config/config.yaml, or the file after --configfile.
 
 
 include: "workflow/rules/study.smk"
@@ -6,24 +6,22 @@ include: "workflow/rules/resources.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/experiments.smk"
 include: "workflow/rules/loss.smk"
+include: "workflow/rules/diversity.smk"
 include: "workflow/rules/analyses.smk"
 include: "workflow/rules/genealogy.smk"
 include: "workflow/rules/exports.smk"
 include: "workflow/rules/validation.smk"
 include: "workflow/rules/accuracy.smk"
 include: "workflow/rules/benchmarks.smk"
-
-
-for own_rules in STUDY.rules:
-
-    include: Path(own_rules).absolute()
+include: "workflow/rules/own.smk"
+include: "workflow/rules/report.smk"
 
 
 rule all:
     """Everything that the study holds, with its figures and the report."""
     default_target: True
     input:
-        [TARGETS[stage] for stage in HELD],
+        reported(HELD),
 
 
 rule experiments:
@@ -31,14 +29,19 @@ rule experiments:
         TARGETS["experiments"],
 
 
+rule figures:
+    input:
+        redrawn,
+
+
 rule validation:
     input:
-        TARGETS["validation"],
+        reported(["validation"]),
 
 
 rule accuracy:
     input:
-        TARGETS["accuracy"],
+        reported(["accuracy"]),
 
 
 rule benchmarks:

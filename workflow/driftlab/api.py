@@ -42,7 +42,7 @@ def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experim
         seed=first.seed,
         backend="cuda" if "cuda" in backends else "cpu",
     )
-    return dataset.assign_attrs(attributes)
+    return dataset.assign_attrs(attributes, swept=json.dumps(list(found[0].coordinates)))
 
 
 def simulate_communities(

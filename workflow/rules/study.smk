@@ -1,8 +1,10 @@
-"""The checked study, and the names that the other rule files share."""
+# The checked study, and the names that the other rule files share.
 
 import sys
 from collections import defaultdict
 from pathlib import Path
+
+from snakemake.cli import get_argument_parser
 
 from driftlab import InputError, locations, machine
 from driftlab.sources import code
@@ -20,7 +22,8 @@ FIGURE_SETTINGS = STUDY.figures.model_dump()
 MACHINE = machine.label(STUDY.backend)
 
 # The `figures` target sees no rule that computes, so it cannot ask for a GPU or an input map.
-COMPUTING = set(workflow.dag_settings.targets if workflow.dag_settings else ()) != {"figures"}
+# Snakemake tells its targets only after the Snakefile has been read, so they come from the command line.
+COMPUTING = "figures" not in sys.argv or get_argument_parser().parse_known_args()[0].targets != ["figures"]
 
 # Each experiment's folders under results/experiments, one for each point of its sweep.
 FOLDERS = {name: [name + point.subfolder for point in found] for name, found in PLAN.points.items()}

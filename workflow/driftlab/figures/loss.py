@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from driftlab import artefacts
 from driftlab.figures import series, style
+from driftlab.figures.landscape import BARE, HABITAT, coarsened, point_names
 from driftlab.files import PathLike
-from driftlab.maps.grid import Grid
 
 PANELS = {
     "fraction_lost": "Share of species lost",
@@ -23,10 +23,7 @@ PANELS = {
     "extinction_debt": "Extinction debt (species)",
 }
 MOST_ROWS = 4
-MOST_PIXELS = 800  # along a map's side
 MOST_TICKS = 7
-BARE = "#F2F0EB"
-HABITAT = LinearSegmentedColormap.from_list("habitat", [BARE, "#7FBF9B", "#00553E"])
 CHANGE = LinearSegmentedColormap.from_list("change", [style.PALETTE[1], BARE, style.PALETTE[0]])
 
 
@@ -41,12 +38,7 @@ def plot(
     style.use(settings)
     dataset = artefacts.read(loss, "loss")
     style.save(draw_loss(dataset), outputs["loss"])
-    swept = series.settings_of(dataset)[1:]
-    shape = [dataset.sizes[key] for key in swept]
-    places = [dict(zip(swept, np.unravel_index(at, shape), strict=True)) for at in points if swept]
-    varied = [key for key in swept if len({place[key] for place in places}) > 1]
-    names = [series.label(dataset.isel(place), varied, swept) for place in places] or [""]
-    style.save(draw_habitat(maps, names), outputs["loss_habitat"])
+    style.save(draw_habitat(maps, point_names(dataset, points)), outputs["loss_habitat"])
 
 
 def draw_loss(dataset: xr.Dataset) -> Figure:
@@ -112,7 +104,7 @@ def _curve(axes: Axes, places: np.ndarray, line: xr.Dataset, variable: str, colo
 
 
 def draw_habitat(maps: Sequence[tuple[PathLike, PathLike]], names: Sequence[str]) -> Figure:
-    pairs = [(_coarsened(before), _coarsened(after)) for before, after in maps]
+    pairs = [(coarsened(before), coarsened(after)) for before, after in maps]
     rows, columns = pairs[0][0].shape
     height = float(np.clip(3.3 * rows / columns, 1.5, 5)) + 0.6
     figure, grid = plt.subplots(len(pairs), 3, figsize=(12.6, height * len(pairs)), squeeze=False)
@@ -134,15 +126,3 @@ def draw_habitat(maps: Sequence[tuple[PathLike, PathLike]], names: Sequence[str]
                 figure.colorbar(image, ax=axes, label="Individuals in a cell", shrink=0.8, ticks=ticks)
         panels[0].set_ylabel(name, fontsize="small", wrap=True)
     return figure
-
-
-def _coarsened(scenario: PathLike) -> xr.DataArray:
-    """The mean deme in blocks of cells."""
-    with artefacts.open_lazily(scenario, "scenario") as dataset:
-        demes, transform = dataset["epoch0_demes"].values, Grid.of(dataset).transform
-    means, block = demes, math.ceil(max(demes.shape) / MOST_PIXELS)
-    for axis, length in enumerate(demes.shape):
-        starts = np.arange(0, length, block)
-        means = np.add.reduceat(means, starts, axis) / np.expand_dims(np.diff([*starts, length]), 1 - axis)
-    origin = "lower" if transform and transform[4] > 0 else "upper"  # north is up
-    return xr.DataArray(means, attrs={"individuals": int(demes.sum()), "origin": origin})

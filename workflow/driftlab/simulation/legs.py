@@ -65,5 +65,6 @@ def summarise(
     dataset = summary.across_sweep(datasets, coordinates, folders)
     sweep = {key: dataset[key].values.tolist() for key in coordinates[0]}
     settings = artefacts.settings_of(datasets[0]) | {"sweep": sweep}
-    artefacts.write(dataset, netcdf, artefacts.derived("summary", points, settings=settings))
+    attributes = artefacts.derived("summary", points, settings=settings)
+    artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(sweep))})
     artefacts.write_csv(summary.tidy(dataset), csv)

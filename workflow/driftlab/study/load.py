@@ -23,6 +23,7 @@ class Plan:
     points: dict[str, list[Point]]
     file: str
     inputs: Path  # the folder that input paths start from
+    text: str  # the study as YAML, with what the command line changed
 
 
 class _Loader(yaml.SafeLoader):
@@ -81,7 +82,7 @@ def from_config(config: Mapping[str, Any], files: Sequence[PathLike], default: P
 def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
     # A section's heading with nothing under it asks for that section's defaults.
     raw = {key: {} if value is None and key in SECTIONS else value for key, value in raw.items()}
-    swept = {}
+    swept, text = {}, yaml.dump(raw, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
     if isinstance(raw.get("experiments"), dict):
         swept = {
             str(name): points(experiment, folder=folder, prefix=f"experiments.{name}")
@@ -92,4 +93,4 @@ def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
             if first.published:
                 places = [point.coordinates for point in swept[name]]
                 first.published.check_covered(f"experiments.{name}", places, first.speciation)
-    return Plan(validated(Study, raw, folder=home), swept, file, folder)
+    return Plan(validated(Study, raw, folder=home), swept, file, folder, text)

@@ -1,0 +1,16 @@
+"""Ending a run whose checks failed."""
+
+import csv
+
+from driftlab.errors import InputError
+from driftlab.files import PathLike
+
+
+def require_pass(stage: str, verdicts: PathLike, page: PathLike) -> None:
+    with open(verdicts, encoding="utf-8", newline="") as file:
+        found = [row["verdict"] for row in csv.DictReader(file)]
+    if failed := found.count("fail"):
+        raise InputError(
+            f"{stage} failed in {failed} of {len(found)} checks. They are listed in {page}, and have the "
+            f"verdict `fail` in {verdicts}. All results and figures were kept."
+        )

@@ -1,0 +1,141 @@
+"""One self-contained page, from whatever results are stored."""
+
+import base64
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+import xarray as xr
+
+from driftlab import artefacts, locations
+from driftlab.files import PathLike, atomic
+from driftlab.report import PICTURES, tables
+from driftlab.report.tables import Table
+
+MAPS = ("landscape", "loss_habitat")
+# For each stage with verdicts: what it does, the columns to count by, and those that describe a failure.
+CHECKS = {
+    "validation": (
+        "Simulations compared with exact theory, with each other and with published results.",
+        ["check"],
+        ["check", "case", "quantity", "at", "expected", "observed", "z", "limit"],
+    ),
+    "accuracy": (
+        "The device's arithmetic compared with exact values.",
+        ["check", "backend", "device"],
+        ["function", "dtype", "backend", "device", "max_steps", "bound", "worst_input", "note"],
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Contents:
+    title: str
+    question: str
+    results: str  # the folder
+    experiments: dict[str, bool]  # whether each has a `loss`
+    figures: dict[str, str]  # captions, by name within the figures' folder
+    own: dict[str, str]  # captions, by the path of each output of the user's rules
+    study: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    source: str
+
+
+@dataclass
+class Part:
+    title: str
+    blocks: list[str | Table | Picture]
+    findings: list[str] = field(default_factory=list)  # they open the page
+    failed: bool = False
+
+
+def write(contents: Contents, path: PathLike) -> None:
+    names = [f"{stage}/summary.nc" for stage in (*CHECKS, "benchmarks")]
+    for name, has_loss in reversed(contents.experiments.items()):
+        names = [f"experiments/{name}/{stem}.nc" for stem in ["summary", *["loss"] * has_loss]] + names
+    files = {name: Path(contents.results, name) for name in names}
+    stored = {name: artefacts.read(file) for name, file in files.items() if file.exists()}
+    origins = tables.provenance({name: each.attrs for name, each in stored.items()}, contents.results)
+    parts = [
+        *(_experiment(contents, name, stored) for name in contents.experiments),
+        Part("From the study's own rules", [block for own in contents.own.items() for block in _own(*own)]),
+        *(
+            _checks(contents, stage, stored[file])
+            for stage in CHECKS
+            if (file := f"{stage}/summary.nc") in stored
+        ),
+        _benchmarks(contents, stored.get("benchmarks/summary.nc")),
+        Part("Tuning", [*_figures(contents, "tuning")]),
+    ]
+    template = jinja2.Template(
+        locations.REPORT_TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    page = template.render(contents=contents, parts=[part for part in parts if part.blocks], origins=origins)
+    with atomic(path) as temporary:
+        temporary.write_text(page, "utf-8")
+
+
+def _experiment(contents: Contents, name: str, stored: dict[str, xr.Dataset]) -> Part:
+    folder = f"experiments/{name}"
+    figures = _figures(contents, folder)
+    part = Part(f"Experiment {name}", [each for each in figures if Path(each.name).stem in MAPS])
+    if (loss := stored.get(f"{folder}/loss.nc")) is not None:
+        part.findings = tables.loss_in_words(loss)
+        part.blocks += [tables.loss(loss), *(each for each in figures if Path(each.name).stem == "loss")]
+    if (summary := stored.get(f"{folder}/summary.nc")) is not None:
+        part.blocks.append(tables.diversity(summary))
+        if not part.findings:
+            means = summary["richness"].mean("replicate")
+            ends = dict.fromkeys(tables.text(float(end)) for end in (means.min(), means.max()))
+            part.findings = [f"The sample has {' to '.join(ends)} species on average."]
+    part.blocks += [each for each in figures if Path(each.name).stem not in (*MAPS, "loss")]
+    return part
+
+
+def _checks(contents: Contents, stage: str, summary: xr.Dataset) -> Part:
+    purpose, by, details = CHECKS[stage]
+    counts = Counter(summary["verdict"].values.tolist())
+    finding = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in tables.VERDICTS if counts[verdict])
+    blocks = [*tables.verdicts(summary, by, details), *_figures(contents, stage)]
+    return Part(stage.capitalize(), [purpose, *blocks], [f"{finding or 'No checks'}."], counts["fail"] > 0)
+
+
+def _benchmarks(contents: Contents, summary: xr.Dataset | None) -> Part:
+    timed = [] if summary is None else tables.benchmarks(summary)
+    return Part("Benchmarks", [*timed, *_figures(contents, "benchmarks")])
+
+
+def _figures(contents: Contents, folder: str) -> list[Picture]:
+    return [
+        _picture(file, caption, f"figures/{name}.png")
+        for name, caption in contents.figures.items()
+        if name.startswith(f"{folder}/")
+        and (file := Path(contents.results, "figures", f"{name}.png")).exists()
+    ]
+
+
+def _picture(file: Path, caption: str, name: str) -> Picture:
+    data = base64.b64encode(file.read_bytes()).decode()
+    return Picture(name, caption.strip(), f"data:{PICTURES[file.suffix]};base64,{data}")
+
+
+def _own(path: str, caption: str) -> list[str | Table | Picture]:
+    file, described = Path(path), ": ".join(filter(None, [path, caption.strip()]))
+    if not file.exists():
+        return []
+    if file.suffix in PICTURES:
+        return [_picture(file, caption, path)]
+    if file.suffix in (".csv", ".tsv"):
+        separator = "," if file.suffix == ".csv" else "\t"
+        try:
+            return [Table(described, pd.read_csv(file, sep=separator, nrows=tables.MOST_ROWS + 1))]
+        except ValueError:  # it is no table after all, so it is only named
+            pass
+    return [described]

@@ -1,0 +1,10 @@
+from typing import TYPE_CHECKING
+
+from driftlab.jobs import job
+from driftlab.report.failures import require_pass
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with job(snakemake):
+    require_pass(snakemake.wildcards.stage, snakemake.input.verdicts, snakemake.input.page)
