@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from llvmlite import ir
-from numba import float64, int64, uint64
+from numba import float64, int64, types, uint32, uint64
 from numba.extending import intrinsic, register_jitable
 
 # Taylor coefficients, highest first, from exact fractions so that no library rounds them.
@@ -66,6 +66,25 @@ def high_product(typing: Any, a: Any, b: Any) -> Any:
         return builder.trunc(builder.lshr(whole, wide(64)), ir.IntType(64))
 
     return uint64(uint64, uint64), lower
+
+
+@intrinsic
+def wide_product(typing: Any, a: Any, b: Any) -> Any:
+    """The upper and lower halves of the product of two 32-bit words."""
+
+    def lower(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        word, wide = ir.IntType(32), ir.IntType(64)
+        if builder.module.triple.startswith("nvptx"):  # NVVM would multiply in 64 bits
+            halves = ir.FunctionType(ir.LiteralStructType([word, word]), [word, word])
+            code = "{.reg .u64 whole; mul.wide.u32 whole, $2, $3; mov.b64 {$1, $0}, whole;}"
+            pair = builder.asm(halves, code, "=r,=r,r,r", factors, side_effect=False)
+            parts = [builder.extract_value(pair, half) for half in range(2)]
+        else:
+            whole = builder.mul(*(builder.zext(factor, wide) for factor in factors))
+            parts = [builder.trunc(builder.lshr(whole, wide(32)), word), builder.trunc(whole, word)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(uint32, 2)(uint32, uint32), lower
 
 
 @register_jitable

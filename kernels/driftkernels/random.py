@@ -6,6 +6,7 @@ numba widens 32-bit arithmetic to 64 bits, so results are cast back at once.
 from numba import uint32, uint64
 
 from driftkernels.compiled import inlined
+from driftkernels.portable import wide_product
 
 Words = tuple[int, int, int, int]
 
@@ -13,12 +14,12 @@ Words = tuple[int, int, int, int]
 @inlined
 def _round(words: Words, k0: int, k1: int, number: int) -> Words:
     a, b, c, d = words
-    left, right = uint64(a) * uint64(0xD2511F53), uint64(c) * uint64(0xCD9E8D57)
+    left, right = wide_product(a, uint32(0xD2511F53)), wide_product(c, uint32(0xCD9E8D57))
     first, second = (
         uint32(uint32(k0) + uint32(number * 0x9E3779B9)),
         uint32(uint32(k1) + uint32(number * 0xBB67AE85)),
     )
-    return uint32(high(right) ^ (b ^ first)), uint32(right), uint32(high(left) ^ (d ^ second)), uint32(left)
+    return uint32(right[0] ^ (b ^ first)), right[1], uint32(left[0] ^ (d ^ second)), left[1]
 
 
 @inlined

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int32, uint32, uint64
 
 from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.lineages import (
@@ -24,12 +24,14 @@ from driftkernels.coalescence.lineages import (
     unload_one,
 )
 from driftkernels.coalescence.sample import Sample
-from driftkernels.coalescence.scenarios.interface import Scenario
+from driftkernels.coalescence.scenarios.interface import Scenario, move
 from driftkernels.coalescence.settings import Settings
-from driftkernels.coalescence.step import follow
+from driftkernels.coalescence.step import LEAVES, SPECIATES, find_window, ring, thresholds
+from driftkernels.compiled import inlined
 from driftkernels.gpu import cuda, cuda_kernel
 
 BLOCK = 256  # of the kernels that only move memory
+THREADS_TO_FILL = 4096  # for each multiprocessor: several waves, so that the last is a small part
 
 
 @cuda_kernel
@@ -48,6 +50,11 @@ def load_kernel(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray) -
         load_one(lineages, movers, tallies, index)
 
 
+@inlined
+def _pick_up(mover: Any, runs: np.ndarray) -> tuple[int, int, int, int]:
+    return mover["cell"], mover["level"], runs[mover["run"], KEY], runs[mover["run"], SPECIATION]
+
+
 @cuda_kernel
 def advance_kernel(
     movers: np.ndarray,
@@ -59,25 +66,39 @@ def advance_kernel(
     looks: int,
     spread: int,
 ) -> None:
-    """Only one thread in 2**spread has a lineage. In thin warps, lineages wait less for each other."""
-    thread = cuda.grid(1)
+    """A thread takes its next lineage as soon as one is done, so a warp does not wait for its slowest.
+
+    It takes up to `looks` rings before its warp makes its moves together. Only one thread in 2**spread has
+    lineages: when there are few, thin warps get through them sooner.
+    """
+    thread, stride = cuda.grid(1), cuda.gridsize(1) >> spread
     place = thread >> spread
-    if place < count and place << spread == thread:
-        mover = movers[place]
-        run = mover["run"]
-        mover["cell"], mover["level"], _, speciated = follow(
-            tables,
-            runs[run, KEY],
-            runs[run, SPECIATION],
-            mover["cell"],
-            mover["level"],
-            start,
-            stop,
-            looks,
-            False,
-        )
-        if speciated:
-            mover["run"] = run | SPECIATED
+    if place >= count or place << spread != thread:
+        return
+    cell, level, key, speciation = _pick_up(movers[place], runs)
+    here, now, cursor = thresholds(tables, cell, speciation), start, uint32(0)
+    while True:
+        looked = int32(0)
+        while True:
+            found = find_window(cell, level, key, now, here)
+            fate, level, now, cursor, draw, fresh = ring(cell, level, now, cursor, stop, here, found)
+            looked = int32(looked + 1)
+            if (fate >= uint32(LEAVES)) | (now >= stop) | (looked >= int32(looks)):
+                break
+        if fate == uint32(LEAVES):
+            cell, level = move(tables, cell, draw, fresh)
+        if fate == uint32(SPECIATES) or now >= stop:
+            mover = movers[place]
+            mover["cell"], mover["level"] = (draw, fresh) if fate == uint32(SPECIATES) else (cell, level)
+            if fate == uint32(SPECIATES):
+                mover["run"] |= SPECIATED
+            place += stride
+            if place >= count:
+                return
+            cell, level, key, speciation = _pick_up(movers[place], runs)
+            now, cursor, fate = start, uint32(0), uint32(LEAVES)
+        if fate == uint32(LEAVES):
+            here = thresholds(tables, cell, speciation)
 
 
 @cuda_kernel
@@ -180,7 +201,8 @@ class CudaBatch(Batch):
         spread = min(5, max(0, (room // self.live).bit_length() - 1))
         looks = self.settings.patient_looks if scenario.costly_moves else self.settings.looks
         tables, runs = self._copy("scenario", scenario.tables), self._copy("runs", runs)
-        launch = advance_kernel[_grid(self.live << spread, self.settings.block)]
+        each = min(self.settings.in_turn, max(1, self.live // (self.multiprocessors * THREADS_TO_FILL)))
+        launch = advance_kernel[_grid(-(-self.live // each) << spread, self.settings.block)]
         launch(self.movers, self.live, tables, runs, start, stop, looks, spread)
 
     def _merge(self, size: int, large_demes: bool) -> None:

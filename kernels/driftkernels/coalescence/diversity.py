@@ -9,7 +9,7 @@ from driftkernels.coalescence.cells import position
 from driftkernels.coalescence.lineages import SPECIATED
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.state import Members
-from driftkernels.compiled import cpu_kernel
+from driftkernels.compiled import cpu_kernel, inlined
 from driftkernels.portable import high_product, log2
 from driftkernels.random import mix
 
@@ -43,10 +43,18 @@ def diversity(species: np.ndarray, runs: int, sample_size: int) -> Diversity:
     )
 
 
+@inlined
+def _entropy(size: int, sample_size: int) -> int:
+    return uint64(size / sample_size * log2(sample_size / size) * BITS_OF_ENTROPY)
+
+
 @cpu_kernel
 def _sums(species: np.ndarray, runs: int, sample_size: int) -> np.ndarray:
     sums = np.zeros((7, runs), np.uint64)
     individuals, richness, singletons, pairs_high, pairs_low, entropy, fingerprint = sums
+    rare = np.zeros(min(sample_size + 1, 1024), np.uint64)
+    for individuals_of_one in range(1, len(rare)):
+        rare[individuals_of_one] = _entropy(individuals_of_one, sample_size)
     for one in species:
         run, size = one["run"] & uint64(SPECIATED - 1), one["size"]
         individuals[run] += size
@@ -55,7 +63,7 @@ def _sums(species: np.ndarray, runs: int, sample_size: int) -> np.ndarray:
         pairs = size * (size - uint64(1))
         pairs_low[run] += pairs
         pairs_high[run] += high_product(size, size - uint64(1)) + uint64(pairs_low[run] < pairs)
-        entropy[run] += uint64(size / sample_size * log2(sample_size / size) * BITS_OF_ENTROPY)
+        entropy[run] += rare[size] if size < len(rare) else _entropy(size, sample_size)
         fingerprint[run] += mix(one["signature"] + mix(size))
     return sums
 

@@ -30,6 +30,7 @@ from driftkernels.coalescence.timeline import Epoch, Time, Timeline
 PIECE = {"cpu": 1 << 22, "cuda": 1 << 27}  # lineages; larger pieces were no faster
 SHRINK = 512  # the first piece of a stream runs until it is this many times smaller, and sets the pool's time
 LONGEST_SLICE = 5.0  # seconds, so that progress shows and checkpoints are made
+CROWD = 1 << 17  # lineages, beside whose events the fixed cost of a slice is small
 NEVER = Time(1 << 62, 0)
 
 
@@ -48,10 +49,12 @@ class Progress:
     checkpoint: Callable[[], Checkpoint]
 
 
-def slice_length(epoch: Epoch, tick: int) -> float:
+def slice_length(epoch: Epoch, tick: int, live: int) -> float:
     """In ticks. Too short, and merging takes the time; too long, and lineages that met repeat each other."""
     age = tick / TICKS_PER_TURNOVER + 1
-    balanced = max(math.sqrt(6 * age / max(epoch.scenario.mobility, 1e-30)), age / 4)
+    balanced = max(
+        math.sqrt(12 * age / max(epoch.scenario.mobility, 1e-30)), age / (8 if live > CROWD else 4)
+    )
     lifetime = 1 / max(min(epoch.speciation), 1e-30)
     return min(balanced, 16 * age, max(2, lifetime / 4, age / 16)) * TICKS_PER_TURNOVER
 
@@ -150,7 +153,9 @@ class Engine:
         longest = math.inf
         while time < until and batch.live > enough:
             era, start = divmod(time.tick, 1 << ERA_BITS)
-            length = max(1, int(min(slice_length(epoch, time.tick) * self.settings.slices, longest)))
+            length = max(
+                1, int(min(slice_length(epoch, time.tick, batch.live) * self.settings.slices, longest))
+            )
             length = min(
                 length, (1 << ERA_BITS) - start, length if until == NEVER else until.tick - time.tick
             )

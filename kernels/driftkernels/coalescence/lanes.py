@@ -7,64 +7,64 @@ read no scenario: a lane keeps its cell's thresholds until it moves. What is rar
 from typing import Any
 
 import numpy as np
-from numba import uint32, uint64
+from numba import types, uint32, uint64
+from numba.extending import intrinsic
 
 from driftkernels.coalescence import step
 from driftkernels.coalescence.lineages import KEY, SPECIATED, SPECIATION
 from driftkernels.coalescence.scenarios.interface import move
 from driftkernels.compiled import cpu_loop, inlined
 from driftkernels.portable import leading_zeros
-from driftkernels.random import below
 
 WIDTH = 64
-GROUP = 16  # a loop of this fixed length becomes whole vectors, with no remainder
+GROUP = 8  # lanes in a vector; loops over a multiple of this have no remainder
 FEW = 2  # so few lineages are quicker one at a time
-_KEPT = ("cell", "level", "key", "now", "speciate", "leave", "per_level", "halvings", "speciation", "mover")
-_PASSING = ("shift", "point", "ring", "count", "draw", "fresh", "speciated")
+_KEPT = tuple("cell level key now cursor speciate leave per_level halvings speciation mover".split())
+_PASSING = tuple("shift window window_key occupied draw fresh fate".split())
 # One record of arrays, not many arrays: LLVM sees that its fields cannot overlap.
 LANES = np.dtype([(name, np.uint64, WIDTH) for name in _KEPT + _PASSING], align=True)
 
 
+@intrinsic
+def _use_wide_vectors(typing: Any) -> Any:
+    """On Intel's processors, LLVM would use only half of each 512-bit register."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite knows no such name
+
+    return types.none(), lower
+
+
+@inlined
+def _rates(lanes: Any, i: int) -> step.Thresholds:
+    return lanes.speciate[i], lanes.leave[i], lanes.per_level[i], lanes.halvings[i]
+
+
 @cpu_loop
-def _find_rings(lanes: Any, active: int) -> None:
-    crowded = uint64(0)
-    for group in range((active + GROUP - 1) // GROUP):
-        for member in range(GROUP):
-            i = uint64(group * GROUP + member)
-            level = lanes.level[i]
-            shift = step.shift_for(lanes.leave[i] + lanes.per_level[i] * level, lanes.halvings[i])
-            point = step.point_from(lanes.now[i], shift)
-            ring, count = step.common_ring(lanes.cell[i], level, lanes.key[i], point)
-            lanes.shift[i], lanes.point[i], lanes.ring[i], lanes.count[i] = shift, point, ring, count
-            crowded |= uint64(count > uint32(step.CROWDED)) << i
-    while crowded:
-        i, crowded = _pop(crowded)
-        cell, level, key = lanes.cell[i], lanes.level[i], lanes.key[i]
-        lanes.ring[i] = step.crowded_ring(
-            cell, level, key, lanes.point[i], uint32(lanes.ring[i]), lanes.count[i]
+def _take_rings(lanes: Any, active: int, stop: int) -> tuple[int, int]:
+    """Take each lane's next ring, and look down where it says so. Returns masks: who leaves, who is done."""
+    _use_wide_vectors()
+    used = uint64(active + GROUP - 1) & uint64(2 * WIDTH - GROUP)
+    for i in range(used):
+        found = step.find_window(lanes.cell[i], lanes.level[i], lanes.key[i], lanes.now[i], _rates(lanes, i))
+        lanes.shift[i], lanes.window[i], lanes.window_key[i], lanes.occupied[i] = found
+    for i in range(used):
+        found = lanes.shift[i], lanes.window[i], lanes.window_key[i], lanes.occupied[i] != uint64(0)
+        lanes.fate[i], lanes.level[i], lanes.now[i], lanes.cursor[i], lanes.draw[i], lanes.fresh[i] = (
+            step.ring(
+                lanes.cell[i],
+                lanes.level[i],
+                lanes.now[i],
+                uint32(lanes.cursor[i]),
+                stop,
+                _rates(lanes, i),
+                found,
+            )
         )
-
-
-@cpu_loop
-def _decide(lanes: Any, active: int, stop: int) -> tuple[int, int]:
-    """Go on to each lane's ring, and look down where it says so. Returns masks: who leaves, who is done."""
     leaving, done = uint64(0), uint64(0)
-    for group in range((active + GROUP - 1) // GROUP):
-        for member in range(GROUP):
-            i = uint64(group * GROUP + member)
-            level, ring, point, shift = lanes.level[i], uint32(lanes.ring[i]), lanes.point[i], lanes.shift[i]
-            now = step.tick_of(ring, point, shift)
-            rings = (ring != uint32(step.NO_RING)) & (now < stop)
-            draw, fresh = step.outcome(lanes.cell[i], level, lanes.key[i], point, ring)
-            rate, leave = step.as_rate(draw, shift, lanes.halvings[i]), lanes.leave[i]
-            speciates, goes = rings & (rate < lanes.speciate[i]), rings & (rate < leave)
-            looks_down = rings & (rate >= leave) & (rate < leave + lanes.per_level[i] * level)
-            lower = below(fresh, level)
-            lanes.level[i] = lower if looks_down else level
-            lanes.now[i], lanes.draw[i], lanes.fresh[i] = now + uint64(rings), draw, fresh
-            lanes.speciated[i] = uint64(speciates)
-            leaving |= uint64(goes ^ speciates) << i
-            done |= uint64(speciates | (now >= stop)) << i
+    for i in range(uint64(WIDTH)):
+        leaving |= uint64(lanes.fate[i] == uint64(step.LEAVES)) << i
+        done |= uint64((lanes.fate[i] == uint64(step.SPECIATES)) | (lanes.now[i] >= stop)) << i
     in_use = ~uint64(0) >> uint64(WIDTH - active)
     return leaving & in_use, done & in_use
 
@@ -99,30 +99,28 @@ def advance(
         while active < WIDTH and taken < len(movers):
             i, mover = uint64(active), movers[taken]
             lanes.key[i], lanes.speciation[i] = runs[mover["run"], KEY], runs[mover["run"], SPECIATION]
-            lanes.now[i], lanes.mover[i] = start, taken
+            lanes.now[i], lanes.cursor[i], lanes.mover[i] = start, 0, taken
             _enter(lanes, i, tables, mover["cell"], mover["level"])
             active, taken = active + 1, taken + 1
         if active <= FEW:
             break
-        _find_rings(lanes, active)
-        leaving, done = _decide(lanes, active, stop)
+        leaving, done = _take_rings(lanes, active, stop)
         while leaving:
             i, leaving = _pop(leaving)
             cell, level = move(tables, lanes.cell[i], lanes.draw[i], lanes.fresh[i])
             _enter(lanes, i, tables, cell, level)
         while done:  # from the top, so that the last lane, which fills the gap, is never one of these
             i, done = _pop(done)
-            cell, level = (
-                (lanes.draw[i], lanes.fresh[i]) if lanes.speciated[i] else (lanes.cell[i], lanes.level[i])
-            )
-            _leave_lane(movers[lanes.mover[i]], cell, level, lanes.speciated[i] != 0)
+            speciated = lanes.fate[i] == step.SPECIATES
+            cell, level = (lanes.draw[i], lanes.fresh[i]) if speciated else (lanes.cell[i], lanes.level[i])
+            _leave_lane(movers[lanes.mover[i]], cell, level, speciated)
             active -= 1
             for field in range(len(_KEPT)):
                 words[field, i] = words[field, uint64(active)]
     for lane in range(active):
         key, speciation, now = lanes.key[lane], lanes.speciation[lane], lanes.now[lane]
         cell, level, _, speciated = step.follow(
-            tables, key, speciation, lanes.cell[lane], lanes.level[lane], now, stop, 1, False
+            tables, key, speciation, lanes.cell[lane], lanes.level[lane], now, stop, False
         )
         _leave_lane(movers[lanes.mover[lane]], cell, level, speciated)
 

@@ -14,7 +14,8 @@ from driftkernels.compiled import cpu_loop
 
 SPECIATES, MOVES = 0, 1  # a move includes looking down, and a jump that lands in the same cell
 EVENT = np.dtype(
-    [("time", "f8")] + [(name, "i8") for name in ["replicate", "kind", "x", "y", "level", "to_x", "to_y", "to_level"]]
+    [("time", "f8")]
+    + [(name, "i8") for name in ["replicate", "kind", "x", "y", "level", "to_x", "to_y", "to_level"]]
 )
 
 
@@ -26,7 +27,7 @@ def walk(
     replicates: int,
     most_events: int,
 ) -> np.ndarray:
-    """In each replicate, the events of a lineage from (x, y, level) on, over at most 2**37 turnovers.
+    """In each replicate, the events of a lineage from (x, y, level) on, over at most 1e11 turnovers.
 
     Rings that the engine skips, because they certainly stay in the cell, are not among them.
     """
@@ -47,7 +48,7 @@ def _walk(tables: Any, runs: np.ndarray, start: tuple[int, int, int], most: int,
             event = events[count]
             event["replicate"], (event["x"], event["y"]), event["level"] = run, position(cell), level
             cell, level, now, ended = follow(
-                tables, runs[run, KEY], runs[run, SPECIATION], cell, level, now, stop, 1, True
+                tables, runs[run, KEY], runs[run, SPECIATION], cell, level, now, stop, True
             )
             if now > stop:
                 break

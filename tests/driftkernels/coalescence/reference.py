@@ -1,11 +1,12 @@
 """The random stream in plain Python: each lineage is followed alone to its speciation, with no merging."""
 
-import math
+import itertools
 from collections import Counter
 from fractions import Fraction
 
+from driftkernels.coalescence.step import WAIT
+
 WORD = 2**32 - 1
-POISSON = [int(2**32 * math.exp(-1) * sum(1 / math.factorial(n) for n in range(k + 1))) for k in range(12)]
 
 
 def philox(counter, key, rounds=7):
@@ -26,23 +27,28 @@ def below(bits, bound):
     return (bits >> 1) * bound >> 63
 
 
-def rings(seed, replicate, slot, shift, window):
-    """The tick and the 128 bits of each ring of a window, counted over all eras."""
-    era, within = divmod(window, 2 ** (38 - shift))
-    k0, k1, *_ = philox((replicate, 0, era & WORD, era >> 32), (seed & WORD, seed >> 32), rounds=10)
+def wait(bits):
+    value = 0
+    for coefficient in reversed(WAIT):
+        value = (value + coefficient) * bits >> 32
+    return value >> 10
+
+
+def rings(seed, replicate, slot, shift, now):
+    """The tick and the four words of each of a slot's rings from `now` on, counted over all eras."""
     x, y, level = slot
-
-    def words(purpose):
-        counter = x & WORD, y & WORD ^ level >> 32 << 24, level & WORD, within << 8 & WORD | purpose
-        return philox(counter, (k0, k1 ^ within >> 24))
-
-    count, a, b, c = words(0)
-    points = [a >> 8, b >> 8, c >> 8, (a & 255) << 16 | (b & 255) << 8 | c & 255]
-    number = sum(count > threshold for threshold in POISSON)
-    points = points[:number] + [words(64 + extra)[0] >> 8 for extra in range(4, number)]
-    for point, ring in sorted((point, ring) for ring, point in enumerate(points)):
-        a, b, c, d = words(1 + ring)
-        yield (window << 24) + point << shift, a << 32 | b, c << 32 | d
+    for window in itertools.count(now >> 22 + shift):
+        era, within = divmod(window, 2 ** (40 - shift))
+        k0, k1, *_ = philox((replicate, 0, era & WORD, era >> 32), (seed & WORD, seed >> 32), rounds=10)
+        place, key = (x & WORD, y & WORD ^ level >> 32 << 24, level & WORD), (k0, k1 ^ within >> 24)
+        a, b, c, d = philox((*place, within // 64 * 64 << 8 & WORD), key)
+        another, point, number = ((a & b) << 32 | c & d) >> 63 - within % 64 & 1, 0, 1
+        while another:
+            words = philox((*place, within << 8 & WORD | number), key)
+            point, number = point + wait(words[0]), number + 1
+            if point < 2**22 and (window << 22) + point << shift >= now:
+                yield (window << 22) + point << shift, words
+            another = point < 2**22 and words[0] % 4 == 0
 
 
 def species_of(rules, speciation, seed, replicate, slot):
@@ -52,20 +58,17 @@ def species_of(rules, speciation, seed, replicate, slot):
         speciate = rate * chance >> 63
         leave = speciate + (leaving * (2**63 - chance) >> 63)
         total = leave + (per_level * (2**63 - chance) >> 63) * slot[2]
-        shift = min(63 - (max(total, 2) - 1).bit_length() + halvings, 38)
-        window = now >> 24 + shift
-        ring = next((ring for ring in rings(seed, replicate, slot, shift, window) if ring[0] >= now), None)
-        if ring is None:
-            now = window + 1 << 24 + shift
-            continue
-        now, draw, fresh = ring[0] + 1, *ring[1:]
-        drawn = draw >> shift + 1 - halvings
+        shift = min(63 - (max(total, 2) - 1).bit_length() + halvings, 34)
+        for tick, (a, b, c, d) in rings(seed, replicate, slot, shift, now):
+            drawn, now = (b << 32 | d) >> shift + 1 - halvings, tick + 1
+            if drawn < total:
+                break
         if drawn < speciate:
             return slot, now
         if drawn < leave:
-            slot = rules.move(*slot[:2], draw, fresh)
-        elif drawn < total:
-            slot = *slot[:2], below(fresh, slot[2])
+            slot = rules.move(*slot[:2], a << 32 | b, c << 32 | d)
+        else:
+            slot = *slot[:2], below(c << 32 | d, slot[2])
 
 
 def community(rules, cells, speciation, seed, replicate):

@@ -36,6 +36,7 @@ def plain(name):
         {
             "block": st.sampled_from([32, 96, 256]),
             "looks": st.integers(1, 4),
+            "patient_looks": st.integers(1, 9),
             "thin_warps": st.sampled_from([0, 8]),
             "handover": st.sampled_from([0, 5]),
         }

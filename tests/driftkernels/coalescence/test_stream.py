@@ -11,22 +11,23 @@ import pytest
 
 from driftkernels import STREAM_VERSION
 from driftkernels.coalescence.settings import Settings
+from driftkernels.coalescence.step import TICKS_PER_TURNOVER
 from tests.driftkernels.coalescence import reference
 from tests.driftkernels.coalescence.cases import CASES, engine, outcome
 
 # If one of these changes, seeds give other communities: that needs a new STREAM_VERSION.
 PINNED = {
     1: {
-        "non_spatial": "71eea4e343c34c8e",
-        "spatially_implicit": "4264989becba263b",
-        "matrix": "e96183bf0bbeed4e",
-        "infinite": "7b18de3ef1c52150",
-        "infinite_demes": "64f926bdff5a92a3",
-        "infinite_clark": "6288c8e58fa65818",
-        "noise": "5d6cf7b469c31a20",
-        "small_map": "eda2da38b05ac200",
-        "normal_map": "7ef8c37419ca89ba",
-        "clark_map": "e2991c3ec35412c5",
+        "non_spatial": "0721f4859f440f22",
+        "spatially_implicit": "658d98928b49c688",
+        "matrix": "3df6c280f488470b",
+        "infinite": "7b22ebe4733b08db",
+        "infinite_demes": "4e7e24f636699b17",
+        "infinite_clark": "20c3cb54688aa7e6",
+        "noise": "a5859c02aa98bc34",
+        "small_map": "d55a75696bec579c",
+        "normal_map": "0a2a6bfce4120ec8",
+        "clark_map": "dd92270234048b28",
     }
 }
 ALL_ON_DEVICE = Settings(handover=0)
@@ -54,6 +55,14 @@ def test_engine_equals_plain_python(name, speciation, backend):
         assert found["singletons"][replicate] == (sizes == 1).sum()
         assert found["simpson"][replicate] == pytest.approx((sizes * (sizes - 1)).sum() / total / (total - 1))
         assert found["shannon"][replicate] == pytest.approx(-(sizes / total * np.log(sizes / total)).sum())
+
+
+def test_waits_are_exponential_and_a_slot_rings_once_a_turnover():
+    bits = np.linspace(0, 2**32 - 1, 2001).astype(int).tolist()
+    exact = -np.log1p(-np.array(bits) / 2**34) / np.log(4 / 3)
+    assert np.abs((np.array([reference.wait(each) for each in bits]) + 0.5) / 2**22 - exact).max() < 4e-7
+    assert reference.wait(2**32 - 1) < 2**22
+    assert TICKS_PER_TURNOVER * np.log(4 / 3) / 2**23 == pytest.approx(1, abs=1e-7)
 
 
 def digest(name, **options):

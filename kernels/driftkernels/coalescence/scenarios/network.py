@@ -114,6 +114,7 @@ def tabulate(landscape: MatrixMap) -> Scenario:
         turnover=highest,
         mobility=float(np.average(leaving, weights=demes)),
         large_demes=bool(demes.max() > 4),
+        costly_moves=True,
         components=components.reshape(height, width),
         extent=(width, height),
         individuals=float(demes.sum(dtype=float)),
