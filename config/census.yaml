@@ -13,11 +13,11 @@ experiments:
   scbi:
     scenario:
       kind: infinite
-      area: {kind: rectangle, width: 80, height: 128} # cells of 5 m
-      deme: 1 # 10,240 slots, for the plot's 8,000 or so trees of 10 cm and more
+      area: {kind: rectangle, width: 40, height: 64} # cells of 10 m
+      deme: 4 # 10,240 slots, for the plot's 8,000 or so trees of 10 cm and more
       dispersal: {kind: normal, sigma: 2}
-    speciation: [1e-5, 1e-4, 3e-4, 1e-3]
-    sweep: {scenario.dispersal.sigma: [1, 2, 4, 8]}
+    speciation: [3e-5, 1e-4, 3e-4, 1e-3, 3e-3]
+    sweep: {scenario.dispersal.sigma: [0.5, 1, 2, 4]}
     replicates: 20
     observed:
       file: scbi/stems.csv
@@ -27,4 +27,4 @@ experiments:
       id: tree_id # a tree can have several stems
       minimum: {column: dbh_mm, value: 100}
       extent: [400, 640]
-      cell_size: 5
+      cell_size: 10

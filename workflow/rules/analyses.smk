@@ -2,10 +2,7 @@
 
 from driftlab.study.analyses import input_files as survey_files, job_settings as analysis_settings
 
-ANALYSIS_SETTINGS = {
-    folder: analysis_settings(point.experiment)
-    for folder, point in POINTS.items()
-}
+ANALYSIS_SETTINGS = {folder: analysis_settings(point.experiment) for folder, point in POINTS.items()}
 
 
 def shared_analyses(name):
@@ -58,43 +55,45 @@ if COMPUTING:
 
 
 # A rule's outputs cannot depend on a wildcard, so each experiment gets these two rules of its own.
-def add_analyses_of(name, folders):
-    netcdf = {each: f"{EXPERIMENTS}/{name}/analyses/{each}.nc" for each in shared_analyses(name)}
-    if not netcdf:
-        return
-    csv = {each: path.removesuffix("nc") + "csv" for each, path in netcdf.items() if each != "richness_map"}
-    stems = [*netcdf, *["census_fit"] * ("census" in netcdf)]
-    if survey_files(*map(ANALYSIS_SETTINGS.get, folders)):
+for name in filter(shared_analyses, FOLDERS):
+    analysed = {each: f"{EXPERIMENTS}/{name}/analyses/{each}.nc" for each in shared_analyses(name)}
+    tidy = [path.removesuffix("nc") + "csv" for each, path in analysed.items() if each != "richness_map"]
+    drawn = {
+        stem: f"experiments/{name}/{stem}" for stem in [*analysed, *["census_fit"] * ("census" in analysed)]
+    }
+    if survey_files(*map(ANALYSIS_SETTINGS.get, FOLDERS[name])):
         CHECKS[name].append(f"{EXPERIMENTS}/{name}/analyses/.checked")
         TARGETS["analyses"].append(CHECKS[name][-1])
-    TARGETS["analyses"] += [*netcdf.values(), *csv.values()]
-    show("analyses", [f"experiments/{name}/{stem}" for stem in stems], netcdf.values())
+    TARGETS["analyses"] += [*analysed.values(), *tidy]
+    show("analyses", drawn.values(), analysed.values())
 
     if COMPUTING:
 
         rule:
+            """Join the points of a sweep, and rank them by their fit to the census."""
             name:
                 f"gather_analyses_{name}"
             input:
-                statistics=[f"{EXPERIMENTS}/{folder}/statistics.nc" for folder in folders],
+                statistics=[f"{EXPERIMENTS}/{folder}/statistics.nc" for folder in FOLDERS[name]],
             output:
-                netcdf=list(netcdf.values()),
-                csv=list(csv.values()),
+                netcdf=list(analysed.values()),
+                csv=tidy,
             log:
                 f"{LOGS}/gather_analyses/{name}.log",
             params:
-                coordinates=[POINTS[folder].coordinates for folder in folders],
+                coordinates=[POINTS[folder].coordinates for folder in FOLDERS[name]],
                 code=code("driftlab.analysis.gather"),
             script:
                 "../scripts/gather_analyses.py"
 
     rule:
+        """Draw an experiment's analyses."""
         name:
             f"plot_analyses_{name}"
         input:
-            **netcdf,
+            **analysed,
         output:
-            **{stem: figure(f"experiments/{name}/{stem}") for stem in stems},
+            **{stem: figure(place) for stem, place in drawn.items()},
         log:
             f"{LOGS}/plot_analyses/{name}.log",
         params:
@@ -104,7 +103,5 @@ def add_analyses_of(name, folders):
             "../scripts/plot_analyses.py"
 
 
-for name in FOLDERS:
-    add_analyses_of(name, FOLDERS[name])
 if TARGETS["analyses"]:
     HELD.append("analyses")

@@ -34,6 +34,7 @@ def observed(folder, text=STEMS, **changes):
     "saved",
     [
         lambda text: text,
+        lambda text: text.replace("2,oak", "2,Oak."),
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "Plot 7, census of 2008\n\n" + text,

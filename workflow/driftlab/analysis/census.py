@@ -126,15 +126,30 @@ def _individuals(settings: Observed) -> pd.DataFrame:
             unplaced.idxmax(),
         )
         table = table[~unplaced]
+    table = table.assign(**{settings.species: _one_spelling(table[settings.species], file)})
     if not settings.id:
         return table
     first = table.groupby(settings.id)[settings.species].transform("first")
     if (other := table[settings.species] != first).any():
         log.warning(
-            "%s: %d rows, from line %d, differ in species from the first row with their `%s`, which counts",
+            "%s: on %d of the rows, from line %d, the species differs from that of the first row with "
+            "that `%s`, which counts",
             file, other.sum(), other.idxmax(), settings.id,
         )  # fmt: skip
     return table.drop_duplicates(settings.id)
+
+
+def _one_spelling(names: pd.Series, file: str) -> pd.Series:
+    """A slip of letter case, spacing or a final full stop would otherwise add a rare species."""
+    keys = names.astype(object).str.normalize("NFKC").str.casefold().str.rstrip(".").str.split().str.join(" ")
+    first = names.groupby(keys).transform("first")
+    if (other := names != first).any():
+        line = other.idxmax()
+        log.warning(
+            "%s, line %d: the species %r counts as %r; %d rows in all are respelt so",
+            file, line, names[line], first[line], other.sum(),
+        )  # fmt: skip
+    return first
 
 
 def _report_outside(settings: Observed, table: pd.DataFrame, inside: np.ndarray) -> None:

@@ -23,6 +23,9 @@ def with_fit(census: xr.Dataset) -> xr.Dataset:
     parts = {}
     for name, (variable, along, scale) in CURVES.items():
         simulated, observed = scale(census[variable]), scale(census[f"observed_{variable}"])
+        if along == "within":
+            # Who shares a cell shows mostly how evenly cells are filled, which the model takes as given.
+            simulated = simulated.where(census.within > 0)
         settings = [dim for dim in simulated.dims if dim not in ("replicate", along)]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # classes with no pairs
             # One yardstick for all settings, or the noisiest would seem to fit best.

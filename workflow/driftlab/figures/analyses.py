@@ -31,7 +31,7 @@ class Curve(NamedTuple):
 
 CURVES = {
     "rank_abundance": Curve("rank", "abundance", "Rank of the species", "Individuals", yscale="log"),
-    "octaves": Curve("octave", "species", "Individuals, from", "Species"),
+    "octaves": Curve("octave", "species", "Abundance (start of the octave)", "Species"),
     "species_area": Curve("area", "richness", "Sampled area (cells)", "Species", "log", "log"),
     "similarity": Curve("mean_distance", "similarity", "Distance (cells)", "Chance of one species", "symlog"),
     "nearest_conspecific": Curve("within", "share", "Distance (cells)", "Share with a conspecific", "symlog"),
@@ -101,10 +101,14 @@ def _patches(dataset: xr.Dataset, interval: float) -> Figure:
             series.bars(axes, at, part[variable], interval, colour, name)
     for axes, name in (richness, "Species"), (endemics, "Endemic species"):
         axes.set(xlabel="Sampled individuals in the patch", ylabel=name, xscale="log")
+        axes.set_yscale("symlog", linthresh=1, linscale=0.3)
+        axes.set_ylim(-0.3, 1.5 * richness.dataLim.y1)
     for axes, name in zip(
         diversities, ("Alpha: mean species in a patch", "Beta: gamma / alpha"), strict=True
     ):
-        axes.set(xlabel="Setting", ylabel=name, xticks=[], xlim=(-1, len(parts)), ylim=(0, None))
+        axes.set(
+            xlabel="Setting", ylabel=name, xticks=[], xlim=(-1, len(parts)), ylim=(0, 1.1 * axes.dataLim.y1)
+        )
     series.note_omissions(figure, dataset, len(parts))
     series.legend(figure, richness)
     return figure

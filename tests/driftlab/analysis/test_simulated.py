@@ -1,0 +1,60 @@
+"""Analyses of simulated communities, against theory and against a census whose origin is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from tests.driftlab.analysis.drawn import site_of
+
+from driftkernels.coalescence.landscape import Infinite, Normal
+from driftlab.analysis.fit import with_fit
+from driftlab.analysis.gather import over_sweep
+from driftlab.analysis.suite import analyse
+from driftlab.api import simulate_communities
+from driftlab.study.analyses import Observed, Similarity
+from driftlab.validation.theory import identity_at_offsets
+
+SPECIATION, SIGMAS = [0.003, 0.01, 0.03], [1.0, 2.0, 4.0]
+
+
+def runs_of(side, sigma, **experiment):
+    area, dispersal = {"kind": "rectangle", "width": side, "height": side}, {"kind": "normal", "sigma": sigma}
+    scenario = {"kind": "infinite", "area": area, "dispersal": dispersal, "deme": 2}
+    return simulate_communities(scenario=scenario, backend="cpu", **experiment)
+
+
+def test_similarity_follows_the_exact_curve():
+    side, ends, replicates = 24, np.array([0, 1, 2, 4, 7, 12]), 400
+    runs = runs_of(side, 1.5, speciation=0.02, replicates=replicates)
+    found = analyse(site_of(runs[0][2]), runs, {"similarity": Similarity(distances=ends)})["similarity"]
+    offsets = np.arange(-12, 13)
+    classes = np.searchsorted(ends, np.hypot(offsets[:, None], offsets)).ravel()
+    pairs = np.outer(side - abs(offsets), side - abs(offsets)).ravel()
+
+    def standard_errors_from_theory(speciation):
+        identity = identity_at_offsets(Infinite(Normal(1.5), 2), speciation, offsets, offsets).ravel()
+        expected = (np.bincount(classes, pairs * identity) / np.bincount(classes, pairs))[: len(ends)]
+        curves = found.similarity.values[:, 0]
+        return abs(curves.mean(axis=0) - expected) / (curves.std(axis=0, ddof=1) / np.sqrt(replicates))
+
+    assert standard_errors_from_theory(0.02).max() < 4
+    assert standard_errors_from_theory(0.025).max() > 4
+
+
+@pytest.fixture(scope="module")
+def sweep():
+    return [runs_of(44, sigma, speciation=SPECIATION, replicates=8) for sigma in SIGMAS]
+
+
+@pytest.mark.parametrize(("speciation", "sigma"), [(0.01, 2.0), (0.003, 4.0), (0.03, 1.0), (0.003, 1.0)])
+def test_the_fit_finds_the_setting_that_made_a_census(tmp_path, sweep, speciation, sigma):
+    ((_, _, truth),) = runs_of(40, sigma, speciation=speciation, seed=1)
+    rng = np.random.default_rng(0)
+    trees = pd.DataFrame(truth._asdict()).loc[lambda table: table.index.repeat(table.individuals)]
+    trees[["x", "y"]] = 5 * (trees[["x", "y"]] + rng.random((len(trees), 2)))
+    trees.sample(frac=0.8, random_state=rng).to_csv(tmp_path / "census.csv")
+    observed = Observed(file=tmp_path / "census.csv", extent=[200, 200], cell_size=5, origin=[2, 3])
+    points = [analyse(site_of(runs[0][2]), runs, {}, observed)["census"] for runs in sweep]
+    census = with_fit(over_sweep(points, [{"sigma": each} for each in SIGMAS]))
+    best = census.sel(speciation=speciation, sigma=sigma)
+    assert best.fit_rank == 1
+    assert best.misfit < 2

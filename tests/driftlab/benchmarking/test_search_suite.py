@@ -1,0 +1,32 @@
+import matplotlib.pyplot as plt
+import pytest
+
+from driftlab.benchmarking import results, search
+from driftlab.benchmarking.harness import Bench
+from driftlab.figures.benchmarks_search import draw
+from driftlab.study.benchmarks_base import Limits
+from driftlab.study.benchmarks_search import SearchSuite
+
+VARIANTS = ["nearest", "count", "within"]
+
+
+def test_every_variant_is_timed_beside_its_rivals(tmp_path):
+    bench = Bench("search", "cpu", Limits(seconds=1e-3, repeats=1))
+    search.run(bench, SearchSuite(variants=VARIANTS, types="float32", sizes=[5, 200]))
+    bench.write(tmp_path / "search.nc")
+    rows = results.read(tmp_path / "search.nc")
+    assert rows.groupby(["implementation", "status"]).size().to_dict() == {
+        ("driftlab", "timed"): 6,
+        ("cdist", "timed"): 6,
+        ("kdtree", "timed"): 6,
+        ("torch", "not run"): 6,
+    }
+    assert tuple(draw(rows.assign(machine="here"))) == SearchSuite.FIGURES
+    plt.close("all")
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_check_refuses_the_answers_to_other_queries(variant):
+    workload = search.Workload.of(variant, "float64", 3, 10, 500)
+    assert workload.check(workload.kdtree())
+    assert not workload.check(workload._replace(queries=workload.queries[::-1]).kdtree())
