@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from driftkernels import backend
-from driftlab import InputError, locks, scheduling
-from driftlab.simulation.preparation import generate_scenario
+from driftlab import InputError, locks, scheduling, simulate
+from driftlab.simulation import estimates
+from driftlab.simulation.preparation import generate_scenario, prepare
+from driftlab.study.experiment import Experiment
 
 JOB = "import os, sys; from driftlab import locks; locks.take_gpu(); "
 JOB += "print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True); sys.stdin.read()"
@@ -42,7 +44,7 @@ def work(folder, width, speciation):
 
 
 def test_requests_follow_the_scenario(tmp_path):
-    small, large = work(tmp_path, 30, 1e-3), work(tmp_path, 3000, 1e-6)
+    small, large = work(tmp_path, 30, 1e-3), work(tmp_path, 3000, 1e-7)
     assert (small.lineages, large.lineages) == (1800, 18e6)
     assert (small.threads(64), small.suits_a_gpu(64)) == (1, False)
     assert (large.threads(8), large.suits_a_gpu(64)) == (8, True)
@@ -55,3 +57,21 @@ def test_no_run_starts_on_a_full_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: full)
     with pytest.raises(InputError, match="the disk is full"):
         locks.hold_results(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "dispersal",
+    [
+        {"kind": "normal", "sigma": 1},
+        {"kind": "normal", "sigma": 30},
+        {"kind": "clark2dt", "shape": 20, "tail": 2},
+        {"kind": "clark2dt", "shape": 2, "tail": 0.6},
+    ],
+)
+def test_the_estimate_on_an_endless_landscape_is_within_the_margin(dispersal):
+    scenario = {"kind": "infinite", "area": {"kind": "circle", "radius": 25}, "dispersal": dispersal}
+    experiment = {"scenario": scenario, "speciation": 1e-3, "replicates": 4}
+    events = simulate(**experiment).richness.sum().item() / 1e-3
+    cost = estimates.cost(prepare(Experiment(**experiment)), community=False)
+    ratio = cost.core_seconds / estimates.SECONDS_PER_EVENT / events
+    assert 1 / scheduling.TIME_MARGIN < ratio < scheduling.TIME_MARGIN

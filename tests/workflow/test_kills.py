@@ -21,7 +21,7 @@ def test_a_live_run_refuses_a_second_and_a_killed_one_goes_on_from_its_checkpoin
     (tmp_path / "study.yaml").write_text(yaml.safe_dump({"experiments": {"a": EXPERIMENT}}))
     point, target = tmp_path / "results/experiments/a", "results/experiments/a/diversity.nc"
     first = subprocess.Popen(
-        [sys.executable, "-m", "driftlab", "run", str(tmp_path), target],
+        [sys.executable, "-m", "driftlab", "run", str(tmp_path), target, "--cores", "1"],
         env=os.environ | {"DRIFTLAB_CHECKPOINT_SECONDS": "0"},
         start_new_session=True,
     )

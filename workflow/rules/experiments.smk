@@ -16,6 +16,8 @@ for folder, point in POINTS.items():
         without_extras = point.experiment.model_copy(update={"community": False, "pause_before": []})
         CASES[f"{folder}/loss/{label(loss)}"] = (without_extras, loss)
 
+SIMULATIONS_AT_ONCE = sum(experiment.shards for experiment, _ in CASES.values())
+
 for name in FOLDERS:
     TARGETS["experiments"] += [f"{EXPERIMENTS}/{name}/summary.{suffix}" for suffix in ("nc", "csv")]
 TARGETS["communities"] += [

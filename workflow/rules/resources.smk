@@ -41,9 +41,12 @@ def simulation_gpus(wildcards, input):
 
 
 def simulation_threads(wildcards, input):
-    # Jobs on the GPUs leave each other their share of the cores.
+    work = simulation_work(wildcards, input)
+    if ON_CLUSTER:
+        return work.threads(CLUSTER.threads)
+    # Jobs on the GPUs leave each other their share of the cores, and none stay idle where jobs are few.
     share = workflow.cores // max(1, GPUS * simulation_gpus(wildcards, input))
-    return simulation_work(wildcards, input).threads(CLUSTER.threads if ON_CLUSTER else share)
+    return max(work.threads(share), workflow.cores // SIMULATIONS_AT_ONCE)
 
 
 # Resources, unlike params, rerun nothing when they change, and none of these changes a result.

@@ -4,6 +4,9 @@ import logging
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
 from driftkernels.coalescence.engine import PIECE
 from driftkernels.coalescence.lineages import MOST_RUNS
@@ -26,14 +29,34 @@ class Cost(NamedTuple):
     serial_seconds: float  # the last lineages, which no number of cores speeds up
 
 
+def _neighbourhood(landscape: plain.Landscape, speciation: float) -> float:
+    """What escape into an endless landscape adds to Ewens's θ: about the individuals within a jump."""
+    match landscape:
+        case plain.Infinite(kernel, deme):
+            density = float(deme)
+        case plain.Noise(kernel, field):
+            density = field.coverage
+        case plain.KernelMap(demes, _, kernel, "infinite"):
+            density = float(demes[demes > 0].mean())
+        case _:
+            return 0
+    if isinstance(kernel, plain.Normal):
+        return density * min(kernel.sigma, 2.0**32) ** 2
+    # Half the mean square of the jumps that are common enough to occur in a lineage's life.
+    chances = np.geomspace(speciation, 1, 64)
+    squares = np.expm1(np.minimum(-np.log(chances) / kernel.tail, 100))
+    return density * min(kernel.shape, 2.0**64) / 2 * float(np.trapezoid(squares, chances))
+
+
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
     sample, scenario = setup.sample, setup.timeline.epochs[-1].scenario
     lineages, cells = sample.size * setup.runs, int(sample.lengths.sum())
     species = events = tail = 0.0
     for speciation in setup.periods[-1].speciation:
         # Lineages thin out about as individuals / time, from when they begin to meet until they speciate.
-        richness = min(sample.size, 1 + (theta := max(scenario.individuals, sample.size) * speciation)
-                       * math.log1p(sample.size / theta))  # fmt: skip
+        theta = max(scenario.individuals, sample.size) * speciation
+        theta += _neighbourhood(setup.periods[-1].landscape, speciation)
+        richness = min(sample.size, 1 + theta * math.log1p(sample.size / theta))
         lifetime = min(1 / speciation, 2 * scenario.individuals or math.inf)
         species += richness * setup.replicates
         events += (4 * sample.size + richness * lifetime * scenario.mobility) * setup.replicates
