@@ -122,7 +122,8 @@ class Tracer(Engine):
         waiting = []
         while len(live.names) and (end is None or tick < end.tick):
             era, start = divmod(tick, 1 << ERA_BITS)
-            length = max(1, int(min(slice_length(epoch, tick) * self.settings.slices, longest)))
+            usual = slice_length(epoch, tick, len(live.names)) * self.settings.slices
+            length = max(1, int(min(usual, longest)))
             length = min(length, (1 << ERA_BITS) - start, end.tick - tick if end else length)
             batch, runs, tick = self._loaded(live), self.run_table(number, era), tick + length
             batch.step(epoch.scenario, runs, start, start + length)
