@@ -29,7 +29,7 @@ class Cost(NamedTuple):
     serial_seconds: float  # the last lineages, which no number of cores speeds up
 
 
-def _neighbourhood(landscape: plain.Landscape, speciation: float) -> float:
+def _neighbourhood(landscape: object, speciation: float) -> float:
     """What escape into an endless landscape adds to Ewens's θ: about the individuals within a jump."""
     match landscape:
         case plain.Infinite(kernel, deme):
