@@ -99,6 +99,7 @@ def advance_kernel(
             now, cursor, fate = start, uint32(0), uint32(LEAVES)
         if fate == uint32(LEAVES):
             here = thresholds(tables, cell, speciation)
+        cuda.syncwarp()  # or the compiler nests the loop, and all wait until the last thread has moved
 
 
 @cuda_kernel

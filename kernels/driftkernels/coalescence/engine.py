@@ -91,7 +91,7 @@ class Engine:
     def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
         """Go on from what is `done` up to a time, or until every lineage has ended."""
         until, self.seeded = until or NEVER, done.seeded
-        pool = [self._join(done.states)] if done.states else []
+        pool = [self._join([state.copy() for state in done.states])] if done.states else []
         while self.seeded < self.total:
             count = min(self.piece, self.total - self.seeded)
             if pool:
@@ -110,7 +110,7 @@ class Engine:
         batch.seed(self.sample, self.share, first, count)
         self.seeded += count
 
-        def unload(time: Time) -> State:
+        def unload(time: Time, keep: bool = False) -> State:
             lineages = batch.unload()
             if not self.members:
                 return State(time, lineages, batch.ended, None)
@@ -133,14 +133,14 @@ class Engine:
                 continue
             batch = self._batch_for(len(state.live))
             batch.load(state.live)
-            unload = functools.partial(_after, batch, state.lineages[: state.ended], state.members)
+            unload = functools.partial(_after, batch, state)
             state = self._slices(batch, unload, state.time, until, enough, waiting)
         return state
 
     def _slices(
         self,
         batch: Batch,
-        unload: Callable[[Time], State],
+        unload: Callable[..., State],
         time: Time,
         until: Time,
         enough: int,
@@ -163,7 +163,7 @@ class Engine:
             batch.step(epoch.scenario, self.run_table(time.epoch, era), start, start + length)
             longest = length * max(0.5, LONGEST_SLICE / (perf_counter() - clock))
             time = Time(time.epoch, time.tick + length)
-            self._report(time, batch.live, lambda time=time: [*waiting, unload(time)])  # type: ignore[misc]
+            self._report(time, batch.live, lambda time=time: [*map(State.copy, waiting), unload(time, True)])  # type: ignore[misc]
             if batch is not self._batch_for(batch.live):
                 break
             if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
@@ -188,26 +188,25 @@ class Engine:
         if len(parts) == 1 or not any(len(part.lineages) for part in parts):
             return parts[0]
         lineages, members = states.pooled(parts)
-        return self._merged(lineages[:0], lineages, members, time)
+        return self._merged(State(time, lineages, 0, members), lineages, time)
 
-    def _merged(
-        self, species: np.ndarray, rest: np.ndarray, members: states.Members | None, time: Time
-    ) -> State:
-        batch = self._batch_for(len(rest))
-        batch.load(rest)
+    def _merged(self, state: State, live: np.ndarray, time: Time) -> State:
+        """After a state's live lineages have been put where `live` has them."""
+        batch = self._batch_for(len(live))
+        batch.load(live)
         batch.merge(self.timeline.epochs[time.epoch].scenario.large_demes)
-        return _after(batch, species, members, time)
+        return _after(batch, state, time)
 
     def _into_next_epoch(self, state: State) -> State:
         old_demes = demes_at(self.timeline.epochs[state.time.epoch].scenario, state.live["cell"])
         return self.entering(state, state.time.epoch + 1, old_demes)
 
     def entering(self, state: State, epoch: int, old_demes: np.ndarray | None) -> State:
-        """A state at the start of an epoch, once its lineages have been fitted in and merged."""
+        """A state at the start of an epoch, once its lineages have been fitted in and merged. It is used up."""
         if not len(state.live):
             return replace(state, time=Time(epoch, 0))
         live = fix_up(self.timeline, epoch, state.live, old_demes)
-        return self._merged(state.lineages[: state.ended], live, state.members, Time(epoch, 0))
+        return self._merged(state, live, Time(epoch, 0))
 
     def _sees_all(self, time: Time, until: Time, waiting: Sequence[State]) -> bool:
         """Whether the lineages at hand are all that are left, with the landscape no longer to change."""
@@ -227,9 +226,7 @@ class Engine:
         return state.with_species(sizes[group] == 1) if sizes.min() == 1 else state
 
 
-def _after(batch: Batch, species: np.ndarray, members: states.Members | None, time: Time) -> State:
-    """The state that a batch has made of the lineages that followed `species`."""
-    lineages = np.concatenate([species, batch.unload()])
-    if members:
-        members = members.moved(np.concatenate([np.arange(len(species)), len(species) + batch.heirs()]))
-    return State(time, lineages, len(species) + batch.ended, members)
+def _after(batch: Batch, state: State, time: Time, keep: bool = False) -> State:
+    """What a batch has made of a state's live lineages. That state is used up, unless `keep`."""
+    lineages, heirs = batch.unload(), batch.heirs() if state.members else None
+    return (state.copy() if keep else state).succeeded_by(time, lineages, batch.ended, heirs)

@@ -1,14 +1,14 @@
 """All that is known of a set of runs at one time, on the host."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from driftkernels import threads
 from driftkernels.coalescence.cells import cells_at
-from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, individual_of
+from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, end_to_end, individual_of
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.timeline import Time
 from driftkernels.compiled import cpu_kernel
@@ -38,29 +38,36 @@ class State:
     def live(self) -> np.ndarray:
         return self.lineages[self.ended :]
 
+    def copy(self) -> "State":
+        return replace(self, lineages=end_to_end([self.lineages]))
+
     def sorted(self) -> "State":
         """In an order that no back end or grouping has a part in."""
-        order = np.lexsort([self.lineages[key] for key in ("level", "cell", "run")] + [~self._is_species()])
-        return self._rearranged(order, self.ended)
+        order = np.lexsort([self.lineages[key] for key in ("level", "cell", "run")])
+        order = np.concatenate([order[order < self.ended], order[order >= self.ended]])
+        members = self.members.moved(np.argsort(order)) if self.members else None
+        return State(self.time, self.lineages.take(order), self.ended, members)
+
+    def succeeded_by(self, time: Time, lineages: np.ndarray, ended: int, heirs: np.ndarray | None) -> "State":
+        """After the live lineages have become `lineages`, of which the first `ended` are species.
+
+        It takes over this state's memory, so that the species, which may be many, are not copied each time.
+        """
+        members = self.members
+        if members and heirs is not None:
+            members = members.moved(np.concatenate([np.arange(self.ended), self.ended + heirs]))
+        if self.ended:
+            kept = self.lineages[: self.ended + len(lineages)]
+            kept[self.ended :].view(np.uint64)[:] = lineages.view(np.uint64)
+            lineages = kept
+        return State(time, lineages, self.ended + ended, members)
 
     def with_species(self, chosen: np.ndarray) -> "State":
-        """After the live lineages that a mask chooses have been declared species."""
-        ended = self._is_species()
-        ended[self.ended :] = chosen
-        state = self._rearranged(
-            np.concatenate([np.flatnonzero(ended), np.flatnonzero(~ended)]), int(ended.sum())
-        )
-        state.lineages["run"][self.ended : state.ended] |= np.uint64(SPECIATED)
-        return state
-
-    def _is_species(self) -> np.ndarray:
-        return np.arange(len(self.lineages)) < self.ended
-
-    def _rearranged(self, order: np.ndarray, ended: int) -> "State":
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        members = self.members.moved(places) if self.members else None
-        return State(self.time, self.lineages.take(order), ended, members)
+        """Succeeded by a state in which the live lineages that a mask chooses are species."""
+        order, ended = np.argsort(~chosen, kind="stable"), int(chosen.sum())
+        lineages = self.live.take(order)
+        lineages["run"][:ended] |= np.uint64(SPECIATED)
+        return self.succeeded_by(self.time, lineages, ended, np.argsort(order))
 
     def selected(self, chosen: np.ndarray) -> "State":
         """With only the lineages that a boolean mask chooses."""
@@ -79,14 +86,14 @@ def nobody(time: Time, members: bool) -> State:
 
 def pooled(states: Sequence[State]) -> tuple[np.ndarray, Members | None]:
     """The lineages and members of several states, end to end, with nothing merged."""
-    lineages = np.concatenate([state.lineages for state in states])
+    lineages = end_to_end([state.lineages for state in states])
     offsets = np.cumsum([0] + [len(state.lineages) for state in states]).astype(np.uint32)
     parts = [
         state.members._replace(lineage=state.members.lineage + offset)
         for state, offset in zip(states, offsets, strict=False)
         if state.members
     ]
-    return lineages, _end_to_end(parts) if parts else None
+    return lineages, _all_members(parts) if parts else None
 
 
 @cpu_kernel
@@ -111,10 +118,10 @@ def members_of(sample: Sample, share: Share, first: int, heirs: np.ndarray, line
     def work(span: slice) -> Members:
         return Members(*_group(sample, share, first + span.start, heirs[span], lineages))
 
-    return _end_to_end(threads.each(work, threads.spans(len(heirs), 1 << 20)))
+    return _all_members(threads.each(work, threads.spans(len(heirs), 1 << 20)))
 
 
-def _end_to_end(parts: Sequence[Members]) -> Members:
+def _all_members(parts: Sequence[Members]) -> Members:
     return parts[0] if len(parts) == 1 else Members(*map(np.concatenate, zip(*parts, strict=True)))
 
 
