@@ -16,8 +16,8 @@ def test_asking_later_simulates_nothing_again(tmp_path):
     habitat = np.array([[3, 0, 5], [2, 4, 1]], np.uint8)
     scenario = {"kind": "map", "habitat": making.tiff(tmp_path / "map.tif", habitat)}
     scenario["dispersal"] = {"kind": "normal", "sigma": 1}
-    experiment = {"scenario": scenario, "speciation": [0.1, 0.01], "replicates": 2, "shards": 2}
-    run(tmp_path, {"experiments": {"plain": experiment}}, "results/experiments/plain/summary.csv")
+    experiment = {"scenario": scenario, "speciation": [0.1, 0.01], "replicates": 2}
+    run(tmp_path, {"experiments": {"plain": experiment}}, "results/experiments/plain/diversity.nc")
     exports = ["individuals", "locations", "events", "sites", "richness_map"]
     experiment |= {"events": "all", "genealogy": True, "exports": exports}
     study = {"experiments": {"plain": experiment}, "rules": str(EXAMPLE / "jumps.smk")}
@@ -28,7 +28,8 @@ def test_asking_later_simulates_nothing_again(tmp_path):
     assert "trace_lineages" in ran and not [rule for rule in ran if rule.startswith(("simulate", "generate"))]
 
     folder = tmp_path / "results/experiments/plain"
-    for row in pd.read_csv(folder / "summary.csv").itertuples():
+    richness = xr.load_dataset(folder / "diversity.nc").richness
+    for row in richness.to_dataframe().reset_index().itertuples():
         stem = f"replicate-{row.replicate}_speciation-{row.speciation}"
         assert tskit.load(folder / f"genealogy/{stem}.trees").first().num_roots == row.richness
         assert len(list(folder.glob(f"exports/*/{stem}.*"))) == 4
@@ -36,7 +37,7 @@ def test_asking_later_simulates_nothing_again(tmp_path):
         assert (raster.crs, raster.transform[:6]) == (making.UTM, making.transform())
         assert raster.descriptions == ("speciation 0.1", "speciation 0.01")
         # The default radius covers so small a map.
-        mean = xr.load_dataset(folder / "summary.nc").richness.mean("replicate").values
+        mean = richness.mean("replicate").values
         np.testing.assert_array_equal(raster.read(), mean[:, None, None] * np.where(habitat, 1, np.nan))
     xr.testing.assert_equal(*(xr.load_dataset(folder / f"{stem}community.nc") for stem in ("", "replayed_")))
     moves = xr.load_dataset(folder / "replay.nc").events.sel(kind="move").values.ravel()

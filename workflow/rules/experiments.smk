@@ -3,6 +3,8 @@
 import os
 import re
 
+from snakemake.dag import DAG
+
 from driftlab.study.experiment import label
 from driftlab.study.scenario import input_files as map_files
 
@@ -62,6 +64,16 @@ if workflow.is_main_process and os.access(EXPERIMENTS, os.W_OK) and not os.path.
     # Snakemake reruns all that depends on a missing file, however `ancient`.
     Path(GATE).touch()
     os.utime(GATE, (1, 1))
+
+
+def bfs_up_to_the_gate(dag, direction, *jobs, stop=lambda job: False, bfs=DAG.bfs):
+    """Snakemake examines no job downstream of one that must run, as it expects those to run too. Behind an
+    `ancient` input they do not, so their missing files and changed settings would go unnoticed."""
+    downstream = direction is dag.depending
+    return bfs(dag, direction, *jobs, stop=lambda job: stop(job) or downstream and job.name == "check_inputs")
+
+
+DAG.bfs = bfs_up_to_the_gate
 
 
 def checked_first(wildcards):
