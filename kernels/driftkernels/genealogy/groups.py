@@ -133,7 +133,7 @@ def _replay(
 def _look_ahead(time: Slice, run: int, walker: Any, now: int) -> None:
     key, speciation = time.runs[run, kept.KEY], time.runs[run, kept.SPECIATION]
     walker["to_cell"], walker["to_level"], walker["due"], walker["speciates"] = follow(
-        time.tables, key, speciation, walker["cell"], walker["level"], now, time.stop, 1, True
+        time.tables, key, speciation, walker["cell"], walker["level"], now, time.stop, True
     )
 
 

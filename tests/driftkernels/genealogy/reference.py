@@ -16,7 +16,7 @@ COLUMNS = ["run", "kind", "lineage", "heir", "individuals", "x", "y", "slot", "t
 
 @njit
 def _next(tables, words):
-    return follow(tables, words[0], words[1], words[2], words[3], words[4], words[5], 1, True)
+    return follow(tables, words[0], words[1], words[2], words[3], words[4], words[5], True)
 
 
 def _place(slot):

@@ -94,7 +94,7 @@ def test_events_at_one_tick_happen_together(seed, count):
     """Real ties are too rare to meet, so a step that rings at every other tick stands in."""
     targets = np.random.default_rng(seed).integers(-9, 9, (40, 9))  # by tick and level; negative: no ring
 
-    def follow(tables, key, speciation, cell, level, now, stop, looks, once):
+    def follow(tables, key, speciation, cell, level, now, stop, once):
         ticks = [tick for tick in range(now, stop) if targets[tick, level] >= 0]
         return (
             (cell, targets[ticks[0], level], ticks[0] + 1, False) if ticks else (cell, level, stop + 1, False)
