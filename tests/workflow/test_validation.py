@@ -36,3 +36,7 @@ def test_published_results_alone_are_judged_and_drawn_before_a_fail_stops_the_ru
     assert "check_engine" not in rules_run(output)
     assert pd.read_csv(tmp_path / "results/validation/summary.csv")["verdict"].tolist() == ["pass", "fail"]
     assert (tmp_path / "results/figures/validation/published_richness.png").exists()
+    assert "1 pass, 1 fail" in (tmp_path / "results/report.html").read_text("utf-8")
+    again = run(tmp_path, succeeds=False)
+    assert rules_run(again) == ["require_pass"]
+    assert "validation failed in 1 of 2 checks" in output and "validation failed in 1 of 2 checks" in again

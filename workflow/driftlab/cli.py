@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import shlex
 import shutil
 import sys
+from importlib import metadata
 from pathlib import Path
 
 from driftlab import locations
@@ -36,7 +38,7 @@ def init(arguments: argparse.Namespace) -> None:
         raise InputError(f"{study} exists already, and was left as it is; choose another folder")
     study.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(locations.FIRST_STUDY, study)
-    print(f"Wrote {study}. Run it with `driftlab run`, followed by that path.")
+    print(f"Wrote {study}. Run it with: driftlab run {shlex.quote(str(study))}")
 
 
 def compare(arguments: argparse.Namespace) -> None:
@@ -59,6 +61,7 @@ def import_ron(arguments: argparse.Namespace) -> None:
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="driftlab", description="Neutral biodiversity experiments.")
+    top.add_argument("--version", action="version", version=f"driftlab {metadata.version('driftlab')}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("run", help="run a study, in the study's folder and on all cores")

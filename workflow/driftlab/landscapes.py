@@ -6,12 +6,14 @@ import numpy as np
 
 from driftkernels.backend import Backend
 from driftkernels.coalescence import landscape as plain
+from driftlab import own_scenario
 from driftlab.errors import InputError
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import Layer, noise_field, read_layer
 from driftlab.maps.matrix import read_matrix
 from driftlab.maps.raster import first_cells, row_blocks
 from driftlab.maps.repair import repaired_demes, repaired_matrix
+from driftlab.own_scenario import Landscape
 from driftlab.study.scenario import LARGEST_SIGMA, ClarkDispersal, MapScenario, NormalDispersal, Scenario
 
 log = logging.getLogger("driftlab")
@@ -24,7 +26,7 @@ NOTABLE_ROUNDING = 0.01
 
 def resolve(
     scenario: Scenario, backend: Backend = "cpu", onto: Grid | None = None
-) -> tuple[plain.Landscape, Grid | None]:
+) -> tuple[Landscape, Grid | None]:
     """The landscape and, for a map, its grid. An older epoch's maps are brought `onto` the present grid."""
     match scenario.kind:
         case "non_spatial":
@@ -37,6 +39,8 @@ def resolve(
             return plain.Noise(_kernel(scenario.dispersal), noise_field(scenario)), None
         case "map":
             return _map(scenario, backend, onto)
+        case "own":
+            return own_scenario.read(scenario), None
 
 
 def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[plain.Landscape, Grid]:

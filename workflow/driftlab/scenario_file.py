@@ -21,6 +21,7 @@ from driftlab import artefacts
 from driftlab.errors import InputError
 from driftlab.files import PathLike
 from driftlab.maps.grid import Grid
+from driftlab.own_scenario import Landscape, OwnLandscape
 from driftlab.simulation import stored
 
 
@@ -28,7 +29,7 @@ from driftlab.simulation import stored
 class Period:
     """An epoch as the study states it."""
 
-    landscape: plain.Landscape
+    landscape: Landscape
     speciation: list[float]
     start: float = 0.0
     out_of_deme: Any = "abort"
@@ -47,7 +48,7 @@ class Setup:
     start: State | None = None  # listed lineages, in place of a sample that starts at time 0
 
     @property
-    def landscape(self) -> plain.Landscape:
+    def landscape(self) -> Landscape:
         return self.periods[0].landscape
 
     @property
@@ -141,5 +142,5 @@ def _restored(value: Any, dataset: xr.Dataset) -> Any:
             dataset[f"{value['matrix']}_{end}"].values for end in ("from", "to", "weight")
         )
         return sparse.csr_array((weights, (rows, columns)), shape=(value["cells"],) * 2)
-    kind = Period if value["class"] == "Period" else getattr(plain, value["class"])
+    kind = {**vars(plain), "Period": Period, "OwnLandscape": OwnLandscape}[value["class"]]
     return kind(**{key: _restored(part, dataset) for key, part in value["fields"].items()})

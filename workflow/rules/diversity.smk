@@ -10,7 +10,9 @@ def landscape_files(name):
         scenario = point.experiment.scenario
         if scenario.kind == "map" and not point.experiment.loss:
             first.setdefault(repr([scenario.habitat, scenario.density]), at)
-    return {at: f"{EXPERIMENTS}/{FOLDERS[name][at]}/scenario.nc" for at in [*first.values()][:MOST_LANDSCAPES]}
+    return {
+        at: f"{EXPERIMENTS}/{FOLDERS[name][at]}/scenario.nc" for at in [*first.values()][:MOST_LANDSCAPES]
+    }
 
 
 for name in FOLDERS:

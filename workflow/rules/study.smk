@@ -11,7 +11,10 @@ from driftlab.sources import code
 from driftlab.study.load import from_config
 
 try:
-    PLAN = from_config(config, workflow.overwrite_configfiles or [], locations.DEFAULT_STUDY)
+    if workflow.modifier.is_main_snakefile():
+        PLAN = from_config(config, workflow.overwrite_configfiles or [], locations.DEFAULT_STUDY)
+    else:  # as a module, whose study is the `config` that it was given
+        PLAN = from_config(config, [])
 except InputError as error:
     sys.exit(f"error: {error}")
 

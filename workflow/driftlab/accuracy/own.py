@@ -1,13 +1,12 @@
 """Functions from a user's Python file."""
 
-import functools
 import inspect
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from driftkernels.mathfn.function import Function, Interval
+from driftlab import own_code
 from driftlab.errors import InputError
 from driftlab.study.accuracy import OwnFunction
 from driftlab.study.mistakes import nearest
@@ -35,20 +34,11 @@ def functions(name: str, own: OwnFunction) -> list[Function]:
     ]
 
 
-def mistake(place: str, file: str, error: BaseException) -> InputError:
-    """What went wrong in a user's code, without the traceback through ours."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-    where = f"{file}, line {lines[-1]}" if lines else file
-    told = [line for line in str(error).splitlines() if line.strip()]
-    told = told if len(told) < 12 else [*told[:5], "...", *told[-6:]]  # numba ends with the user's line
-    return InputError(f"{place}: {where}: {type(error).__name__}: " + "\n  ".join(told))
-
-
 def _defined(name: str, own: OwnFunction, key: str, wanted: str) -> Callable[..., Any]:
     try:
-        names = _run(own.file)
+        names = own_code.run(Path(own.file).read_bytes(), own.file)
     except Exception as error:
-        raise mistake(f"accuracy.own.{name}", own.file, error) from None
+        raise own_code.mistake(f"accuracy.own.{name}", own.file, error) from None
     defined = {each: getattr(value, "py_func", value) for each, value in names.items() if callable(value)}
     if wanted not in defined:
         remedy = nearest(wanted, list(defined)) if defined else "define it"
@@ -56,10 +46,3 @@ def _defined(name: str, own: OwnFunction, key: str, wanted: str) -> Callable[...
     if key != "reference" and not inspect.isfunction(defined[wanted]):
         raise InputError(f"accuracy.own.{name}.{key}: write `{wanted}` in {own.file} with `def`")
     return defined[wanted]
-
-
-@functools.cache
-def _run(file: str) -> dict[str, Any]:
-    names: dict[str, Any] = {"__name__": "own_functions", "__file__": file}
-    exec(compile(Path(file).read_bytes(), file, "exec"), names)
-    return names

@@ -19,6 +19,7 @@ from driftkernels.mathfn import edges, equal_bits, measure, table
 from driftkernels.mathfn.device import device_for
 from driftkernels.mathfn.function import Function, Interval
 from driftkernels.mathfn.row import Row
+from driftlab import own_code
 from driftlab.accuracy import own
 from driftlab.study.accuracy import QUICK, Accuracy
 
@@ -62,7 +63,7 @@ class MeasureFunction:
             if self.name not in settings.own:
                 raise
             place = f"accuracy.own.{self.name} in {self.dtype} on {self.backend}"
-            raise own.mistake(place, settings.own[self.name].file, error) from None
+            raise own_code.mistake(place, settings.own[self.name].file, error) from None
         errors = [] if self.known is None else measure.errors_at(results[0], device, self.known)
         return Outcome([row], [error.ulp for error in errors])
 

@@ -19,7 +19,7 @@ PANELS = {
     "simpson": "Simpson's index",
 }
 MOST_TICKS = 6
-WIDE = 20  # values that span this factor get a logarithmic axis
+WIDE = 10  # values that span this factor get a logarithmic axis
 
 
 def plot(

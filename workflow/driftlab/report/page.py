@@ -1,6 +1,7 @@
 """One self-contained page, from whatever results are stored."""
 
 import base64
+import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 import xarray as xr
+from PIL import Image
 
 from driftlab import artefacts, locations
 from driftlab.files import PathLike, atomic
 from driftlab.report import PICTURES, tables
 from driftlab.report.tables import Table
 
+PIXELS_PER_INCH = 90  # all figures are shown at this scale, whatever their dpi, if the page is wide enough
 MAPS = ("landscape", "loss_habitat")
 # For each stage with verdicts: what it does, the columns to count by, and those that describe a failure.
 CHECKS = {
@@ -46,6 +49,7 @@ class Picture:
     name: str
     caption: str
     source: str
+    width: int | None  # in CSS pixels
 
 
 @dataclass
@@ -103,13 +107,17 @@ def _checks(contents: Contents, stage: str, summary: xr.Dataset) -> Part:
     purpose, by, details = CHECKS[stage]
     counts = Counter(summary["verdict"].values.tolist())
     finding = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in tables.VERDICTS if counts[verdict])
-    blocks = [*tables.verdicts(summary, by, details), *_figures(contents, stage)]
+    blocks: list[Table | Picture] = [*tables.verdicts(summary, by, details), *_figures(contents, stage)]
+    purpose += " A check that needs a GPU is not run without one." * bool(counts["not run"])
     return Part(stage.capitalize(), [purpose, *blocks], [f"{finding or 'No checks'}."], counts["fail"] > 0)
 
 
 def _benchmarks(contents: Contents, summary: xr.Dataset | None) -> Part:
-    timed = [] if summary is None else tables.benchmarks(summary)
-    return Part("Benchmarks", [*timed, *_figures(contents, "benchmarks")])
+    if summary is None:
+        return Part("Benchmarks", [])
+    devices = summary["device"].values[summary["status"].values == "timed"].tolist()
+    findings = [f"{count:,} timings on {device}." for device, count in Counter(devices).items()]
+    return Part("Benchmarks", [*tables.benchmarks(summary), *_figures(contents, "benchmarks")], findings)
 
 
 def _figures(contents: Contents, folder: str) -> list[Picture]:
@@ -123,7 +131,14 @@ def _figures(contents: Contents, folder: str) -> list[Picture]:
 
 def _picture(file: Path, caption: str, name: str) -> Picture:
     data = base64.b64encode(file.read_bytes()).decode()
-    return Picture(name, caption.strip(), f"data:{PICTURES[file.suffix]};base64,{data}")
+    return Picture(name, caption.strip(), f"data:{PICTURES[file.suffix]};base64,{data}", _width(file))
+
+
+def _width(file: Path) -> int | None:
+    # An SVG file, or a picture that states no dpi, keeps its own size.
+    with contextlib.suppress(OSError, KeyError, ZeroDivisionError), Image.open(file) as image:
+        return round(image.width / image.info["dpi"][0] * PIXELS_PER_INCH)
+    return None
 
 
 def _own(path: str, caption: str) -> list[str | Table | Picture]:

@@ -57,7 +57,7 @@ def loss(dataset: xr.Dataset) -> Table:
 
     def estimate(name: str, form: str) -> list[str]:
         return [
-            format(mean, form) + f" ({low:{form}} to {high:{form}})" * (not math.isnan(low))
+            format(mean, form) + f" ({low:{form}} to {high:{form}})" * bool(low < high)
             for mean, low, high in found[[f"{name}_mean", f"{name}_low", f"{name}_high"]].to_numpy()
         ]
 

@@ -22,6 +22,7 @@ from driftkernels.coalescence.state import State
 from driftkernels.coalescence.timeline import Time
 from driftlab.errors import InputError
 from driftlab.machine import WORTH_A_GPU
+from driftlab.own_scenario import OwnLandscape
 from driftlab.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
 
@@ -116,6 +117,7 @@ def runner(
 def sequentially(setup: Setup) -> State:
     from driftkernels.sequential import Simulator
 
+    assert not isinstance(setup.landscape, OwnLandscape)
     simulator, cells = Simulator(setup.landscape), setup.sample.cells()
 
     def one(run: int) -> State:

@@ -9,6 +9,7 @@ from driftkernels.backend import Backend
 from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence import noise
 from driftkernels.coalescence import sample as samples
+from driftlab import own_scenario
 from driftlab.errors import InputError
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import read_mask
@@ -23,7 +24,7 @@ BYTES_PER_STRIP = 64  # with the copies made in storing it
 
 
 def sample_of(
-    experiment: Experiment, landscape: plain.Landscape, grid: Grid | None, backend: Backend
+    experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
 ) -> samples.Sample:
     fraction = experiment.sample.fraction
     candidates = _candidates(experiment, landscape, grid, backend)
@@ -45,7 +46,7 @@ def sample_of(
 
 
 def _candidates(
-    experiment: Experiment, landscape: plain.Landscape, grid: Grid | None, backend: Backend
+    experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
 ) -> samples.Sample:
     scenario = experiment.scenario
     mask = read_mask(experiment.sample.mask, grid, backend) if experiment.sample.mask else None
@@ -55,7 +56,7 @@ def _candidates(
         case plain.KernelMap(demes) | plain.MatrixMap(demes):
             _check_count(float(demes.sum(dtype=float)))
             return samples.from_grid(demes if mask is None else demes * mask)
-    assert scenario.kind == "infinite" or scenario.kind == "noise"
+    assert scenario.kind == "infinite" or scenario.kind == "noise" or scenario.kind == "own"
     area, deme = scenario.area, getattr(scenario, "deme", 1)
     x0, width, height = _bounds(area)
     _check_count(width * height * deme)
@@ -79,6 +80,8 @@ def _candidates(
     if area.kind == "circle":
         for row, length in zip(chosen, samples.circle(area.radius).lengths, strict=True):
             row[: (width - length) // 2] = row[(width + length) // 2 :] = False
+    if isinstance(landscape, own_scenario.OwnLandscape):
+        return samples.from_grid(chosen * own_scenario.demes(landscape, x0, width, height), x0, x0)
     return samples.from_grid(chosen * np.int64(deme), x0, x0)
 
 

@@ -130,7 +130,7 @@ class Analyses(Section):
         suited = ["rank_abundance", "octaves"]
         if kind not in WITHOUT_SPACE:
             suited += ["species_area", "similarity", "nearest_conspecific", "richness_map"]
-            suited += ["patches"] * (kind != "infinite")
+            suited += ["patches"] * (kind in ("map", "noise"))
         elif spatial := [name for name, given in self if given and name not in suited]:
             raise ValueError(f"a {kind} scenario has no space for `analyses.{spatial[0]}`; remove it")
         return {

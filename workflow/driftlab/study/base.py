@@ -1,6 +1,7 @@
 """What every section of a study shares."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -16,9 +17,13 @@ class Section(BaseModel):
 
 
 def _number(value: Any) -> Any:
-    # YAML reads `yes` as true and `1e6` as text, and `--config` delivers text.
-    if isinstance(value, bool):
+    if isinstance(value, bool):  # YAML reads `yes` as true
         raise ValueError("should be a number")
+    return unquoted(value)
+
+
+def unquoted(value: Any) -> Any:
+    # YAML reads `1e6` as text, and `--config` delivers text.
     if isinstance(value, str) and "e" in value.lower():
         try:
             return float(value)
@@ -32,13 +37,20 @@ def listed(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
+def plain_path(path: str) -> str:
+    """Snakemake would read `{name}` as a wildcard and `<name>` as a path variable."""
+    if found := re.search(r"[{}]|<[a-z][a-z0-9_]*>", path):
+        raise ValueError(f"has `{found[0]}` in its path, which Snakemake cannot take as it is; rename it")
+    return path
+
+
 def _located(value: Any, info: ValidationInfo) -> str:
     if not isinstance(value, str | os.PathLike):
         raise ValueError("should be the path of a file")
     path = Path(value).expanduser()
     folder = (info.context or {}).get("folder")
     # Relative paths stay relative, so that moving a study with its results reruns nothing.
-    return str(path) if folder is None else os.path.normpath(Path(folder, path))
+    return str(path) if folder is None else plain_path(os.path.normpath(Path(folder, path)))
 
 
 def _file_or_array(value: Any, info: ValidationInfo) -> Any:

@@ -255,6 +255,8 @@ class Experiment(Section):
             used = self.sample.lineages if "." in key else getattr(self, key) not in ([], None, 1)
             if used and self.engine == "sequential":
                 raise ValueError(f"`{key}` needs `engine: independent`; remove one of them")
+        if self.scenario.kind == "own" and self.engine == "sequential":
+            raise ValueError("an `own` scenario needs `engine: independent`; remove `engine`")
         if self.loss and (self.scenario.kind != "map" or self.history or self.sample.lineages):
             raise ValueError("`loss` needs a `map` scenario with no `history` and no `sample.lineages`")
         if self.sample.mask and self.scenario.kind in ("non_spatial", "spatially_implicit"):

@@ -15,6 +15,10 @@ from driftlab.study.model import Study
 from driftlab.study.sweep import Point, points
 
 SECTIONS = ("experiments", "validation", "accuracy", "benchmarks")
+SYNTAX_REMEDY = (
+    "; check brackets, colons and indentation (no tabs), and put text that holds a colon or a backslash in "
+    "single quotes"
+)
 
 
 @dataclass(frozen=True)
@@ -40,32 +44,34 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: PathLike) -> dict[str, Any]:
     try:
-        raw = yaml.load(Path(path).read_bytes(), _Loader)
+        raw = yaml.load(Path(path).read_text("utf-8"), _Loader)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. `driftlab init FOLDER` writes a study.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        remedy = (
-            "" if "duplicate" in str(error.problem) else "; check brackets, colons and indentation (no tabs)"
-        )
+        remedy = "" if "duplicate" in str(error.problem) else SYNTAX_REMEDY
         raise InputError(f"{path}, line {line}: {error.problem}{began}{remedy}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(
             f"{path} is not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8"
         ) from None
+    except ValueError as error:
+        raise InputError(f"{path} has an impossible date ({error}); mend it, or put it in quotes") from None
     if not isinstance(raw, dict):
         raise InputError(f"{path} holds no study: it should have keys such as `experiments:`")
     return raw
 
 
 def load(path: PathLike) -> Plan:
-    return from_config(read_yaml(path), [path], default=path)
+    return from_config(read_yaml(path), [path])
 
 
-def from_config(config: Mapping[str, Any], files: Sequence[PathLike], default: PathLike) -> Plan:
+def from_config(
+    config: Mapping[str, Any], files: Sequence[PathLike], default: PathLike | None = None
+) -> Plan:
     """The plan for Snakemake's `config`, which it merged from `files` and `--config`."""
-    if not files and "experiments" not in config:
+    if default and not files and "experiments" not in config:
         files, config = [default], {**read_yaml(default), **config}
     written = [read_yaml(file) for file in files]  # Snakemake's own reader lets duplicate keys pass
     file = os.path.relpath(files[0]) if files else "the configuration"
@@ -84,6 +90,10 @@ def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
     raw = {key: {} if value is None and key in SECTIONS else value for key, value in raw.items()}
     swept, text = {}, yaml.dump(raw, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
     if isinstance(raw.get("experiments"), dict):
+        if isinstance(stray := raw["experiments"].get("scenario"), dict) and "kind" in stray:
+            raise InputError(
+                "experiments: the experiment has no name; indent its keys under one, as in `forest:`"
+            )
         swept = {
             str(name): points(experiment, folder=folder, prefix=f"experiments.{name}")
             for name, experiment in raw["experiments"].items()

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -12,6 +12,16 @@ from driftlab.study.base import Section
 
 Model = TypeVar("Model", bound=Section)
 MOST_SHOWN = 8
+PLAIN_NUMBER = "write it plainly, as in 2000, 0.5 or 1e-3, and put a list in brackets"
+# In place of pydantic's words, by its name for the finding.
+PROBLEMS = {
+    "float_parsing": f"is not a number; {PLAIN_NUMBER}",
+    "int_parsing": f"is not a whole number; {PLAIN_NUMBER}",
+    "int_from_float": "should be a whole number",
+    "string_type": "should be text; put it in quotes",
+    "list_type": "should be a list; put it in brackets, or start each entry with `- `",
+    "invalid_key": "is not a key; write decimals with a point, as in 2.5",
+}
 
 
 def validated(model: type[Model], raw: Any, *, folder: Path | None = None, prefix: str = "") -> Model:
@@ -35,23 +45,60 @@ def _describe(model: type[Section], raw: Any, mistake: Mapping[str, Any], prefix
     kind, value, context = mistake["type"], mistake["input"], mistake.get("ctx", {})
     key = ".".join(filter(None, [prefix, *_keys(raw, mistake["loc"], kind == "missing")])) or "the study"
     if kind == "extra_forbidden":
-        return f"{key}: unknown key; {nearest(mistake['loc'][-1], _keys_at(model, mistake['loc'][:-1]))}"
+        return f"{key}: unknown key; {_remedy_for_key(model, mistake['loc'])}"
     if kind == "missing":
         return f"{key}: this key is missing; add it"
     if kind == "union_tag_not_found":
-        kinds = [name for section in _sections_at(model, mistake["loc"]) for name in _kinds(section)]
-        return f"{key}.kind: this key is missing; use one of: {', '.join(kinds)}"
+        return f"{key}.kind: this key is missing; use one of: {', '.join(_kinds_at(model, mistake['loc']))}"
     if kind == "union_tag_invalid":
         kinds = context["expected_tags"].replace("'", "").split(", ")
         return (
             f"{key}.kind: {context['tag']!r} is not a kind that fits here; {nearest(context['tag'], kinds)}"
         )
     if kind in ("model_type", "model_attributes_type", "dict_type"):
-        return f"{key}: {value!r:.80} should be a mapping of keys to values; check the indentation"
-    problem = mistake["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        remedy = _remedy_for_mapping(model, mistake["loc"], kind)
+        return f"{key}: {value!r:.80} should be a mapping of keys to values; {remedy}"
+    problem = PROBLEMS.get(kind) or mistake["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if kind == "too_short":
+        problem = f"is too short; give at least {context['min_length']} value(s)"
+    if kind in ("float_type", "int_type") and isinstance(value, list):
+        problem = "should be one number; an experiment tries several through its `sweep`"
     if isinstance(value, dict) and kind == "value_error":
         return f"{key}: {problem}"
     return f"{key}: {'an empty value' if value is None else format(repr(value), '.80')} {problem}"
+
+
+def _remedy_for_key(model: type[Section], location: tuple[Any, ...]) -> str:
+    word, here = str(location[-1]), _keys_at(model, location[:-1])
+    if ":" in word:
+        return "put a space after the colon"
+    if not difflib.get_close_matches(word, here, cutoff=0.8) and (homes := _homes(model, word)):
+        return (
+            f"its place is {' or '.join(f'`{home}`' for home in homes)}, so move it or check the indentation"
+        )
+    return nearest(word, here)
+
+
+def _remedy_for_mapping(model: type[Section], location: tuple[Any, ...], kind: str) -> str:
+    if kinds := _kinds_at(model, location):
+        return f"write {{kind: ..., ...}} with one of: {', '.join(kinds)}"
+    keys = _keys_at(model, location) if kind != "dict_type" else []
+    return f"its keys are: {', '.join(keys)}" if keys else "write `name: value`, and check the indentation"
+
+
+def _homes(model: type[Section], key: str) -> list[str]:
+    """The shortest dotted paths that end in this key."""
+    level = [("", model)]
+    while level:
+        if found := [path + key for path, section in level if key in section.model_fields]:
+            return list(dict.fromkeys(found))
+        level = [
+            (f"{path}{name}.{'NAME.' * (get_origin(field.annotation) is dict)}", inner)
+            for path, section in level
+            for name, field in section.model_fields.items()
+            for inner in _sections_in(field.annotation)
+        ]
+    return []
 
 
 def _keys(raw: Any, location: tuple[Any, ...], missing: bool) -> Iterator[str]:
@@ -71,6 +118,10 @@ def _is_tag(raw: dict[str, Any], rest: tuple[Any, ...]) -> bool:
 
 def _keys_at(model: type[Section], location: tuple[Any, ...]) -> list[str]:
     return sorted({key for section in _sections_at(model, location) for key in section.model_fields})
+
+
+def _kinds_at(model: type[Section], location: tuple[Any, ...]) -> list[str]:
+    return [name for section in _sections_at(model, location) for name in _kinds(section)]
 
 
 def _sections_at(model: type[Section], location: tuple[Any, ...]) -> list[type[Section]]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from driftlab.study.accuracy import Accuracy
-from driftlab.study.base import Count, InputFile, Positive, Section, listed
+from driftlab.study.base import Count, InputFile, Positive, Section, listed, plain_path
 from driftlab.study.benchmarks import Benchmarks
 from driftlab.study.experiment import Experiment
 from driftlab.study.validation import Validation
@@ -21,16 +21,21 @@ def _name(name: str) -> str:
 
 
 def _folder(path: str) -> str:
-    # Snakemake reads braces as wildcards.
-    if not path.strip() or re.search(r"[{}]", path):
-        raise ValueError("should be a folder's path, without braces")
-    return path
+    if not path.strip():
+        raise ValueError("should be a folder's path")
+    return plain_path(path)
 
 
 def _bare(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
 
+def _text(value: Any) -> Any:
+    # YAML reads a title such as `2020` as a number.
+    return "" if value is None else value if isinstance(value, dict | list) else str(value)
+
+
+Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, BeforeValidator(str), AfterValidator(_name)]
 Word = Annotated[str, Field(pattern=r"^[\w.,:@+\-]+$")]
 
@@ -70,9 +75,9 @@ class Cluster(Section):
 class Study(Section):
     """The top level of a study file."""
 
-    title: str = "A driftlab study"
+    title: Text = "A driftlab study"
     """The report's heading."""
-    question: str = ""
+    question: Text = ""
     """What the study asks. It opens the report."""
     backend: Literal["auto", "cuda", "cpu"] = "auto"
     """Where kernels run. `cuda` with no GPU is an error."""

@@ -2,9 +2,20 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
-from driftlab.study.base import Count, FileOrArray, Number, OneOrMore, Positive, Section, Seed, Share
+from driftlab.study.base import (
+    Count,
+    FileOrArray,
+    InputFile,
+    Number,
+    OneOrMore,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    unquoted,
+)
 
 Deme = Annotated[Count, Field(le=2**40)]
 Units = Literal["cells", "m"]
@@ -207,15 +218,32 @@ class MapScenario(Section):
         return self
 
 
+class OwnScenario(Section):
+    """A scenario that you write in Python, as docs/extending.md describes."""
+
+    kind: Literal["own"]
+    file: InputFile
+    """The Python file that defines the function `scenario`."""
+    area: Area
+    """The cells that are sampled."""
+    settings: dict[str, Annotated[JsonValue, BeforeValidator(unquoted)]] = {}
+    """The keyword arguments of that function."""
+
+
 Scenario = Annotated[
-    NonSpatialScenario | SpatiallyImplicitScenario | InfiniteScenario | NoiseScenario | MapScenario,
+    NonSpatialScenario
+    | SpatiallyImplicitScenario
+    | InfiniteScenario
+    | NoiseScenario
+    | MapScenario
+    | OwnScenario,
     Field(discriminator="kind"),
 ]
 
 
 def input_files(value: Any) -> list[str]:
-    """The path of every map and matrix in a section, however deep, each once."""
-    if isinstance(value, MapFile | MatrixDispersal):
+    """The path of every map, matrix and Python file in a section, however deep, each once."""
+    if isinstance(value, MapFile | MatrixDispersal | OwnScenario):
         return [value.file] if isinstance(value.file, str) else []
     if isinstance(value, Section | dict):
         value = list(dict(value).values())

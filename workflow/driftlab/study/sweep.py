@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from driftlab.errors import InputError
-from driftlab.study.base import Section, listed
+from driftlab.study.base import listed
 from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated
 
@@ -91,7 +91,7 @@ def _coordinate(experiment: Experiment, key: str, written: Any, axis: list[Any])
     """Numbers as the model reads them, and anything else as the user wrote it."""
     value: Any = experiment
     for part in key.split("."):
-        value = getattr(value, part) if isinstance(value, Section) else value[int(part)]
+        value = value[int(part)] if isinstance(value, list) else dict(value)[part]
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
     if isinstance(written, str | Path):

@@ -1,0 +1,120 @@
+"""The report, the `figures` target and the user's own rules, on the example of an analysis."""
+
+import html.parser
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from tests.workflow.running import rules_run, run
+
+from driftlab.locations import ROOT, SNAKEFILE
+from driftlab.study.load import read_yaml
+
+HOSTILE = "<script>alert(1)<script> =1+1 $(x) {y} $a_b_c$"
+MAPS = ["<script src=x> $(x) $a_b_c$.npy", "=plain.npy"]
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+    def pictures(self):
+        return {each["alt"].split("/")[-1]: each["src"] for tag, each in self.tags if tag == "img"}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """The example, on maps from files, in a folder with spaces and accents."""
+    folder = tmp_path_factory.mktemp("report") / "ma forêt"
+    shutil.copytree(ROOT / "examples/own_analysis", folder, ignore=shutil.ignore_patterns("results", ".*"))
+    study = read_yaml(folder / "study.yaml") | {"title": HOSTILE, "backend": "cpu", "figures": {"dpi": 40}}
+    for at, name in enumerate(MAPS):
+        np.save(folder / name, np.tri(12, k=at))
+    study["experiments"]["meadow"]["sweep"] = {"scenario.habitat": MAPS}
+    rules = (folder / "rarity.smk").read_text()
+    (folder / "rarity.smk").write_text(rules.replace("/meadow/", "/{FOLDERS['meadow'][0]}/"))
+    run(folder, study)
+    return folder, study
+
+
+def test_the_page_is_whole_in_itself_and_users_text_stays_text(finished):
+    folder, _ = finished
+    page = Page(folder / "results/report.html")
+    assert HOSTILE in page.texts and "script" not in [tag for tag, _ in page.tags]
+    addresses = [each[key] for _, each in page.tags for key in ("src", "href") if key in each]
+    assert all(address.startswith(("#", "data:image/png;base64,iVBOR")) for address in addresses)
+    assert set(page.pictures()) == {"landscape.png", "diversity.png", "rarity.png"}
+    assert "Rare species against speciation. Each point is a replicate." in page.texts
+    table = pd.read_csv(folder / "results/experiments/meadow/summary.csv")
+    assert "'=plain.npy" in set(table["scenario.habitat"])
+    for mean in table.groupby(["speciation", "scenario.habitat"])["richness"].mean():
+        assert f"{mean:.4g}" in page.texts
+
+
+def test_the_users_rule_counts_between_the_singletons_and_all_species(finished):
+    folder, _ = finished
+    summary = pd.read_csv(folder / "results/experiments/meadow/summary.csv").iloc[::2]
+    both = pd.read_csv(folder / "results/rarity.csv").merge(summary, on=["replicate", "speciation"])
+    assert len(both) == 10 and both["rare"].between(both["singletons"], both["richness"]).all()
+    assert both["singletons"].sum() < both["rare"].sum() < both["richness"].sum()
+
+
+def test_a_second_run_does_nothing_and_figures_are_redrawn_without_simulating(finished):
+    folder, _ = finished
+    assert rules_run(run(folder)) == []
+    (folder / "results/figures/rarity.png").unlink()
+    assert rules_run(run(folder)) == ["all", "plot_rare", "write_report"]
+    (folder / "other.yaml").write_text((folder / "study.yaml").read_text().replace("dpi: 40", "dpi: 50"))
+    planned = rules_run(run(folder, None, "--dry-run", "--configfile", "other.yaml"))
+    assert planned == ["all", "plot_diversity_meadow", "plot_rare", "write_report"]
+
+
+def test_figures_works_on_copied_results_with_no_maps_and_no_gpu(finished, tmp_path):
+    folder, study = finished
+    shutil.copytree(folder / "results", tmp_path / "results", ignore=shutil.ignore_patterns(".*", "figures"))
+    output = run(tmp_path, study | {"backend": "cuda", "rules": [], "validation": {}}, "figures")
+    assert rules_run(output) == ["figures", "plot_diversity_meadow", "write_report"]
+    before, after = (Page(each / "results/report.html").pictures() for each in (folder, tmp_path))
+    assert after == {name: before[name] for name in ("landscape.png", "diversity.png")}
+
+
+def test_snakemakes_own_report_holds_the_figures_and_captions(finished):
+    folder, _ = finished
+    run(folder, None, "--report", "snakemake.html")
+    assert "The habitat that was simulated" in (folder / "snakemake.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("study", "target", "words"),
+    [
+        ("title: nothing yet", "figures", "run the study first"),
+        ("rules: absent.smk", "all", "rules: there is no file absent.smk"),
+        ("title: a\ntitle: b", "all", "line 2: duplicate key"),
+        (
+            "\ufeffexperiment:\r\n  forest: {}\r\n",
+            "all",
+            " experiment: unknown key; did you mean `experiments`",
+        ),
+    ],
+)
+def test_the_command_names_a_mistake(tmp_path, study, target, words):
+    assert words in run(tmp_path, study, target, succeeds=False)
+
+
+def test_the_lint_has_only_the_findings_that_the_manual_explains(tmp_path):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "1", "--lint"]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    found = {" ".join(line.split()[1:3]) for line in done.stdout.splitlines() if line.startswith("    * ")}
+    explained = (ROOT / "docs/extending.md").read_text("utf-8")
+    assert found and all(f"| {start}" in explained for start in found), done.stdout

@@ -1,0 +1,30 @@
+"""Running a user's Python file."""
+
+import functools
+import traceback
+from pathlib import Path
+from typing import Any
+
+from driftlab.errors import InputError
+
+MODULE = "own_code"
+MOST_LINES = 12
+
+
+@functools.cache
+def run(source: str | bytes, file: str) -> dict[str, Any]:
+    """The names that the source defines. It runs once, so that numba compiles what it defines once."""
+    names: dict[str, Any] = {"__name__": MODULE, "__file__": file}
+    exec(compile(source, file, "exec"), names)
+    return names
+
+
+def mistake(place: str, file: str, error: BaseException) -> InputError:
+    """What went wrong in a user's code, without the traceback through ours."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    where = f"{file}, line {lines[-1]}" if lines else file
+    told = [line for line in str(error).splitlines() if line.strip()]
+    if len(told) > MOST_LINES:  # numba states the cause just before it quotes the user's line
+        quoted = next((at for at, line in enumerate(told) if f'{Path(file).name}", line' in line), len(told))
+        told = [told[0], "...", *told[max(1, quoted - 6) : quoted + 5]]
+    return InputError(f"{place}: {where}: {type(error).__name__}: " + "\n  ".join(told))
