@@ -24,16 +24,18 @@ def example(name, folder):
 
 @pytest.fixture(scope="module")
 def from_wheel(tmp_path_factory):
-    """Runs Python with the unpacked wheel ahead of the checkout."""
+    """Runs Python with the unpacked wheel ahead of the checkout, both from paths with a space and an accent."""
     folder = tmp_path_factory.mktemp("wheel") / "site é"
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder.parent), versions=["standard"])
     zipfile.ZipFile(wheel).extractall(folder)
     packages = {path.name for path in folder.iterdir() if path.suffix != ".dist-info"}
     assert packages == {"driftkernels", "driftlab", "driftlab_workflow"}
+    (environment := folder.with_name("env é")).symlink_to(sys.prefix)
+    program = environment / os.path.relpath(sys.executable, sys.prefix)
 
     def python(cwd, *arguments):
         env = os.environ | {"PYTHONPATH": str(folder)}
-        done = subprocess.run([sys.executable, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
+        done = subprocess.run([program, *arguments], cwd=cwd, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout + done.stderr
 
@@ -65,7 +67,15 @@ def test_a_users_kernel_joins_the_benchmarks_and_the_report(tmp_path):
     assert "own_benchmarks.png" in (folder / "results/report.html").read_text("utf-8")
 
 
-def test_that_kernel_compiles():
+def test_a_users_scenario_runs_from_a_study(tmp_path):
+    folder = example("own_scenario", tmp_path)
+    run(folder, None, "experiments")
+    rows = pd.read_csv(folder / "results/experiments/river/summary.csv")
+    assert len(rows) == 40 and set(rows["individuals"]) == {500}
+    assert rows.groupby("speciation")["richness"].mean().is_monotonic_increasing
+
+
+def test_the_users_kernel_compiles():
     pytest.importorskip("numba_cuda")
     from examples.own_kernel.doubling import double
 

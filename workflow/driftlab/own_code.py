@@ -1,8 +1,9 @@
 """Running a user's Python file."""
 
 import functools
+import re
+import textwrap
 import traceback
-from pathlib import Path
 from typing import Any
 
 from driftlab.errors import InputError
@@ -23,8 +24,7 @@ def mistake(place: str, file: str, error: BaseException) -> InputError:
     """What went wrong in a user's code, without the traceback through ours."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     where = f"{file}, line {lines[-1]}" if lines else file
-    told = [line for line in str(error).splitlines() if line.strip()]
-    if len(told) > MOST_LINES:  # numba states the cause just before it quotes the user's line
-        quoted = next((at for at, line in enumerate(told) if f'{Path(file).name}", line' in line), len(told))
-        told = [told[0], "...", *told[max(1, quoted - 6) : quoted + 5]]
+    # numba wraps its finding in one for each caller.
+    cause = re.split(r"Failed in \w+ mode pipeline.*", str(error))[-1]
+    told = [line for line in textwrap.dedent(cause).splitlines() if line.strip()][:MOST_LINES]
     return InputError(f"{place}: {where}: {type(error).__name__}: " + "\n  ".join(told))

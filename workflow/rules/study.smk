@@ -1,5 +1,7 @@
 # The checked study, and the names that the other rule files share.
 
+import os
+import shlex
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +11,11 @@ from snakemake.cli import get_argument_parser
 from driftlab import InputError, locations, machine
 from driftlab.sources import code
 from driftlab.study.load import from_config
+
+# Snakemake starts jobs with Python's path unquoted, which fails if that holds a space. The name alone is safe.
+if shlex.quote(sys.executable) != sys.executable:
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    sys.executable = os.path.basename(sys.executable)
 
 try:
     if workflow.modifier.is_main_snakefile():
