@@ -92,7 +92,7 @@ def _is_ours(module: str) -> bool:
 
 
 def _describe(thing: Any, modules: set[str]) -> Any:
-    """What compiled code takes from `thing`, the same in every process. Adds its code's homes to `modules`."""
+    """What compiled code takes from `thing`, alike in every process. Its code's homes join `modules`."""
     if hasattr(thing, "py_func"):
         return _describe(thing.py_func, modules), repr(sorted(thing.targetoptions.items()))
     if inspect.isfunction(thing):

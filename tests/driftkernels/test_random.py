@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.driftkernels.coalescence import reference
 
 from driftkernels import random
-from tests.driftkernels.coalescence import reference
 
 PI = (0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344, 0xA4093822, 0x299F31D0)
 # Known answers published with Random123 (D. E. Shaw Research): input, 7 rounds, 10 rounds.

@@ -2,9 +2,8 @@
 
 import numpy as np
 from numba import uint32, uint64
-from numba.extending import register_jitable
 
-from driftkernels.compiled import cpu_kernel
+from driftkernels.compiled import cpu_kernel, inlined
 from driftkernels.random import high, joined
 
 
@@ -36,7 +35,7 @@ def alias_table(weights: np.ndarray) -> np.ndarray:
     return table
 
 
-@register_jitable
+@inlined
 def pick(table: np.ndarray, bits: int) -> int:
     """A column, from 32 random bits."""
     scaled = uint64(uint32(bits)) * uint64(uint32(len(table)))

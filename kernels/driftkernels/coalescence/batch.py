@@ -23,6 +23,9 @@ class Batch(ABC):
     """Its arrays are kept from one filling to the next, so that slices allocate nothing."""
 
     backend: Backend
+    movers: Any
+    spare: Any
+    species: Any
 
     def __init__(self) -> None:
         self.capacity = self.loaded = self.live = self.ended = 0

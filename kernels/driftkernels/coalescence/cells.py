@@ -2,22 +2,22 @@
 
 import numpy as np
 from numba import int32, int64, uint32
-from numba.extending import register_jitable
 
+from driftkernels.compiled import inlined
 from driftkernels.random import high, joined
 
 
-@register_jitable
+@inlined
 def cell_at(x: int, y: int) -> int:
     return joined(uint32(y), uint32(x))
 
 
-@register_jitable
+@inlined
 def position(cell: int) -> tuple[int, int]:
     return int64(int32(cell)), int64(int32(high(cell)))
 
 
-@register_jitable
+@inlined
 def shifted(cell: int, dx: int, dy: int) -> int:
     x, y = position(cell)
     return cell_at(x + dx, y + dy)

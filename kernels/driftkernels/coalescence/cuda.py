@@ -118,7 +118,7 @@ def merge_kernel(
     tallies: np.ndarray,
     parents: np.ndarray,
 ) -> None:
-    """Which lineage of a group gets the slot's entry is a race, but nothing that is reported depends on it."""
+    """Which lineage of a group gets the slot's entry is a race, but no result depends on it."""
     place = cuda.grid(1)
     if place >= count:
         return

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba.extending import overload, register_jitable
+from numba.extending import overload
+
+from driftkernels.compiled import inlined
 
 
 def method(name: str) -> Callable[..., Any]:
@@ -12,7 +14,7 @@ def method(name: str) -> Callable[..., Any]:
     def call(tables: Any, *arguments: Any) -> Any:
         raise TypeError(f"`{name}` can be called only from compiled code")
 
-    @overload(call)
+    @overload(call, jit_options={"forceinline": True})
     def choose(tables, *arguments):  # type: ignore[no-untyped-def]  # numba compares the two signatures
         chosen = _jitable(getattr(tables.instance_class, name))
         return lambda tables, *arguments: chosen(tables, *arguments)
@@ -25,5 +27,5 @@ _registered: set[Callable[..., Any]] = set()
 
 def _jitable(function: Callable[..., Any]) -> Callable[..., Any]:
     if function not in _registered:
-        _registered.add(register_jitable(function))
+        _registered.add(inlined(function))
     return function

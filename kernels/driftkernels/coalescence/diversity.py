@@ -1,4 +1,4 @@
-"""What finished runs say of their communities. Sums are in integers, so the order of species plays no part."""
+"""The diversity of finished runs. Sums are in integers, so the order of species plays no part."""
 
 from typing import NamedTuple
 

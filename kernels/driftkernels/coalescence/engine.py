@@ -202,7 +202,7 @@ class Engine:
         return self.entering(state, state.time.epoch + 1, old_demes)
 
     def entering(self, state: State, epoch: int, old_demes: np.ndarray | None) -> State:
-        """A state at the start of an epoch, once its lineages have been fitted in and merged. It is used up."""
+        """At the start of an epoch, with its lineages fitted in and merged. `state` is used up."""
         if not len(state.live):
             return replace(state, time=Time(epoch, 0))
         live = fix_up(self.timeline, epoch, state.live, old_demes)

@@ -138,7 +138,7 @@ def _root(square: int) -> int:
 
 @register_jitable
 def _search_ring(tables: Any, period: tuple[int, int], home: int, radius: int, bits: int) -> tuple[int, int]:
-    """A cell chosen by size among the nearest habitat from `radius` to under radius + 1 away, and its deme."""
+    """A cell chosen by size among the nearest habitat `radius` to under radius + 1 away, and its deme."""
     nearest, slots, chosen, size = (radius + 1) ** 2, uint64(0), uint64(home), uint64(0)
     for dy in range(-radius, radius + 1):
         for distance in range(_root(radius**2 - dy**2), _root((radius + 1) ** 2 - dy**2)):

@@ -15,6 +15,7 @@ from numba.extending import register_jitable
 from driftkernels.coalescence.alias import alias_table, pick
 from driftkernels.coalescence.dispatch import method
 from driftkernels.coalescence.landscape import Clark2Dt, Kernel, Normal
+from driftkernels.compiled import inlined
 from driftkernels.portable import exp2, log2, product, rounded, sincos_turn
 from driftkernels.random import high, unit
 
@@ -41,7 +42,7 @@ class NormalJumps(NamedTuple):
         return (step, _step(self.any_step, high(bits))) if high(more) < self.across else (int64(0), step)
 
 
-@register_jitable
+@inlined
 def _step(table: np.ndarray, bits: int) -> int:
     return int64(pick(table, bits)) - (len(table) >> 1)
 

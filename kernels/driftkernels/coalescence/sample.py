@@ -1,4 +1,4 @@
-"""Which individuals are traced. They are numbered cell by cell, row by row, and start on a cell's lowest levels."""
+"""Which individuals are traced. They are numbered row by row, and start on their cell's lowest levels."""
 
 import math
 from fractions import Fraction
@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
-from numba.extending import register_jitable
 
 from driftkernels.coalescence.cells import cell_at, cells_at, positions, shifted
-from driftkernels.compiled import cpu_kernel
+from driftkernels.compiled import cpu_kernel, inlined
 from driftkernels.portable import high_product
 from driftkernels.random import hashed
 
@@ -78,12 +77,12 @@ def _strips_of(demes: np.ndarray, x0: int, y0: int) -> tuple[np.ndarray, np.ndar
     return before, origin, each
 
 
-@register_jitable
+@inlined
 def _starts_strip(demes: np.ndarray, x: int, y: int) -> bool:
     return demes[y, x] > 0 and (x == 0 or demes[y, x - 1] != demes[y, x])
 
 
-@register_jitable
+@inlined
 def locate(sample: Sample, individual: int, hint: int) -> tuple[int, int, int]:
     """An individual's cell, level and strip. It is quickest when the strip is at or just after `hint`."""
     strip, step = int64(hint) if sample.before[hint] <= individual else 0, 1
@@ -112,13 +111,13 @@ def thinned(candidates: Sample, fraction: float) -> Sample:
     return Sample(*_thin(candidates, share, min(math.ceil(1 / fraction) * 2, candidates.size), room))
 
 
-@register_jitable
+@inlined
 def _taken(candidates: int, share: int, phase: int) -> int:
     carry = uint64(candidates) * share + phase < phase
     return int64(high_product(uint64(candidates), share)) + carry
 
 
-@register_jitable
+@inlined
 def _next_taken(start: int, gap: int, share: int, phase: int) -> int:
     """The first candidate from `start` on that is taken, which is less than `gap` further."""
     so_far, end = _taken(start, share, phase), start + gap

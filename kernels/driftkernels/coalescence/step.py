@@ -59,7 +59,7 @@ def _wait(bits: int) -> int:
 
 @inlined
 def find_window(cell: int, level: int, key: int, now: int, rates: Thresholds) -> Window:
-    """The slot's shift, its next window with a ring, that window's key, and True; or the next block, and False."""
+    """The slot's shift, its next window with a ring, the window's key and True; or a later one and False."""
     _, leave, per_level, halvings = rates
     slowness = leading_zeros(max(leave + per_level * level, uint64(2)) - uint64(1)) - uint64(1)
     shift = min(uint32(slowness + halvings), uint32(ERA_BITS - POINT_BITS - BLOCK_BITS))

@@ -59,7 +59,8 @@ def species_of(rules, speciation, seed, replicate, slot):
         leave = speciate + (leaving * (2**63 - chance) >> 63)
         total = leave + (per_level * (2**63 - chance) >> 63) * slot[2]
         shift = min(63 - (max(total, 2) - 1).bit_length() + halvings, 34)
-        for tick, (a, b, c, d) in rings(seed, replicate, slot, shift, now):
+        for tick, words in rings(seed, replicate, slot, shift, now):
+            a, b, c, d = words
             drawn, now = (b << 32 | d) >> shift + 1 - halvings, tick + 1
             if drawn < total:
                 break

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from tests.driftkernels.coalescence.cases import CASES, FIELD, engine, outcome
 
 from driftkernels import threads
 from driftkernels.coalescence import cpu, noise, sample, scenarios
@@ -16,7 +17,6 @@ from driftkernels.coalescence.landscape import Infinite, KernelMap, Noise, NonSp
 from driftkernels.coalescence.lineages import Share
 from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.timeline import Epoch, Timeline
-from tests.driftkernels.coalescence.cases import CASES, FIELD, engine, outcome
 
 few = settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
 

@@ -4,15 +4,15 @@ import re
 
 import numpy as np
 import pytest
+from tests.driftkernels.coalescence.cases import CASES, FIELD
 
 from driftkernels.coalescence import noise, sample, scenarios
 from driftkernels.coalescence.landscape import Clark2Dt, Noise
 from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share
-from tests.driftkernels.coalescence.cases import CASES, FIELD
 
 pytest.importorskip("numba_cuda")
-from driftkernels.coalescence import cuda, noise_cuda  # noqa: E402
-from driftkernels.gpu import ptx  # noqa: E402
+from driftkernels.coalescence import cuda, noise_cuda
+from driftkernels.gpu import ptx
 
 MOVERS, LINEAGES = np.zeros(1, MOVER), np.zeros(1, LINEAGE)
 PAIRS, WORDS, TICK = np.zeros((1, 2), np.uint64), np.zeros(1, np.uint32), np.uint64(0)

@@ -8,12 +8,12 @@ import sys
 
 import numpy as np
 import pytest
+from tests.driftkernels.coalescence import reference
+from tests.driftkernels.coalescence.cases import CASES, engine, outcome
 
 from driftkernels import STREAM_VERSION
 from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.step import TICKS_PER_TURNOVER
-from tests.driftkernels.coalescence import reference
-from tests.driftkernels.coalescence.cases import CASES, engine, outcome
 
 # If one of these changes, seeds give other communities: that needs a new STREAM_VERSION.
 PINNED = {

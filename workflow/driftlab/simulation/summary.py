@@ -48,7 +48,7 @@ def community(setup: Setup, finished: State) -> tuple[Community, np.ndarray]:
 def across_sweep(
     points: Sequence[xr.Dataset], coordinates: Sequence[Mapping[str, Coordinate]], folders: Sequence[str]
 ) -> xr.Dataset:
-    """The points' datasets as one, with a further dimension for each swept key. The last key varies fastest."""
+    """The points' datasets as one, with a dimension for each swept key. The last key varies fastest."""
     first = points[0].drop_attrs(deep=False)
     axes = {key: list(dict.fromkeys(point[key] for point in coordinates)) for key in coordinates[0]}
     if not axes:

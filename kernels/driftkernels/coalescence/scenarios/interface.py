@@ -19,9 +19,9 @@ from typing import Any
 
 import numpy as np
 from numba import uint64
-from numba.extending import register_jitable
 
 from driftkernels.coalescence.dispatch import method
+from driftkernels.compiled import inlined
 from driftkernels.portable import bits_of, high_product, product
 
 deme = method("deme")
@@ -69,13 +69,13 @@ def _leaves(tables: Any) -> Iterator[np.ndarray]:
         yield np.asarray(tables)
 
 
-@register_jitable
+@inlined
 def scaled(rate: int, share: int) -> int:
     """A share, out of WHOLE, of a rate of at most 2**62."""
     return high_product(uint64(rate) << uint64(1), share)
 
 
-@register_jitable
+@inlined
 def pace(turnover: float) -> tuple[int, int]:
     """A turnover in (0, 1] as a rate in (2**61, 2**62], and the halvings that go with it."""
     bits = bits_of(turnover) - uint64(1)
@@ -83,7 +83,7 @@ def pace(turnover: float) -> tuple[int, int]:
     return mantissa << uint64(9), uint64(1022) - (bits >> uint64(52))
 
 
-@register_jitable
+@inlined
 def rates_of(turnover: float, leaving: float, slots: int, speciates: bool) -> Rates:
     """From a cell's turnover relative to the highest, the share of its rings that leave, and its deme."""
     rate, halvings = pace(turnover)

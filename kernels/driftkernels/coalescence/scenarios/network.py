@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import uint32, uint64
-from numba.extending import register_jitable
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -12,7 +11,7 @@ from driftkernels.coalescence.alias import alias_table
 from driftkernels.coalescence.cells import cell_at, position
 from driftkernels.coalescence.landscape import MatrixMap, NonSpatial, SpatiallyImplicit
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, rates_of
-from driftkernels.compiled import cpu_kernel
+from driftkernels.compiled import cpu_kernel, inlined
 from driftkernels.portable import high_product
 from driftkernels.random import below, chain, high
 
@@ -44,7 +43,7 @@ class Network(NamedTuple):
         return parent, below(chain(draw, fresh)[0], self.cells[_row(self, parent), SLOTS])
 
 
-@register_jitable
+@inlined
 def _row(network: Network, cell: int) -> int:
     return uint64(high(cell)) * uint64(uint32(network.width)) + uint64(uint32(cell))
 
@@ -57,8 +56,9 @@ def _build(
     starts: np.ndarray,
     parents: np.ndarray,
     weights: np.ndarray,
+    exits: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    cells, exits, used = np.zeros((len(demes), 8), np.uint64), np.empty((len(parents), 3), np.uint64), 0
+    cells, used = np.zeros((len(demes), 8), np.uint64), 0
     shares, others = np.empty(len(demes)), np.empty(len(demes), np.uint64)
     for cell in range(len(demes)):
         if not demes[cell]:
@@ -104,7 +104,8 @@ def tabulate(landscape: MatrixMap) -> Scenario:
     )
     matrix.sum_duplicates()  # it also sorts, so that the order of a user's list changes nothing
     starts, parents = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-    cells, exits = _build(demes, turnover / highest, width, starts, parents, matrix.data)
+    room = np.empty((len(parents), 3), np.uint64)  # NumPy asks for huge pages, which numba does not
+    cells, exits = _build(demes, turnover / highest, width, starts, parents, matrix.data, room)
     leaving = np.ldexp(cells[:, 1].astype(float), -62 - cells[:, 3].astype(int))
     components = np.zeros(len(demes), np.int64)
     labels = csgraph.connected_components(matrix, connection="weak")[1]

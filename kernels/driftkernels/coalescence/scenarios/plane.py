@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
-from numba.extending import register_jitable
 from scipy import ndimage
 
 from driftkernels.coalescence.cells import cell_at, position, shifted
 from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, pace
+from driftkernels.compiled import inlined
 
 MOST_TILES = 1 << 20
 
@@ -24,18 +24,18 @@ class Plane(NamedTuple):
     tile_bits: np.int64  # bounds on the demes nearby are kept for square tiles of this many bits a side
 
 
-@register_jitable
+@inlined
 def _inside(plane: Plane, x: int, y: int) -> bool:
     return uint64(x) < uint64(plane.demes.shape[1]) and uint64(y) < uint64(plane.demes.shape[0])
 
 
-@register_jitable
+@inlined
 def deme_in(plane: Plane, cell: int) -> int:
     x, y = position(cell)
-    return uint64(plane.demes[uint64(y), uint64(x)]) if _inside(plane, x, y) else plane.outside_deme
+    return uint64(plane.demes[uint64(y), uint64(x)]) if _inside(plane, x, y) else uint64(plane.outside_deme)
 
 
-@register_jitable
+@inlined
 def rates_in(plane: Plane, cell: int) -> Rates:
     """Every ring is an ordinary jump, as in the model: with no table of who stays, none can be skipped."""
     x, y = position(cell)
@@ -44,7 +44,7 @@ def rates_in(plane: Plane, cell: int) -> Rates:
     return rate, rate, uint64(0), halvings, uint64(1)
 
 
-@register_jitable
+@inlined
 def landing(plane: Plane, cell: int, dx: int, dy: int) -> int:
     x, y = position(cell)
     if _inside(plane, x + dx, y + dy):
@@ -55,9 +55,9 @@ def landing(plane: Plane, cell: int, dx: int, dy: int) -> int:
     return shifted(cell, dx, dy) if plane.outside_deme else cell_at(-1, -1)
 
 
-@register_jitable
+@inlined
 def nearest_tile(plane: Plane, cell: int) -> tuple[int, int, int]:
-    """The row and column of the tile nearest to a cell, and the cell's distance from the map along an axis."""
+    """The row and column of the tile nearest to a cell, and its distance from the map along an axis."""
     x, y = position(cell)
     column, row = min(max(x, 0), plane.demes.shape[1] - 1), min(max(y, 0), plane.demes.shape[0] - 1)
     return (
