@@ -40,6 +40,13 @@ def scenario_files(wildcards):
     return [own_pause(path) or path for path in paths if own_pause(path) or Path(path).exists()]
 
 
+SCENARIO_PARAMS = {
+    "settings": lambda wildcards: scenario_settings(wildcards.case),
+    "loss": lambda wildcards: CASES[wildcards.case][1],
+    "code": code("driftlab.simulation.preparation"),
+}
+
+
 def legs(case):
     """The pause that ends each leg, by the leg's name."""
     return {f"before-{label(time)}": time for time in sorted(CASES[case][0].pause_before)} | {"end": None}
@@ -132,9 +139,7 @@ if COMPUTING:
             f"{LOGS}/generate_scenario/{{case}}.log",
         priority: 100
         params:
-            settings=lambda wildcards: scenario_settings(wildcards.case),
-            loss=lambda wildcards: CASES[wildcards.case][1],
-            code=code("driftlab.simulation.preparation"),
+            **SCENARIO_PARAMS,
         script:
             "../scripts/generate_scenario.py"
 
@@ -142,6 +147,8 @@ if COMPUTING:
         """Snakemake deletes a job's output before it starts, so only a sound scenario may replace the last."""
         input:
             made=f"{EXPERIMENTS}/{{case}}/.scenario",
+            # With the maps and settings, a job that failed stays due even though the last scenario is there.
+            maps=scenario_files,
         output:
             scenario=f"{EXPERIMENTS}/{{case}}/scenario.nc",
         log:
@@ -149,11 +156,10 @@ if COMPUTING:
         priority: 100
         localrule: True
         params:
-            # Otherwise Snakemake would not try a failed job again while the last scenario is there.
-            made=lambda wildcards: os.path.exists(f"{EXPERIMENTS}/{wildcards.case}/.scenario"),
+            **SCENARIO_PARAMS,
         shell:
-            "ln -- {input:q} {output:q} 2>{log:q}"
-            " || (cp -- {input:q} {input:q}.copy && mv -- {input:q}.copy {output:q})"
+            "ln -- {input.made:q} {output:q} 2>{log:q}"
+            " || (cp -- {input.made:q} {input.made:q}.copy && mv -- {input.made:q}.copy {output:q})"
 
     rule check_inputs:
         """Hold back every simulation until all of the study's inputs have been read."""
