@@ -19,22 +19,9 @@ from driftkernels.portable import leading_zeros
 WIDTH = 64
 GROUP = 8  # lanes in a vector; loops over a multiple of this have no remainder
 FEW = 2  # so few lineages are quicker one at a time
-_KEPT = tuple(
-    [
-        "cell",
-        "level",
-        "key",
-        "now",
-        "cursor",
-        "speciate",
-        "leave",
-        "per_level",
-        "halvings",
-        "speciation",
-        "mover",
-    ]
-)
-_PASSING = tuple(["shift", "window", "window_key", "occupied", "draw", "fresh", "fate"])
+_THRESHOLDS = ("speciate", "leave", "per_level", "halvings")
+_KEPT = ("cell", "level", "key", "now", "cursor", "speciation", "mover", *_THRESHOLDS)
+_PASSING = ("shift", "window", "window_key", "occupied", "draw", "fresh", "fate")
 # One record of arrays, not many arrays: LLVM sees that its fields cannot overlap.
 LANES = np.dtype([(name, np.uint64, WIDTH) for name in _KEPT + _PASSING], align=True)
 
