@@ -24,7 +24,7 @@ def example(name, folder):
 
 @pytest.fixture(scope="module")
 def from_wheel(tmp_path_factory):
-    """Runs Python with the unpacked wheel ahead of the checkout, both from paths with a space and an accent."""
+    """Runs Python with the unpacked wheel ahead of the checkout, in paths with a space and an accent."""
     folder = tmp_path_factory.mktemp("wheel") / "site é"
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(folder.parent), versions=["standard"])
     zipfile.ZipFile(wheel).extractall(folder)
