@@ -45,16 +45,21 @@ def sweep():
     return [runs_of(44, sigma, speciation=SPECIATION, replicates=8) for sigma in SIGMAS]
 
 
-@pytest.mark.parametrize(("speciation", "sigma"), [(0.01, 2.0), (0.003, 4.0), (0.03, 1.0), (0.003, 1.0)])
-def test_the_fit_finds_the_setting_that_made_a_census(tmp_path, sweep, speciation, sigma):
-    ((_, _, truth),) = runs_of(40, sigma, speciation=speciation, seed=1)
+def fit_of(truth, sweep, file):
     rng = np.random.default_rng(0)
     trees = pd.DataFrame(truth._asdict()).loc[lambda table: table.index.repeat(table.individuals)]
     trees[["x", "y"]] = 5 * (trees[["x", "y"]] + rng.random((len(trees), 2)))
-    trees.sample(frac=0.8, random_state=rng).to_csv(tmp_path / "census.csv")
-    observed = Observed(file=tmp_path / "census.csv", extent=[200, 200], cell_size=5, origin=[2, 3])
+    trees.sample(frac=0.8, random_state=rng).to_csv(file)
+    observed = Observed(file=file, extent=[200, 200], cell_size=5, origin=[2, 3])
     points = [analyse(site_of(runs[0][2]), runs, {}, observed)["census"] for runs in sweep]
-    census = with_fit(over_sweep(points, [{"sigma": each} for each in SIGMAS]))
-    best = census.sel(speciation=speciation, sigma=sigma)
-    assert best.fit_rank == 1
-    assert best.misfit < 2
+    return with_fit(over_sweep(points, [{"sigma": each} for each in SIGMAS]))
+
+
+@pytest.mark.parametrize(("speciation", "sigma"), [(0.01, 2.0), (0.003, 4.0), (0.03, 1.0), (0.003, 1.0)])
+def test_the_fit_finds_the_setting_that_made_a_census(tmp_path, sweep, speciation, sigma):
+    censuses = runs_of(40, sigma, speciation=speciation, seed=1, replicates=5)
+    fits = [fit_of(truth, sweep, tmp_path / "census.csv") for _, _, truth in censuses]
+    true = [fit.sel(speciation=speciation, sigma=sigma) for fit in fits]
+    assert [each.fit_rank.item() for each in true] == [1] * 5
+    # The scale shows only over several: at the noisiest setting, one census in eight scores over 2.
+    assert 0.5 < np.sqrt(np.mean([each.misfit.item() ** 2 for each in true])) < 2
