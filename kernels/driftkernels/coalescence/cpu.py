@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
 from driftkernels import threads
 from driftkernels.coalescence import lanes
 from driftkernels.coalescence.batch import Batch
+from driftkernels.coalescence.cpu_memory import atomic_add, compare_and_swap, prefetch
 from driftkernels.coalescence.lineages import (
     EMPTY,
     MERGED,
@@ -28,6 +29,7 @@ from driftkernels.coalescence.step import TICKS_PER_TURNOVER
 from driftkernels.compiled import cpu_loop
 
 WORTH_A_THREAD = 1 << 14  # events, or lineages in a simple pass
+AHEAD = 32  # lineages, by which the loads of a merge run ahead
 
 
 @cpu_loop
@@ -47,21 +49,35 @@ def _load(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray) -> None
 
 @cpu_loop
 def _merge(
-    movers: np.ndarray, table: np.ndarray, large_demes: bool, tallies: np.ndarray, parents: np.ndarray
+    movers: np.ndarray,
+    table: np.ndarray,
+    large_demes: bool,
+    tallies: np.ndarray,
+    parents: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
+    """As on CUDA, threads race for a slot's entry, and no result depends on who wins."""
     mask = uint64(len(table) - 1)
-    for place in range(len(movers)):
+    for place in range(start, stop):
+        if place + AHEAD < stop:
+            prefetch(table, bucket(movers[place + AHEAD], large_demes) & mask)
+            prefetch(movers, table[bucket(movers[place + AHEAD // 2], large_demes) & mask])
         mover = movers[place]
         at = bucket(mover, large_demes) & mask
-        while table[at] != EMPTY and not together(mover, movers[table[at]]):
+        while True:
+            holder = table[at]
+            if holder == EMPTY:
+                holder = compare_and_swap(table, at, uint32(EMPTY), uint32(place))
+            if holder == EMPTY:
+                break
+            if together(mover, movers[holder]):
+                index, heir = mover["index"], movers[holder]["index"]
+                atomic_add(tallies, 2 * heir + SIZE, tallies[index, SIZE])
+                atomic_add(tallies, 2 * heir + SIGNATURE, tallies[index, SIGNATURE])
+                parents[index], mover["run"] = heir, MERGED
+                break
             at = (at + uint64(PROBE)) & mask
-        if table[at] == EMPTY:
-            table[at] = place
-        else:
-            index, heir = mover["index"], movers[table[at]]["index"]
-            tallies[heir, SIZE] += tallies[index, SIZE]
-            tallies[heir, SIGNATURE] += tallies[index, SIGNATURE]
-            parents[index], mover["run"] = heir, MERGED
 
 
 @cpu_loop
@@ -107,11 +123,19 @@ class CpuBatch(Batch):
         threads.each(work, threads.spans(self.live, least, per_thread))
 
     def _merge(self, size: int, large_demes: bool) -> None:
-        self.table[:size] = EMPTY
-        _merge(self.movers[: self.live], self.table[:size], large_demes, self.tallies, self.parents)
+        table = self.table[:size]
+
+        def work(span: slice) -> None:
+            _merge(self.movers, table, large_demes, self.tallies, self.parents, span.start, span.stop)
+
+        threads.each(lambda span: table[span].fill(EMPTY), threads.spans(size, 64 * WORTH_A_THREAD))
+        threads.each(work, threads.spans(self.live, WORTH_A_THREAD))
 
     def _unload(self, movers: np.ndarray, lineages: np.ndarray, first: int) -> None:
-        _unload(movers, self.tallies, self.parents, lineages, first)
+        def work(span: slice) -> None:
+            _unload(movers[span], self.tallies, self.parents, lineages, first + span.start)
+
+        threads.each(work, threads.spans(len(movers), WORTH_A_THREAD))
 
     def _heirs(self, heirs: np.ndarray) -> None:
         _heirs(self.parents, heirs)

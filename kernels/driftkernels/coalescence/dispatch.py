@@ -8,7 +8,7 @@ from numba.extending import overload
 from driftkernels.compiled import inlined
 
 
-def method(name: str) -> Callable[..., Any]:
+def method(name: str, optional: bool = False) -> Callable[..., Any]:
     """A function of (tables, *arguments) that calls that method of a NamedTuple, chosen at compile time."""
 
     def call(tables: Any, *arguments: Any) -> Any:
@@ -16,6 +16,8 @@ def method(name: str) -> Callable[..., Any]:
 
     @overload(call, jit_options={"forceinline": True})
     def choose(tables, *arguments):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        if optional and not hasattr(tables.instance_class, name):
+            return lambda tables, *arguments: None
         chosen = _jitable(getattr(tables.instance_class, name))
         return lambda tables, *arguments: chosen(tables, *arguments)
 

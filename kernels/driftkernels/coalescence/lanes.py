@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from driftkernels.coalescence import step
 from driftkernels.coalescence.lineages import KEY, SPECIATED, SPECIATION
-from driftkernels.coalescence.scenarios.interface import move
+from driftkernels.coalescence.scenarios.interface import move, prefetch_move
 from driftkernels.compiled import cpu_loop, inlined
 from driftkernels.portable import leading_zeros
 
@@ -106,6 +106,10 @@ def advance(
         if active <= FEW:
             break
         leaving, done = _take_rings(lanes, active, stop)
+        ahead = leaving
+        while ahead:
+            i, ahead = _pop(ahead)
+            prefetch_move(tables, lanes.cell[i], lanes.fresh[i])
         while leaving:
             i, leaving = _pop(leaving)
             cell, level = move(tables, lanes.cell[i], lanes.draw[i], lanes.fresh[i])

@@ -14,7 +14,7 @@ from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
 from driftkernels.coalescence.diversity import diversity
 from driftkernels.coalescence.engine import Checkpoint, Engine
 from driftkernels.coalescence.landscape import Infinite, KernelMap, Noise, NonSpatial, Normal
-from driftkernels.coalescence.lineages import Share
+from driftkernels.coalescence.lineages import LINEAGE, Share
 from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.timeline import Epoch, Timeline
 
@@ -49,6 +49,25 @@ def test_threads_slices_blocks_and_memory_change_nothing(
     chosen = Settings(memory=piece * BYTES_PER_LINEAGE, slices=slices, **launch)
     with threads.limit(cores):
         assert outcome(engine(name, backend=backend, settings=chosen)) == plain(name)
+
+
+@pytest.mark.parametrize("slots", [3, 1000, 300_000])
+def test_threads_that_race_for_the_same_slots_lose_no_lineage(slots):
+    rng = np.random.default_rng(slots)
+    lineages = np.zeros(1 << 20, LINEAGE)
+    lineages["cell"] = np.tile(rng.integers(slots, size=len(lineages) // 4), 4)  # each thread's are the same
+    lineages["size"], lineages["signature"] = rng.integers(1, 100, (2, len(lineages)))
+    batch = cpu.CpuBatch()
+    batch.load(lineages)
+    with threads.limit(4):
+        batch.merge(large_demes=False)
+        merged = batch.unload()
+    assert np.array_equal(merged["cell"][batch.heirs()], lineages["cell"])
+    merged = np.sort(merged, order="cell")
+    cells, group = np.unique(lineages["cell"], return_inverse=True)
+    assert np.array_equal(merged["cell"], cells)
+    for tally in ("size", "signature"):
+        assert np.array_equal(merged[tally], np.bincount(group, lineages[tally]))
 
 
 @pytest.mark.parametrize("name", ["matrix", "infinite"])

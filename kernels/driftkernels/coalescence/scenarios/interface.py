@@ -9,6 +9,8 @@ numba compiles for the CPU and for CUDA:
   and `chain(draw, fresh)` gives more.
 
 The leaving share may include jumps that turn out to stay. The remainder must be jumps that certainly do.
+
+Large tables may also have `prefetch_move(cell, fresh)`, which only the CPU calls, a little before `move`.
 """
 
 import functools
@@ -27,6 +29,7 @@ from driftkernels.portable import bits_of, high_product, product
 deme = method("deme")
 rates = method("rates")
 move = method("move")
+prefetch_move = method("prefetch_move", optional=True)
 
 # A cell's rates in 2**-62 of the landscape's highest turnover halved `halvings` times:
 # (turnover, leaving, looking down per level, halvings, 1 if lineages speciate there).

@@ -9,6 +9,7 @@ from scipy.sparse import csgraph
 
 from driftkernels.coalescence.alias import alias_table
 from driftkernels.coalescence.cells import cell_at, position
+from driftkernels.coalescence.cpu_memory import prefetch
 from driftkernels.coalescence.landscape import MatrixMap, NonSpatial, SpatiallyImplicit
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, rates_of
 from driftkernels.compiled import cpu_kernel, inlined
@@ -41,6 +42,12 @@ class Network(NamedTuple):
         own, other = self.exits[exit, OWN], self.exits[exit, OTHER]
         parent = own if high(fresh * exits) < self.exits[exit, KEEP] else other
         return parent, below(chain(draw, fresh)[0], self.cells[_row(self, parent), SLOTS])
+
+    def prefetch_move(self, cell: int, fresh: int) -> None:
+        row = _row(self, cell)
+        first = (self.cells[row, FIRST_EXIT] + high_product(fresh, self.cells[row, EXITS])) * uint64(3)
+        prefetch(self.exits, first)
+        prefetch(self.exits, first + uint64(OTHER))  # the row may span two cache lines
 
 
 @inlined
