@@ -107,7 +107,9 @@ def advance(
             break
         leaving, done = _take_rings(lanes, active, stop)
         ahead = leaving
-        while ahead:
+        for _ in range(WIDTH):  # LLVM drops a bounded loop, not a `while`, where there is nothing to prefetch
+            if not ahead:
+                break
             i, ahead = _pop(ahead)
             prefetch_move(tables, lanes.cell[i], lanes.fresh[i])
         while leaving:
