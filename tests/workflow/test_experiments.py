@@ -64,6 +64,11 @@ def results(folder):
     }
 
 
+def test_a_simulations_log_says_what_ran_where_and_for_how_long(finished):
+    log = (finished[0] / "results/logs/simulate/pond.log").read_text()
+    assert re.search(r"simulating on cpu .*individuals: 200, runs: 1,.*\n.*simulated in [\d.]+ s", log)
+
+
 def test_loss_has_the_sweep_as_a_dimension_and_warns_of_a_sample(finished):
     folder, output = finished
     loss = xr.load_dataset(folder / "results/experiments/forest/loss.nc")

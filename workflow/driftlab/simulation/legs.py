@@ -1,16 +1,21 @@
 """The work of the rules that simulate: shards, legs that end in a pause, the last leg, and the summary."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
-from driftkernels.backend import Backend, resolve
+from driftkernels import threads
+from driftkernels.backend import Backend, device_name, resolve
 from driftlab import artefacts, community, scenario_file
 from driftlab.files import PathLike
 from driftlab.simulation import lineage_file, running, summary
 from driftlab.simulation.checkpoints import Checkpoints
+
+log = logging.getLogger("driftlab")
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,18 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
     identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard])
     checkpoints = Checkpoints(leg.checkpoint, identity)
     used: Backend = "cpu"
+    began = perf_counter()
     if leg.engine == "sequential":
         resolve(backend)  # `cuda` with no GPU is an error whatever the engine
+        _announce(setup, used)
         state = running.sequentially(setup)
     else:
         runner = running.runner(setup, backend, leg.community, memory_gb, checkpoints=checkpoints)
         earlier, used = [lineage_file.read(setup, path) for path in leg.earlier], runner.backend
+        _announce(setup, used)
         shard = leg.shard and running.Shard(*leg.shard)
         state = runner.shard(shard, earlier, leg.before) if shard else runner.leg(earlier, leg.before)
+    log.info("simulated in %.2f s, with any compiling", perf_counter() - began)
 
     def provenance(kind: str) -> dict[str, Any]:
         return artefacts.derived(kind, [leg.scenario, *leg.earlier], backend=used)
@@ -52,6 +61,13 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
     if "diversity" in outputs:
         artefacts.write(summary.diversity(setup, state), outputs["diversity"], provenance("diversity"))
     checkpoints.discard()
+
+
+def _announce(setup: scenario_file.Setup, backend: Backend) -> None:
+    log.info(
+        "simulating on %s (%s); individuals: %d, runs: %d, CPU threads: %d",
+        backend, device_name(backend), setup.sample.size, setup.runs, threads.count(),
+    )  # fmt: skip
 
 
 def summarise(
