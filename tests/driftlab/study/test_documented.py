@@ -41,6 +41,15 @@ def test_a_study_in_the_manual_is_valid_and_simulates_if_it_needs_no_file(name):
             assert 1 < summary["richness"].item() < summary["individuals"].item()
 
 
+def test_the_two_ways_into_the_engine_that_the_manual_shows_agree():
+    names = {}
+    for block in re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/kernels.md").read_text("utf-8"), re.M | re.S
+    ):
+        exec(block, names)
+    assert (names["summary"]["richness"].values == names["richness"]).all()
+
+
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(ROOT)))
 def test_a_shipped_study_is_valid(path):
     assert load(path).study.model_fields_set == set(read_yaml(path))
