@@ -28,9 +28,10 @@ install: $(STAMPS)
 reference: install
 	.venv/bin/python -m driftlab.study.reference
 
+# pip would compile on one core, and the packages' own tests too.
 $(STAMPS): pyproject.toml constraints.txt | .venv/bin/pip
-	.venv/bin/python -m pip install --constraint constraints.txt --editable '.[$(subst $() ,$(comma),$(WANTED))]'
-	.venv/bin/python -m compileall -q kernels workflow/driftlab
+	.venv/bin/python -m pip install --no-compile --constraint constraints.txt --editable '.[$(subst $() ,$(comma),$(WANTED))]'
+	-.venv/bin/python -m compileall -q -j 0 -x /tests/ .venv/lib kernels workflow/driftlab
 	@mkdir -p .venv/installed && touch $(STAMPS)
 
 .venv/bin/pip:
