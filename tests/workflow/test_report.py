@@ -11,7 +11,7 @@ import pytest
 from tests.workflow.running import rules_run, run
 
 from driftlab.locations import ROOT, SNAKEFILE
-from driftlab.study.load import read_yaml
+from driftlab.study.syntax import read_yaml
 
 HOSTILE = "<script>alert(1)<script> =1+1 $(x) {y} $a_b_c$"
 MAPS = ["<script src=x> $(x) $a_b_c$.npy", "=plain.npy"]

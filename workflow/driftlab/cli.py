@@ -13,7 +13,7 @@ from driftlab.errors import InputError
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from driftlab.study.load import read_yaml
+    from driftlab.study.syntax import read_yaml
 
     study = Path(arguments.study).absolute()
     study = study / "study.yaml" if study.is_dir() else study

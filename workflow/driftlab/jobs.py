@@ -1,6 +1,7 @@
 """What every Snakemake script runs inside."""
 
 import contextlib
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ def job(snakemake: Any) -> Iterator[None]:
     """Log to the rule's log, show warnings on the terminal too, and report users' mistakes plainly."""
     from driftkernels import threads
 
+    # The imports hold no garbage, and searching them for it would take a sixth of a short job.
+    gc.freeze()
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
     terminal.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))

@@ -39,7 +39,8 @@ if COMPUTING:
             machine=f"{QUALIFIED}/machines/{MACHINE}.nc",
         log:
             f"{LOGS}/accuracy/machines/{MACHINE}.log",
-        threads: workflow.cores
+        # The quick set is mostly compiling, so other jobs may run beside it.
+        threads: 1 if ACCURACY == Accuracy() and not GPUS else workflow.cores
         resources:
             **WHOLE_MACHINE,
         params:

@@ -1,5 +1,6 @@
 # The checked study, and the names that the other rule files share.
 
+import gc
 import os
 import shlex
 import sys
@@ -11,6 +12,8 @@ from snakemake.cli import get_argument_parser
 from driftlab import InputError, locations, machine
 from driftlab.sources import code
 from driftlab.study.load import from_config
+
+gc.freeze()  # as in a job: the imports hold no garbage, and searching them is slow
 
 # Snakemake starts jobs with Python's path unquoted, which fails if that holds a space. The name alone is safe.
 if shlex.quote(sys.executable) != sys.executable:

@@ -28,9 +28,9 @@ def use(settings: Mapping[str, Any]) -> None:
             "axes.spines.top": False,
             "axes.spines.right": False,
             "figure.constrained_layout.use": True,
+            "figure.dpi": settings["dpi"],
             "image.cmap": COLOUR_MAP,
             "legend.frameon": False,
-            "savefig.dpi": settings["dpi"],
             "pdf.fonttype": 42,
         },
     )
@@ -43,8 +43,13 @@ def literal(text: object) -> str:
 
 def save(figure: Figure, paths: Iterable[PathLike]) -> None:
     """Write a figure to each path, in the format of its suffix, and close it."""
-    for path in paths:
-        undated = {"CreationDate": None} if Path(path).suffix == ".pdf" else {}
-        with atomic(path) as temporary:
-            figure.savefig(temporary, bbox_inches="tight", metadata=undated)
+    # Laid out once for all formats, since that takes longer than drawing.
+    figure.draw_without_rendering()
+    box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
+    with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        for path in paths:
+            undated = {"CreationDate": None} if Path(path).suffix == ".pdf" else {}
+            with atomic(path) as temporary:
+                figure.savefig(temporary, bbox_inches=box, metadata=undated)
     plt.close(figure)

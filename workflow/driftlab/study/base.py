@@ -13,7 +13,10 @@ Item = TypeVar("Item")
 class Section(BaseModel):
     """A part of a study. A field's docstring is its entry in the schema and on the reference page."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    # Most jobs check few sections or none, so validators are built on first use.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
 
 
 def _number(value: Any) -> Any:

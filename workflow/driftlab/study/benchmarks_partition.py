@@ -60,7 +60,7 @@ class PartitionSuite(Suite):
     """The items' types. A record's name gives its bytes. Tuning covers the sizes of these types."""
     flag_types: OneOrMore[FlagType] = ["uint8"]
     """The flags' types, for the variants that take flags."""
-    sizes: OneOrMore[Size] = [2**16, 2**19, 2**22]
+    sizes: OneOrMore[Size] = [2**15, 2**18, 2**21]
     """Lengths of the input, in items (`1e6`, `2^24`) or bytes (`64 MiB`)."""
     cpu_sizes: list[Size] | None = None
     """Lengths for the CPU, if not `sizes`. An empty list leaves the CPU out."""

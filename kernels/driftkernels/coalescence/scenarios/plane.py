@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numba import int64, uint64
-from scipy import ndimage
 
 from driftkernels.coalescence.cells import cell_at, position, shifted
 from driftkernels.coalescence.landscape import KernelMap
@@ -98,7 +98,7 @@ def largest_within(plane: Plane, maxima: np.ndarray, reach: int) -> np.ndarray:
     tiles = -(-reach // side) + (side > 1)  # the last tile of a row may be narrow
     size = [2 * min(tiles, length) + 1 for length in maxima.shape]
     mode = "wrap" if plane.wraps else "constant"
-    return ndimage.maximum_filter(maxima, size, mode=mode, cval=int(plane.outside_deme))
+    return scipy.ndimage.maximum_filter(maxima, size, mode=mode, cval=int(plane.outside_deme))
 
 
 def scenario_on(plane: Plane, tables: tuple, turnover: float) -> Scenario:
