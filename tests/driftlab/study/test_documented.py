@@ -3,21 +3,23 @@
 import re
 
 import jsonschema
+import numpy as np
 import pytest
 import yaml
+from tests.manual import PAGES, blocks, execute
 
 import driftlab
 from driftlab.locations import ROOT
 from driftlab.study import reference
-from driftlab.study.load import from_config, load, read_yaml
+from driftlab.study.load import from_config, load
 from driftlab.study.model import Study
 from driftlab.study.scenario import input_files
+from driftlab.study.syntax import read_yaml
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHOWN = {
     f"{page.name}-{at}": yaml.safe_load(block)
     for page in PAGES
-    for at, block in enumerate(re.findall(r"^```yaml\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    for at, block in enumerate(blocks(page, "yaml"))
 }
 SHIPPED = sorted([*ROOT.glob("config/*.yaml"), *ROOT.glob("examples/*/study.yaml")])
 MAP = {"kind": "map", "habitat": "habitat.tif", "dispersal": {"kind": "normal", "sigma": 1}}
@@ -42,12 +44,26 @@ def test_a_study_in_the_manual_is_valid_and_simulates_if_it_needs_no_file(name):
 
 
 def test_the_two_ways_into_the_engine_that_the_manual_shows_agree():
-    names = {}
-    for block in re.findall(
-        r"^```python\n(.*?)^```", (ROOT / "docs/kernels.md").read_text("utf-8"), re.M | re.S
-    ):
-        exec(block, names)
+    names = execute("docs/kernels.md")
     assert (names["summary"]["richness"].values == names["richness"]).all()
+
+
+def test_the_manuals_partitions_are_those_in_its_comments():
+    names = execute("docs/partition.md")
+    calls = re.findall(r"^(.*) = .*  # (.*)", *blocks("docs/partition.md", "python"), re.M)
+    assert len(calls) == 3
+    for results, comment in calls:
+        assert ", ".join(str(names[name]) for name in results.split(", ")) == comment
+
+
+def test_the_manuals_searches_agree_with_all_distances():
+    random = np.random.default_rng(0)
+    points, centres, mass = random.uniform(0, 9, (40, 2)), random.uniform(0, 9, (7, 2)), np.arange(40.0)
+    given = {"points": points, "queries": centres, "centres": centres, "q": 0, "k": 2, "mass": mass}
+    names = execute("docs/search.md", **given, lower=points, upper=points, radii=2.5, totals=np.zeros(7))
+    near = np.linalg.norm(centres[:, None] - points, axis=2) <= 2.5
+    assert names["counts"].tolist() == near.sum(axis=1).tolist()
+    assert names["totals"].tolist() == (near @ mass).tolist()
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(ROOT)))
