@@ -37,15 +37,13 @@ class Network(NamedTuple):
 
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
         row = _row(self, cell)
-        exits = self.cells[row, EXITS]
-        exit = self.cells[row, FIRST_EXIT] + high_product(fresh, exits)
+        exits, exit = self.cells[row, EXITS], _exit(self, row, fresh)
         own, other = self.exits[exit, OWN], self.exits[exit, OTHER]
         parent = own if high(fresh * exits) < self.exits[exit, KEEP] else other
         return parent, below(chain(draw, fresh)[0], self.cells[_row(self, parent), SLOTS])
 
     def prefetch_move(self, cell: int, fresh: int) -> None:
-        row = _row(self, cell)
-        first = (self.cells[row, FIRST_EXIT] + high_product(fresh, self.cells[row, EXITS])) * uint64(3)
+        first = _exit(self, _row(self, cell), fresh) * uint64(3)
         prefetch(self.exits, first)
         prefetch(self.exits, first + uint64(OTHER))  # the row may span two cache lines
 
@@ -53,6 +51,11 @@ class Network(NamedTuple):
 @inlined
 def _row(network: Network, cell: int) -> int:
     return uint64(high(cell)) * uint64(uint32(network.width)) + uint64(uint32(cell))
+
+
+@inlined
+def _exit(network: Network, row: int, fresh: int) -> int:
+    return network.cells[row, FIRST_EXIT] + high_product(fresh, network.cells[row, EXITS])
 
 
 @cpu_kernel
