@@ -9,7 +9,7 @@ from driftkernels.backend import Backend
 from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share, is_live, is_species
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.scenarios.interface import Scenario
-from driftkernels.partition import three_way
+from driftkernels.partition import Scratch, three_way
 
 BYTES_PER_LINEAGE = 3 * MOVER.itemsize + 16 + 4 + 16
 MOST_LINEAGES = 1 << 30
@@ -29,6 +29,7 @@ class Batch(ABC):
 
     def __init__(self) -> None:
         self.capacity = self.loaded = self.live = self.ended = 0
+        self.scratch = Scratch()
 
     def seed(self, sample: Sample, share: Share, first: int, count: int) -> None:
         """Fill with `count` of a share's lineages, numbered run by run."""
@@ -47,9 +48,9 @@ class Batch(ABC):
     def merge(self, large_demes: bool) -> None:
         """Make one lineage of those in one slot, and set the species aside."""
         self._merge(table_size(self.live), large_demes)
-        places = self.spare, self.species[self.ended :], None
+        movers, places = self.movers[: self.live], (self.spare, self.species[self.ended :], None)
         live, ended, _ = three_way(
-            self.movers[: self.live], is_live, is_species, backend=self.backend, out=places
+            movers, is_live, is_species, backend=self.backend, out=places, scratch=self.scratch
         )
         self.movers, self.spare = self.spare, self.movers
         self.live, self.ended = len(live), self.ended + len(ended)

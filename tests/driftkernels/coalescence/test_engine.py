@@ -70,6 +70,18 @@ def test_threads_that_race_for_the_same_slots_lose_no_lineage(slots):
         assert np.array_equal(merged[tally], np.bincount(group, lineages[tally]))
 
 
+def test_slices_reuse_the_working_memory_of_their_partition(backend):
+    def observe(_):
+        scratch = (running.gpu or running.cpu).scratch
+        used.append(scratch.tiles if backend == "cuda" else scratch.bins)
+
+    used = []
+    running = engine("infinite", backend=backend, settings=Settings(handover=0), observer=observe)
+    running.run()
+    assert len(used) > 5 and used[0] is not None
+    assert all(each is used[0] for each in used)
+
+
 @pytest.mark.parametrize("name", ["matrix", "infinite"])
 def test_every_checkpoint_of_a_stream_resumes_to_the_same(name, backend):
     checkpoints, small = [], Settings(memory=300 * BYTES_PER_LINEAGE, handover=0)

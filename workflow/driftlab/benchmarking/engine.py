@@ -37,7 +37,7 @@ from driftlab.study.benchmarks_base import Limits
 from driftlab.study.benchmarks_engine import EngineSuite
 
 AUTO = "driftlab, auto"
-CHOICES = {"block": (64, 128, 256), "looks": (1, 2, 4), "thin_warps": (4, 8, 16)}
+CHOICES = {"block": (64, 128, 256), "looks": (1, 2, 4), "thin_warps": (2, 4, 8)}
 TRIALS = {"full GPU": replace(CASES["full_normal"], replicates=512), "few lineages": infinite(200, 2e-5, 32)}
 
 
