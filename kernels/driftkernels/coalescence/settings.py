@@ -13,7 +13,7 @@ class Settings:
     handover: int = 24  # lineages for each CPU thread, below which the CPU takes over from the GPU
     block: int = 128  # threads in a block of the kernel that advances lineages
     looks: int = 1  # rings that a GPU thread takes before its warp makes its moves
-    patient_looks: int = 6  # the same where moves are costly or rare
+    patient_looks: int = 3  # the same where moves are costly or rare
     in_turn: int = 16  # the most lineages that a GPU thread takes one after another
     thin_warps: int = 8  # warps for each multiprocessor that few lineages are spread over
 
