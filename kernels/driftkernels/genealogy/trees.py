@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftkernels.coalescence.cpu_memory import prefetch
 from driftkernels.compiled import cpu_kernel
 from driftkernels.genealogy.events import MERGE, MOVE
 
 ROOT = -1
+AHEAD = 16  # events, by which the loads of tips run ahead
 # A lineage's oldest node so far, that node's time, and the time of the event that made it.
 TIP = np.dtype([("node", "i8"), ("time", "f8"), ("met", "f8")], align=True)
 
@@ -24,19 +26,29 @@ def forest(
     individuals: int, start: float, time: np.ndarray, kind: np.ndarray, lineage: np.ndarray, heir: np.ndarray
 ) -> Forest:
     """From the columns of a run's sorted events, for a sample taken at the time `start`."""
-    times, parents = _nodes(individuals, start, time, kind, lineage, heir)
-    return Forest(times, parents, _by_parent(parents))
+    # NumPy asks for huge pages, which numba does not, and these are visited at random.
+    times, parents = np.full(2 * individuals, start), np.full(2 * individuals, ROOT, np.int32)
+    count = _nodes(time, kind, lineage, heir, np.empty(individuals, TIP), times, parents)
+    return Forest(times[:count], parents[:count], _by_parent(parents[:count], np.zeros(count + 1, np.int32)))
 
 
 @cpu_kernel
 def _nodes(
-    individuals: int, start: float, time: np.ndarray, kind: np.ndarray, lineage: np.ndarray, heir: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    times, parents = np.full(2 * individuals, start), np.full(2 * individuals, ROOT, np.int32)
-    tips, count = np.empty(individuals, TIP), individuals
+    time: np.ndarray,
+    kind: np.ndarray,
+    lineage: np.ndarray,
+    heir: np.ndarray,
+    tips: np.ndarray,
+    times: np.ndarray,
+    parents: np.ndarray,
+) -> int:
+    count = len(tips)
     for individual, tip in enumerate(tips):
-        tip["node"], tip["time"], tip["met"] = individual, start, -1.0
+        tip["node"], tip["time"], tip["met"] = individual, times[individual], -1.0
     for at in range(len(time)):
+        if at + AHEAD < len(time):
+            prefetch(tips, lineage[at + AHEAD])
+            prefetch(tips, heir[at + AHEAD])
         if kind[at] == MOVE:
             continue
         child, tip = tips[lineage[at]], tips[heir[at]]
@@ -49,12 +61,11 @@ def _nodes(
             times[count] = np.nextafter(times[count], np.inf)
         parents[child["node"]] = parents[tip["node"]] = count
         tip["node"], tip["time"], tip["met"], count = count, times[count], time[at], count + 1
-    return times[:count], parents[:count]
+    return count
 
 
 @cpu_kernel
-def _by_parent(parents: np.ndarray) -> np.ndarray:
-    places = np.zeros(len(parents) + 1, np.int32)
+def _by_parent(parents: np.ndarray, places: np.ndarray) -> np.ndarray:
     for parent in parents:
         places[parent + 1] += parent != ROOT
     for node in range(len(parents)):
