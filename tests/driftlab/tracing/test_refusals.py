@@ -70,6 +70,13 @@ def test_the_estimate_is_within_a_factor_of_two(tmp_path, keys):
     assert 0.5 < xr.load_dataset(traced(tmp_path, "all")).sizes["event"] / expected < 2
 
 
+@pytest.mark.parametrize("side", [10, 256])
+def test_an_ancestry_takes_its_estimated_room_beside_a_small_header(tmp_path, side):
+    simulated(tmp_path, plain(side, speciation=0.1))
+    header = traced(tmp_path, "ancestry").stat().st_size - side**2 * limits.BYTES_PER_EVENT["ancestry"]
+    assert abs(header) < 100_000
+
+
 def test_a_log_of_other_communities_is_not_kept(tmp_path):
     simulated(tmp_path, plain(seed=1))
     prepared(tmp_path, plain(seed=2))

@@ -65,7 +65,7 @@ def write(
     with atomic(path) as temporary:
         artefacts.write(community.located(header, setup.grid), temporary, {**attributes, "holds": holds})
         with netCDF4.Dataset(temporary, "a") as file:
-            columns, written = _columns(file, holds), 0
+            columns, written = _columns(file, holds, setup.sample.size * setup.runs), 0
             for piece in pieces:
                 events = piece[piece["kind"] == SPECIATION] if holds == "speciations" else piece
                 for name, column in columns.items():
@@ -75,15 +75,16 @@ def write(
             file["events"][:] = counts.reshape(setup.replicates, -1)
 
 
-def _columns(file: netCDF4.Dataset, holds: str) -> dict[str, Any]:
+def _columns(file: netCDF4.Dataset, holds: str, individuals: int) -> dict[str, Any]:
     file.createDimension("event", None)
+    storage: dict[str, Any] = {"zlib": True, "complevel": 1, "chunksizes": (CHUNK,)}
+    if holds == "ancestry":  # compressing it takes longer than tracing on a GPU, and its trees are far larger
+        storage = {"chunksizes": (min(CHUNK, individuals),)}
     columns: dict[str, Any] = {}
     for name, meaning in MEANINGS.items():
         if holds == "all" or not name.startswith("to_"):
             dtype = np.dtype(np.int8) if name == "kind" else EVENT[name]
-            columns[name] = file.createVariable(
-                name, dtype, ("event",), zlib=True, complevel=1, chunksizes=(CHUNK,), fill_value=False
-            )
+            columns[name] = file.createVariable(name, dtype, ("event",), fill_value=False, **storage)
             columns[name].long_name = meaning
             columns[name].set_var_chunk_cache(size=32 * CHUNK)
     columns["time"].units = "generations"

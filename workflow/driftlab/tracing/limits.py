@@ -18,7 +18,7 @@ log = logging.getLogger("driftlab")
 
 FEWER = "lower `sample.fraction` or `replicates`"
 MOST_EVENTS = 10**10
-BYTES_PER_EVENT = 16  # on disk
+BYTES_PER_EVENT = {"all": 16, "speciations": 16, "ancestry": 38}  # on disk
 BYTES_PER_INDIVIDUAL, BYTES_PER_RUN = 600, 10_000  # in memory; a replay keeps counts for every run
 
 
@@ -54,7 +54,7 @@ def check(setup: Setup, holds: str, folder: PathLike, richness: np.ndarray | Non
     smaller = (
         "use `events: speciations` or `genealogy: true`, raise `speciation`, or " * (holds == "all") + FEWER
     )
-    name, needed = f"a log of about {events:.2g} events", events * BYTES_PER_EVENT
+    name, needed = f"a log of about {events:.2g} events", events * BYTES_PER_EVENT[holds]
     if events > MOST_EVENTS:
         raise InputError(
             f"{name} would take about {needed / 1e9:,.0f} GB, past the limit of {MOST_EVENTS:.0e} events; "
