@@ -1,6 +1,7 @@
 """Figures of the accuracy stage."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from driftlab.figures import style
 from driftlab.files import PathLike
 
 INCHES_PER_FUNCTION = 0.15
+TITLE_LETTERS_PER_INCH = 9  # of a panel with its labels
 TOP = 12  # ULP. Larger errors and bounds are drawn at the top.
 BOUND_COLOUR = "#DDDDDD"
 EDGE_COLOURS = {
@@ -158,7 +160,9 @@ def _panels(titled: Iterator[tuple[str, pd.DataFrame]]) -> tuple[Figure, Sequenc
     panels = []
     for number, (title, rows) in enumerate(groups):
         axes = figure.add_subplot(math.ceil(len(groups) / columns), columns, number + 1)
-        axes.set_title(style.literal(title), loc="left", size=9, wrap=True)
+        # matplotlib would wrap at the figure's edge, past the next panel's title.
+        title = textwrap.fill(title, int(TITLE_LETTERS_PER_INCH * size[0] / columns))
+        axes.set_title(style.literal(title), loc="left", size=9)
         axes.set_xticks(range(len(rows)), rows.function, rotation=90, size=8)
         axes.set_xlim(-0.7, len(rows) - 0.3)
         axes.yaxis.set_major_formatter(_tick)
