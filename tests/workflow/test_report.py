@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from tests.workflow.running import rules_run, run
 
 from driftlab.locations import ROOT, SNAKEFILE
@@ -87,6 +88,16 @@ def test_figures_works_on_copied_results_with_no_maps_and_no_gpu(finished, tmp_p
     assert rules_run(output) == ["figures", "plot_diversity_meadow", "write_report"]
     before, after = (Page(each / "results/report.html").pictures() for each in (folder, tmp_path))
     assert after == {name: before[name] for name in ("landscape.png", "diversity.png")}
+
+
+def test_copied_figures_follow_new_settings_and_are_then_up_to_date(finished, tmp_path):
+    folder, study = finished
+    shutil.copytree(folder / "results", tmp_path / "results")
+    run(tmp_path, study | {"figures": {"dpi": 80}, "rules": []}, "figures")
+    figure = "results/figures/experiments/meadow/diversity.png"
+    before, after = (imread(each / figure).shape[1] for each in (folder, tmp_path))
+    assert after / before == pytest.approx(2, abs=0.1)
+    assert rules_run(run(tmp_path, None, "figures", "--dry-run")) == []
 
 
 def test_snakemakes_own_report_holds_the_figures_and_captions(finished):

@@ -2,6 +2,8 @@
 
 import os
 
+from snakemake.io import IOFile
+
 from driftlab.files import checksum
 
 REPORT = f"{RESULTS}/report.html"
@@ -27,7 +29,13 @@ def drawable():
 def redrawn(_):
     if not COMPUTING and not drawable():
         sys.exit(f"error: {RESULTS} holds no results of {PLAN.file} to draw; run the study first")
-    return [*drawable(), REPORT]
+    files = [*drawable(), REPORT]
+    # A copied figure comes without the record of its settings, and Snakemake would take it for up to date.
+    unrecorded = [
+        path for path in files if not workflow.persistence.metadata(IOFile(path, rules.figures.rule))
+    ]
+    workflow.dag.forcefiles.update(unrecorded)
+    return files
 
 
 def awaited_by_report(_):
