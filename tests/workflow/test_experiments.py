@@ -98,6 +98,12 @@ def test_an_edit_reruns_only_its_experiment_even_with_the_gate_deleted(folder):
     assert simulations(planned(folder, edited("pond", seed=1))) == ["pond"]
 
 
+def test_results_copied_without_snakemakes_records_are_kept_until_their_settings_change(folder):
+    shutil.rmtree(folder / ".snakemake")
+    assert "Nothing to be done" in planned(folder, STUDY)
+    assert simulations(planned(folder, edited("pond", seed=1))) == ["pond"]
+
+
 def test_a_changed_map_reruns_only_what_reads_it(folder):
     np.save(folder / "old.npy", np.full((6, 8), 5))
     assert simulations(planned(folder, None)) == ["forest/*/loss/baseline"]

@@ -1,5 +1,6 @@
 # From each experiment's settings to its summary.
 
+import json
 import os
 import re
 
@@ -33,7 +34,22 @@ def scenario_settings(case):
     return experiment.simulated() | ({} if loss is None else {"loss": experiment.loss.map_settings()})
 
 
+def renew_if_outdated(case):
+    """A copied scenario is judged by the settings stored in it, so that its simulations are kept if they fit."""
+    made, kept = (f"{EXPERIMENTS}/{case}/{name}" for name in (".scenario", "scenario.nc"))
+    if unrecorded(kept):
+        from driftlab import artefacts  # slow to import, and seldom needed here
+
+        try:
+            with artefacts.open_lazily(kept, "scenario") as stored:
+                if artefacts.settings_of(stored) != json.loads(json.dumps(scenario_settings(case))):
+                    workflow.dag.forcefiles.update([made, kept])
+        except InputError as error:
+            sys.exit(f"error: {error}")
+
+
 def scenario_files(wildcards):
+    renew_if_outdated(wildcards.case)
     experiment = type(CASES[wildcards.case][0])(**scenario_settings(wildcards.case))
     paths = map_files(experiment) + [path for path in [experiment.sample.lineages] if path]
     # A file that is missing is left for the job to report, with its key and the remedy.

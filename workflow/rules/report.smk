@@ -2,8 +2,6 @@
 
 import os
 
-from snakemake.io import IOFile
-
 from driftlab.files import checksum
 
 REPORT = f"{RESULTS}/report.html"
@@ -30,11 +28,7 @@ def redrawn(_):
     if not COMPUTING and not drawable():
         sys.exit(f"error: {RESULTS} holds no results of {PLAN.file} to draw; run the study first")
     files = [*drawable(), REPORT]
-    # A copied figure comes without the record of its settings, and Snakemake would take it for up to date.
-    unrecorded = [
-        path for path in files if not workflow.persistence.metadata(IOFile(path, rules.figures.rule))
-    ]
-    workflow.dag.forcefiles.update(unrecorded)
+    workflow.dag.forcefiles.update(filter(unrecorded, files))
     return files
 
 

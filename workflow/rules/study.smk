@@ -8,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from snakemake.cli import get_argument_parser
+from snakemake.io import IOFile
 
 from driftlab import InputError, locations, machine
 from driftlab.sources import code
@@ -47,6 +48,11 @@ POINTS = {name + point.subfolder: point for name, found in PLAN.points.items() f
 TARGETS = defaultdict(list)
 HELD = []
 FIGURES = {}
+
+
+def unrecorded(path):
+    """Whether a file came without Snakemake's record of its settings, and so would always pass for current."""
+    return os.path.exists(path) and not workflow.persistence.metadata(IOFile(path, rules.figures.rule))
 
 
 wildcard_constraints:
