@@ -40,12 +40,9 @@ def renew_if_outdated(case):
     if unrecorded(kept):
         from driftlab import artefacts  # slow to import, and seldom needed here
 
-        try:
-            with artefacts.open_lazily(kept, "scenario") as stored:
-                if artefacts.settings_of(stored) != json.loads(json.dumps(scenario_settings(case))):
-                    workflow.dag.forcefiles.update([made, kept])
-        except InputError as error:
-            sys.exit(f"error: {error}")
+        with exit_on_mistake(), artefacts.open_lazily(kept, "scenario") as stored:
+            if artefacts.settings_of(stored) != json.loads(json.dumps(scenario_settings(case))):
+                workflow.dag.forcefiles.update([made, kept])
 
 
 def scenario_files(wildcards):

@@ -17,8 +17,6 @@ OWN_ONSTART = globals().get("onstart", lambda: None)
 
 onstart:
     # In place of Snakemake's lock, which a killed run leaves behind.
-    try:
+    with exit_on_mistake():
         locks.hold_results(RESULTS)
-    except InputError as error:
-        sys.exit(f"error: {error}")
     OWN_ONSTART()

@@ -10,7 +10,8 @@ from pathlib import Path
 from snakemake.cli import get_argument_parser
 from snakemake.io import IOFile
 
-from driftlab import InputError, locations, machine
+from driftlab import locations, machine
+from driftlab.errors import exit_on_mistake
 from driftlab.sources import code
 from driftlab.study.load import from_config
 
@@ -21,13 +22,11 @@ if shlex.quote(sys.executable) != sys.executable:
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     sys.executable = os.path.basename(sys.executable)
 
-try:
+with exit_on_mistake():
     if workflow.modifier.is_main_snakefile():
         PLAN = from_config(config, workflow.overwrite_configfiles or [], locations.DEFAULT_STUDY)
     else:  # as a module, whose study is the `config` that it was given
         PLAN = from_config(config, [])
-except InputError as error:
-    sys.exit(f"error: {error}")
 
 STUDY = PLAN.study
 RESULTS = Path(STUDY.results).expanduser().as_posix()
