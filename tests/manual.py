@@ -2,7 +2,7 @@
 
 import re
 
-from driftlab.locations import ROOT
+from driftlab.runtime.locations import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

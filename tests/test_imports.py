@@ -4,7 +4,7 @@ import ast
 import subprocess
 import sys
 
-from driftlab.locations import ROOT
+from driftlab.runtime.locations import ROOT
 
 
 def importers(package, *folders):

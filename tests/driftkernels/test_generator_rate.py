@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftkernels.generator_rate import KEY, cpu
-from driftlab.benchmarking.engine_ceiling import plain_philox
+from driftlab.benchmarking.engine.ceiling import plain_philox
 
 # Random123's known answer for Philox 4x32 with seven rounds, whose key is KEY.
 DIGITS_OF_PI = [0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344]

@@ -10,10 +10,11 @@ import pytest
 import xarray as xr
 import yaml
 
-from driftlab import api, artefacts
-from driftlab.community import communities
+from driftlab import api
+from driftlab.genealogy.replay import replay
+from driftlab.runtime import artefacts
 from driftlab.simulation import legs
-from driftlab.tracing.replay import replay
+from driftlab.simulation.community import communities
 
 
 @pytest.fixture(params=range(1, artefacts.FORMAT_VERSION + 1))

@@ -7,7 +7,7 @@ import xarray as xr
 import yaml
 from tests.workflow.running import rules_run, run
 
-from driftlab import locations
+from driftlab.runtime import locations
 
 COLUMNS = [
     "function",

@@ -11,8 +11,8 @@ import pytest
 from tests.workflow.running import rules_run, run
 
 from driftkernels.compiled import cache_folder
-from driftlab import artefacts
 from driftlab.benchmarking import results
+from driftlab.runtime import artefacts
 
 STUDY = """
 backend: cpu

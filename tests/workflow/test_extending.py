@@ -14,7 +14,7 @@ from hatchling.builders.wheel import WheelBuilder
 from tests.workflow.running import rules_run, run
 
 from driftkernels.backend import cuda_obstacle
-from driftlab.locations import ROOT
+from driftlab.runtime.locations import ROOT
 
 
 def example(name, folder):

@@ -13,7 +13,7 @@ from tests.driftlab.maps import making
 from tests.manual import PAGES, blocks, execute
 from tests.workflow.running import rules_run, run
 
-from driftlab.locations import ROOT
+from driftlab.runtime.locations import ROOT
 from driftlab.study.syntax import read_yaml
 
 COMMANDS = {

@@ -11,7 +11,7 @@ import pytest
 from matplotlib.image import imread
 from tests.workflow.running import rules_run, run
 
-from driftlab.locations import ROOT, SNAKEFILE
+from driftlab.runtime.locations import ROOT, SNAKEFILE
 from driftlab.study.syntax import read_yaml
 
 HOSTILE = "<script>alert(1)<script> =1+1 $(x) {y} $a_b_c$"

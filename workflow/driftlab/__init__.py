@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 
 __all__ = ["InputError", "simulate"]
 

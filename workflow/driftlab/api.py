@@ -9,11 +9,12 @@ import xarray as xr
 
 from driftkernels.backend import Backend, resolve
 from driftkernels.coalescence.state import State
-from driftlab import artefacts
-from driftlab.community import Community
-from driftlab.scenario_file import Setup
-from driftlab.simulation import estimates, running, summary
-from driftlab.simulation.preparation import prepare
+from driftlab.runtime import artefacts
+from driftlab.scenario import estimates
+from driftlab.scenario.preparation import prepare
+from driftlab.scenario.scenario_file import Setup
+from driftlab.simulation import running, summary
+from driftlab.simulation.community import Community
 from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated
 from driftlab.study.scenario import input_files

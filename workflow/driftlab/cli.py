@@ -8,8 +8,8 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from driftlab import locations
-from driftlab.errors import InputError
+from driftlab.runtime import locations
+from driftlab.runtime.errors import InputError
 
 
 def run(arguments: argparse.Namespace) -> None:

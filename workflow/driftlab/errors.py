@@ -1,21 +1,5 @@
-"""The error that users are meant to see."""
+"""For users' scripts: the error that is shown with no traceback."""
 
-import contextlib
-import sys
-from collections.abc import Iterator
+from driftlab.runtime.errors import InputError, exit_on_mistake
 
-
-class InputError(ValueError):
-    """A mistake in a study or an input file.
-
-    The message names the file, the key or cell, the value and the remedy. It is shown with no traceback.
-    """
-
-
-@contextlib.contextmanager
-def exit_on_mistake() -> Iterator[None]:
-    """End the program with an `InputError`'s message, where no job is there to report it."""
-    try:
-        yield
-    except InputError as error:
-        sys.exit(f"error: {error}")
+__all__ = ["InputError", "exit_on_mistake"]

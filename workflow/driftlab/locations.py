@@ -1,14 +1,13 @@
-"""Where the Snakefile and the files beside it are."""
+"""For users' workflows: where the Snakefile and the files beside it are."""
 
-from pathlib import Path
+from driftlab.runtime.locations import (
+    CAPTIONS,
+    DEFAULT_STUDY,
+    FIRST_STUDY,
+    PROFILES,
+    REPORT_TEMPLATE,
+    ROOT,
+    SNAKEFILE,
+)
 
-_beside_package = Path(__file__).resolve().parents[1]
-_installed = _beside_package / "driftlab_workflow"
-ROOT = _installed if (_installed / "Snakefile").exists() else _beside_package.parent
-
-SNAKEFILE = ROOT / "Snakefile"
-DEFAULT_STUDY = ROOT / "config" / "config.yaml"
-FIRST_STUDY = ROOT / "config" / "first.yaml"
-PROFILES = ROOT / "profiles"
-CAPTIONS = ROOT / "workflow" / "report"
-REPORT_TEMPLATE = _beside_package / "driftlab" / "report" / "page.html"
+__all__ = ["CAPTIONS", "DEFAULT_STUDY", "FIRST_STUDY", "PROFILES", "REPORT_TEMPLATE", "ROOT", "SNAKEFILE"]

@@ -1,6 +1,7 @@
 # The accuracy of this machine's arithmetic. Each machine keeps its own file, and the summaries join them.
 
-from driftlab.study.accuracy import USUAL_WORST_CASES, Accuracy
+from driftlab.study.accuracy import USUAL_WORST_CASES
+from driftlab.study.accuracy import Accuracy
 
 ACCURACY = STUDY.accuracy or Accuracy()
 QUALIFIED = f"{RESULTS}/accuracy"

@@ -1,6 +1,7 @@
 # Statistics of the simulated communities, and their comparison with a field census.
 
-from driftlab.study.analyses import input_files as survey_files, job_settings as analysis_settings
+from driftlab.study.analyses import input_files as survey_files
+from driftlab.study.analyses import job_settings as analysis_settings
 
 ANALYSIS_SETTINGS = {folder: analysis_settings(point.experiment) for folder, point in POINTS.items()}
 

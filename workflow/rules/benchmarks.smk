@@ -3,7 +3,7 @@
 import os
 
 from driftlab.benchmarking import stored
-from driftlab.study.benchmarks import Benchmarks
+from driftlab.study.benchmarks.section import Benchmarks
 
 BENCHMARKS = STUDY.benchmarks or Benchmarks()
 SUITES = BENCHMARKS.suites()
@@ -62,7 +62,7 @@ if COMPUTING:
             limits=BENCHMARKS.limits.model_dump(),
             backend=STUDY.backend,
             code=lambda wildcards: code(
-                "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"
+                "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}.suite"
             ),
         script:
             "../scripts/time_suite.py"
@@ -101,7 +101,7 @@ if COMPUTING:
             backend=STUDY.backend,
             store=f"{TUNED}/winners",
             code=lambda wildcards: code(
-                "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}"
+                "driftlab.benchmarking.suites", f"driftlab.benchmarking.{wildcards.suite}.suite"
             ),
         script:
             "../scripts/tune_suite.py"
@@ -131,7 +131,7 @@ rule plot_benchmarks:
     params:
         suites=list(SUITES),
         style=FIGURE_SETTINGS,
-        code=code("driftlab.figures.benchmarks", *(f"driftlab.figures.benchmarks_{name}" for name in SUITES)),
+        code=code("driftlab.figures.benchmarks.common", *(f"driftlab.figures.benchmarks.{name}" for name in SUITES)),
     script:
         "../scripts/plot_benchmarks.py"
 
@@ -146,7 +146,7 @@ rule plot_own_benchmarks:
         f"{LOGS}/benchmarks/own_figures.log",
     params:
         style=FIGURE_SETTINGS,
-        code=code("driftlab.figures.benchmarks"),
+        code=code("driftlab.figures.benchmarks.common"),
     script:
         "../scripts/plot_own_benchmarks.py"
 
@@ -161,6 +161,6 @@ rule plot_tuning:
         f"{LOGS}/tuning/figures.log",
     params:
         style=FIGURE_SETTINGS,
-        code=code("driftlab.figures.benchmarks_tuning"),
+        code=code("driftlab.figures.benchmarks.tuning"),
     script:
         "../scripts/plot_tuning.py"

@@ -38,7 +38,7 @@ def renew_if_outdated(case):
     """A copied scenario is judged by the settings stored in it, so that its simulations are kept if they fit."""
     made, kept = (f"{EXPERIMENTS}/{case}/{name}" for name in (".scenario", "scenario.nc"))
     if unrecorded(kept):
-        from driftlab import artefacts  # slow to import, and seldom needed here
+        from driftlab.runtime import artefacts  # slow to import, and seldom needed here
 
         with exit_on_mistake(), artefacts.open_lazily(kept, "scenario") as stored:
             if artefacts.settings_of(stored) != json.loads(json.dumps(scenario_settings(case))):
@@ -56,7 +56,7 @@ def scenario_files(wildcards):
 SCENARIO_PARAMS = {
     "settings": lambda wildcards: scenario_settings(wildcards.case),
     "loss": lambda wildcards: CASES[wildcards.case][1],
-    "code": code("driftlab.simulation.preparation"),
+    "code": code("driftlab.scenario.preparation"),
 }
 
 

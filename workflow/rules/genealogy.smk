@@ -61,7 +61,7 @@ if COMPUTING:
             backend=STUDY.backend,
         params:
             holds=lambda wildcards: EVENT_LOGS[wildcards.point][wildcards.stem],
-            code=code("driftlab.tracing.trace"),
+            code=code("driftlab.genealogy.trace"),
         script:
             "../scripts/trace_lineages.py"
 
@@ -75,7 +75,7 @@ if COMPUTING:
         log:
             f"{LOGS}/replay_events/{{point}}.log",
         params:
-            code=code("driftlab.tracing.replay"),
+            code=code("driftlab.genealogy.replay"),
         script:
             "../scripts/replay_events.py"
 
@@ -88,7 +88,7 @@ if COMPUTING:
         log:
             f"{LOGS}/replay_community/{{point}}.log",
         params:
-            code=code("driftlab.tracing.replay"),
+            code=code("driftlab.genealogy.replay"),
         script:
             "../scripts/replay_community.py"
 
@@ -101,7 +101,7 @@ if COMPUTING:
         log:
             f"{LOGS}/build_genealogy/{{point}}.log",
         params:
-            code=code("driftlab.tracing.genealogy"),
+            code=code("driftlab.genealogy.trees"),
         script:
             "../scripts/build_genealogy.py"
 

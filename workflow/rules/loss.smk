@@ -74,7 +74,7 @@ if COMPUTING:
             cases=lambda wildcards: list(loss_files(wildcards.experiment)),
             times=lambda wildcards: loss_times(wildcards.experiment),
             points=loss_points,
-            code=code("driftlab.loss"),
+            code=code("driftlab.analysis.loss"),
         script:
             "../scripts/summarise_loss.py"
 

@@ -2,7 +2,7 @@
 
 import os
 
-from driftlab.files import checksum
+from driftlab.runtime.files import checksum
 
 REPORT = f"{RESULTS}/report.html"
 JUDGED = ("validation", "accuracy")

@@ -1,6 +1,7 @@
 # What jobs ask of this machine, or of Slurm.
 
-from driftlab import locks, scheduling
+from driftlab.runtime import locks
+from driftlab.plan import scheduling
 
 CLUSTER = STUDY.cluster
 # The Snakefile is read before the executor is known. Only the Slurm profile counts GPUs by the node.

@@ -10,9 +10,10 @@ from pathlib import Path
 from snakemake.cli import get_argument_parser
 from snakemake.io import IOFile
 
-from driftlab import locations, machine
-from driftlab.errors import exit_on_mistake
-from driftlab.sources import code
+from driftlab.runtime import locations
+from driftlab.runtime import machine
+from driftlab.runtime.errors import exit_on_mistake
+from driftlab.plan.sources import code
 from driftlab.study.load import from_config
 
 gc.freeze()  # as in a job: the imports hold no garbage, and searching them is slow

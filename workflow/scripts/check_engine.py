@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from driftlab.jobs import job
+from driftlab.runtime.jobs import job
 from driftlab.validation.suite import write_group
 
 if TYPE_CHECKING:

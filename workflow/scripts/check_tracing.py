@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from driftlab.jobs import job
-from driftlab.tracing.limits import check_scenario
+from driftlab.genealogy.limits import check_scenario
+from driftlab.runtime.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from driftlab.exports.sites import write
-from driftlab.jobs import job
+from driftlab.runtime.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

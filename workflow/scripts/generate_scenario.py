@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from driftlab.jobs import job
-from driftlab.simulation.preparation import generate_scenario
+from driftlab.runtime.jobs import job
+from driftlab.scenario.preparation import generate_scenario
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

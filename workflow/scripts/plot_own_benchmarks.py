@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from driftlab.figures import benchmarks
-from driftlab.jobs import job
+from driftlab.figures.benchmarks import common as benchmarks
+from driftlab.runtime.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

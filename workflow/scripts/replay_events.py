@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from driftlab.jobs import job
-from driftlab.tracing.replay import write_replay
+from driftlab.genealogy.replay import write_replay
+from driftlab.runtime.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

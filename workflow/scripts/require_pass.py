@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from driftlab.jobs import job
 from driftlab.report.failures import require_pass
+from driftlab.runtime.jobs import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

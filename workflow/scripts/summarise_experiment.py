@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from driftlab.jobs import job
+from driftlab.runtime.jobs import job
 from driftlab.simulation.legs import summarise
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from tests.driftkernels.partition.test_partition import (
 from driftkernels import tuning
 from driftkernels.partition import Scratch, layout, partition, three_way, trial, two_way
 from driftkernels.partition.predicates import Predicate
-from driftlab.benchmarking.partition_cases import Workload
+from driftlab.benchmarking.partition.cases import Workload
 
 pytest.importorskip("numba_cuda")
 

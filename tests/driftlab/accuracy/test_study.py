@@ -5,7 +5,7 @@ import pytest
 
 from driftkernels import threads
 from driftlab.accuracy import tasks, worst_cases
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study.accuracy import Accuracy
 from driftlab.study.mistakes import validated
 

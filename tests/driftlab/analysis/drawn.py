@@ -6,7 +6,7 @@ import numpy as np
 
 from driftlab.analysis.site import Site
 from driftlab.analysis.suite import analyse
-from driftlab.community import Community
+from driftlab.simulation.community import Community
 from driftlab.study.analyses import SETTINGS
 
 

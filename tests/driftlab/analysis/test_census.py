@@ -5,7 +5,7 @@ from tests.driftlab.analysis.drawn import drawn, site_of
 from driftlab.analysis.census import Census
 from driftlab.analysis.site import Site
 from driftlab.analysis.suite import analyse
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study.analyses import Observed
 
 STEMS = """Tag,Latin,gx,gy,DBH

@@ -1,6 +1,6 @@
 import pytest
 
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study.analyses import job_settings
 from driftlab.study.sweep import points
 

@@ -12,8 +12,8 @@ from driftkernels.coalescence.landscape import KernelMap, Normal
 from driftkernels.search import lattice
 from driftlab.analysis import distances
 from driftlab.analysis.suite import analyse
-from driftlab.errors import InputError
 from driftlab.maps.grid import Grid
+from driftlab.runtime.errors import InputError
 from driftlab.study.analyses import Analysis, RichnessMap
 
 # a has 5 individuals, b 2, and c and d 1 each.

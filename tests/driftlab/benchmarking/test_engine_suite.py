@@ -11,16 +11,18 @@ import pytest
 
 import driftlab
 from driftkernels import threads, tuning
-from driftlab.benchmarking import engine, engine_runs, results
-from driftlab.benchmarking.engine_cases import CASES, Case, Richness, infinite
-from driftlab.benchmarking.engine_memory import peak_memory
+from driftlab.benchmarking import results
+from driftlab.benchmarking.engine import runs as engine_runs
+from driftlab.benchmarking.engine import suite as engine
+from driftlab.benchmarking.engine.cases import CASES, Case, Richness, infinite
+from driftlab.benchmarking.engine.memory import peak_memory
 from driftlab.benchmarking.harness import Bench, WrongResult
 from driftlab.benchmarking.tuner import Tuner
-from driftlab.errors import InputError
-from driftlab.figures import benchmarks_engine
+from driftlab.figures.benchmarks import engine as benchmarks_engine
+from driftlab.runtime.errors import InputError
 from driftlab.simulation import running
-from driftlab.study.benchmarks_base import Limits
-from driftlab.study.benchmarks_engine import CaseName, EngineSuite
+from driftlab.study.benchmarks.base import Limits
+from driftlab.study.benchmarks.engine import CaseName, EngineSuite
 from driftlab.study.mistakes import validated
 
 NOTHING = {"gpu_cases": [], "cpu_cases": [], "scaling": None}

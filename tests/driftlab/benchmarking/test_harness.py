@@ -11,9 +11,9 @@ from driftkernels import tuning
 from driftlab import InputError
 from driftlab.benchmarking import comparison, results, timing
 from driftlab.benchmarking.harness import Bench, WrongResult, memory, recording
-from driftlab.benchmarking.partition_cases import Workload
+from driftlab.benchmarking.partition.cases import Workload
 from driftlab.benchmarking.tuner import Trial, Tuner
-from driftlab.study.benchmarks_base import Limits
+from driftlab.study.benchmarks.base import Limits
 
 
 class Clock:

@@ -3,11 +3,13 @@ import shutil
 import pytest
 
 from driftlab import InputError
-from driftlab.benchmarking import partition, partition_rivals, results
+from driftlab.benchmarking import results
 from driftlab.benchmarking.harness import Bench
-from driftlab.study.benchmarks import Benchmarks
-from driftlab.study.benchmarks_base import Limits
-from driftlab.study.benchmarks_partition import PartitionSuite, items_in
+from driftlab.benchmarking.partition import rivals as partition_rivals
+from driftlab.benchmarking.partition import suite as partition
+from driftlab.study.benchmarks.base import Limits
+from driftlab.study.benchmarks.partition import PartitionSuite, items_in
+from driftlab.study.benchmarks.section import Benchmarks
 from driftlab.study.mistakes import validated
 
 

@@ -1,11 +1,12 @@
 import matplotlib.pyplot as plt
 import pytest
 
-from driftlab.benchmarking import results, search
+from driftlab.benchmarking import results
 from driftlab.benchmarking.harness import Bench
-from driftlab.figures.benchmarks_search import draw
-from driftlab.study.benchmarks_base import Limits
-from driftlab.study.benchmarks_search import SearchSuite
+from driftlab.benchmarking.search import suite as search
+from driftlab.figures.benchmarks.search import draw
+from driftlab.study.benchmarks.base import Limits
+from driftlab.study.benchmarks.search import SearchSuite
 
 VARIANTS = ["nearest", "count", "within"]
 

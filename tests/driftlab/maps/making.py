@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from driftlab.landscapes import resolve
 from driftlab.maps.grid import Grid
+from driftlab.scenario.landscapes import resolve
 from driftlab.study.mistakes import validated
 from driftlab.study.scenario import MapScenario
 

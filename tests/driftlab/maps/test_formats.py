@@ -7,8 +7,8 @@ import xarray as xr
 from scipy import sparse
 from tests.driftlab.maps.making import demes, resolved, tiff, transform
 
-from driftlab.errors import InputError
-from driftlab.maps import memory
+from driftlab.runtime import memory
+from driftlab.runtime.errors import InputError
 
 MAP = [[1, 0, 3], [4, 5, 6]]
 GAPPED = np.array([[1, np.nan, 3], [4, 5, 6]])

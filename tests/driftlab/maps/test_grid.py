@@ -3,8 +3,8 @@ import pytest
 import xarray as xr
 from tests.driftlab.maps.making import grid, transform
 
-from driftlab.errors import InputError
 from driftlab.maps.grid import WGS84, Grid
+from driftlab.runtime.errors import InputError
 
 
 def stored(path, grid):

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.driftlab.maps.making import demes, grid, resolved, tiff, transform
 
-from driftlab.errors import InputError
 from driftlab.maps.grid import WGS84, Grid
 from driftlab.maps.layers import read_labels, read_layer, read_mask
+from driftlab.runtime.errors import InputError
 from driftlab.study.scenario import MapFile
 
 

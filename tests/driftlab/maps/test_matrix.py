@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from tests.driftlab.maps.making import resolved, tiff
 
-from driftlab.errors import InputError
 from driftlab.maps import raster
+from driftlab.runtime.errors import InputError
 
 WEIGHTS = np.array([[0.5, 0.25, 0], [0, 0, 2], [1, 0, 3]])
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 from tests.driftlab.maps.making import resolved
 
-from driftlab.errors import InputError
 from driftlab.maps.layers import read_mask
+from driftlab.runtime.errors import InputError
 from driftlab.study.scenario import MapFile
 
 rasterio = pytest.importorskip("rasterio")

@@ -6,9 +6,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftlab.errors import InputError
 from driftlab.necsim import ron
 from driftlab.necsim.study import import_ron
+from driftlab.runtime.errors import InputError
 from driftlab.study.load import load
 
 NON_SPATIAL = "NonSpatial(area: (10, 2_0), deme: 3,)"

@@ -2,8 +2,8 @@
 
 import xarray as xr
 
+from driftlab.scenario.preparation import generate_scenario
 from driftlab.simulation import legs
-from driftlab.simulation.preparation import generate_scenario
 
 
 def simulate(folder, settings, loss=None, before=None, backend="cpu", memory_gb=None):

@@ -9,7 +9,8 @@ from tests.driftlab.simulation.jobs import simulate
 
 import driftlab
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
-from driftlab.simulation import checkpoints, lineage_file
+from driftlab.scenario import lineage_file
+from driftlab.simulation import checkpoints
 
 EXPERIMENT = {
     "scenario": {"kind": "non_spatial", "individuals": 400},

@@ -9,7 +9,7 @@ from tests.driftlab.simulation.jobs import simulate
 from tests.driftlab.simulation.slots import LIMIT, errors
 
 from driftkernels.coalescence.landscape import KernelMap, Normal
-from driftlab import loss
+from driftlab.analysis import loss
 from driftlab.validation import theory
 
 OLD, NEW = np.array([[4, 2, 3, 2]]), np.array([[2, 0, 3, 1]])

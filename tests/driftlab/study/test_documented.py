@@ -9,7 +9,7 @@ import yaml
 from tests.manual import PAGES, blocks, execute
 
 import driftlab
-from driftlab.locations import ROOT
+from driftlab.runtime.locations import ROOT
 from driftlab.study import reference
 from driftlab.study.load import from_config, load
 from driftlab.study.model import Study

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from driftlab import InputError, artefacts, locations
+from driftlab import InputError
 from driftlab.figures.validation import plot
+from driftlab.runtime import artefacts, locations
 from driftlab.study.load import from_config, load
 from driftlab.study.model import Figures
 from driftlab.study.validation import Published, Validation

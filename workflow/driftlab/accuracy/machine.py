@@ -10,11 +10,10 @@ import pandas as pd
 from driftkernels.backend import cuda_obstacle, device_name, driver_version, resolve
 from driftkernels.mathfn.row import Row
 from driftkernels.mathfn.screen import BIN_EDGES
-from driftlab import artefacts
 from driftlab.accuracy import results, tasks, worst_cases
-from driftlab.errors import InputError
-from driftlab.files import PathLike
-from driftlab.jobs import log
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.files import PathLike
 from driftlab.study.accuracy import Accuracy
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from driftkernels.mathfn.function import Function, Interval
-from driftlab import own_code
-from driftlab.errors import InputError
+from driftlab.runtime import own_code
+from driftlab.runtime.errors import InputError
 from driftlab.study.accuracy import OwnFunction
 from driftlab.study.mistakes import nearest
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from driftlab import artefacts
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 KIND, SUMMARY_KIND, WORST_CASES_KIND = "accuracy of one machine", "accuracy", "accuracy at worst cases"
 CASE_PREFIX = "case_"  # in a machine's file, where both tables lie

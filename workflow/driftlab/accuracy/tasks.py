@@ -19,8 +19,8 @@ from driftkernels.mathfn import edges, equal_bits, measure, table
 from driftkernels.mathfn.device import device_for
 from driftkernels.mathfn.function import Function, Interval
 from driftkernels.mathfn.row import Row
-from driftlab import own_code
 from driftlab.accuracy import own
+from driftlab.runtime import own_code
 from driftlab.study.accuracy import QUICK, Accuracy
 
 TASKS_PER_PROCESS = 16  # fewer would not repay a process's start and its compiling of the screen

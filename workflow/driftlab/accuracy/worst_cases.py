@@ -7,10 +7,9 @@ import pandas as pd
 
 from driftkernels.mathfn import table
 from driftkernels.mathfn.formats import FORMATS
-from driftlab.errors import InputError
-from driftlab.files import PathLike
-from driftlab.jobs import log
-from driftlab.tables import read_table
+from driftlab.maps.tables import read_table
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.files import PathLike
 
 COLUMNS = {"function": str, "dtype": str, "library": str, "input_hex": str, "error_ulp": float}
 

@@ -1,6 +1,5 @@
 """The species in parts of a site: quadrats, patches and survey plots."""
 
-import logging
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,10 @@ from driftkernels.coalescence.landscape import KernelMap, MatrixMap, Noise
 from driftkernels.search import within
 from driftlab.analysis.richness_map import check_size
 from driftlab.analysis.site import Site, Statistic, Tally, Variable, axis, described, ratio
-from driftlab.errors import InputError
 from driftlab.maps.layers import read_labels
+from driftlab.maps.tables import read_table
+from driftlab.runtime.errors import InputError, log
 from driftlab.study import analyses
-from driftlab.tables import read_table
-
-log = logging.getLogger("driftlab")
 
 
 class SpeciesArea(Statistic):

@@ -1,6 +1,5 @@
 """A field census as a community, and simulated communities cut to its footprint and size."""
 
-import logging
 import math
 from typing import Any
 
@@ -9,12 +8,10 @@ import pandas as pd
 
 from driftlab.analysis.richness_map import MOST_CELLS
 from driftlab.analysis.site import Site, Tally
-from driftlab.community import Community
-from driftlab.errors import InputError
+from driftlab.maps.tables import read_table
+from driftlab.runtime.errors import InputError, log
+from driftlab.simulation.community import Community
 from driftlab.study.analyses import Observed
-from driftlab.tables import read_table
-
-log = logging.getLogger("driftlab")
 
 ROUNDING = 1e-9  # cells; 0.6 / 0.2 must be 3
 

@@ -10,7 +10,7 @@ from driftkernels import threads
 from driftkernels.search import nearest
 from driftkernels.search.lattice import pairs_by_squared_distance
 from driftlab.analysis.site import Site, Statistic, Tally, Variable, axis, ratio
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study import analyses
 
 LADDER = np.array([0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 91, 128, 181, 256], float)

@@ -1,7 +1,6 @@
 """Joining the points of a sweep into one file for each analysis."""
 
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from driftlab import artefacts
 from driftlab.analysis import point
 from driftlab.analysis.fit import with_fit
 from driftlab.analysis.suite import STATISTICS
-from driftlab.files import PathLike
 from driftlab.maps.grid import Grid
-
-log = logging.getLogger("driftlab")
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike
 
 KIND = "analysis"
 # A rank or octave that a point does not reach holds nothing; any other value that it lacks is unknown.

@@ -7,12 +7,13 @@ from typing import Any
 
 import xarray as xr
 
-from driftlab import artefacts, scenario_file
 from driftlab.analysis.census import Census
 from driftlab.analysis.site import Site
 from driftlab.analysis.suite import analyse, prepared
-from driftlab.community import communities
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
+from driftlab.scenario import scenario_file
+from driftlab.simulation.community import communities
 from driftlab.study.analyses import SETTINGS, Analysis, Observed
 
 KIND = "statistics"

@@ -8,7 +8,7 @@ import xarray as xr
 
 from driftkernels.search.lattice import groups_within
 from driftlab.analysis.site import Site, Statistic, Tally, Variable, described
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study import analyses
 
 MOST_CELLS = 2**27

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import xarray as xr
 
-from driftlab.community import Community
 from driftlab.maps.grid import Grid
-from driftlab.own_scenario import Landscape
+from driftlab.scenario.own_scenario import Landscape
+from driftlab.simulation.community import Community
 
 
 class Site:

@@ -8,7 +8,7 @@ import xarray as xr
 from driftlab.analysis import abundance, areas, distances, richness_map
 from driftlab.analysis.census import Census
 from driftlab.analysis.site import Site, Statistic
-from driftlab.community import Community
+from driftlab.simulation.community import Community
 from driftlab.study.analyses import SETTINGS, Analysis, Observed
 
 STATISTICS: dict[str, type[Statistic]] = {

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from driftlab.benchmarking import results
-from driftlab.errors import InputError
-from driftlab.files import PathLike
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
 
 EVENT_BLUR = 2e-6  # seconds; a difference of two times involves four CUDA events, each good to about 0.5 us
 VERDICTS = ("slower", "faster", "within noise", "only in A", "only in B")

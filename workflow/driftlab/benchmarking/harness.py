@@ -12,13 +12,12 @@ import numpy as np
 
 from driftkernels import threads
 from driftkernels.backend import Backend, device_name, driver_version, resolve
-from driftlab import artefacts
 from driftlab.benchmarking import on_host, results
 from driftlab.benchmarking.timing import Clock, Timing, measure
-from driftlab.errors import InputError
-from driftlab.files import PathLike
-from driftlab.jobs import log
-from driftlab.study.benchmarks_base import Limits
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.files import PathLike
+from driftlab.study.benchmarks.base import Limits
 
 Case = Mapping[str, str | int | float]
 CLOCKS: dict[Backend, Clock] = {"cuda": "events", "cpu": "wall"}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftkernels import threads
-from driftlab.maps.memory import machine_memory
+from driftlab.runtime.memory import machine_memory
 
 
 def fill(array: np.ndarray, byte: int) -> None:

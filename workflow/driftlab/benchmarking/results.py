@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from driftlab import artefacts
 from driftlab.benchmarking.timing import noise
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 KIND = "benchmarks"
 OURS = "driftlab"

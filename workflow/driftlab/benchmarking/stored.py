@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from driftlab.files import checksum
-from driftlab.study.benchmarks import SUITES
+from driftlab.runtime.files import checksum
+from driftlab.study.benchmarks.section import SUITES
 
 BUILT_IN = tuple(SUITES)
 

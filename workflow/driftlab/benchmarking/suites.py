@@ -1,7 +1,7 @@
 """The jobs that run a suite.
 
-A suite NAME has a section in `driftlab.study.benchmarks`, a module `driftlab.benchmarking.NAME` with
-`run(bench, settings)` and perhaps `tune(tuner, settings)`, and a module `driftlab.figures.benchmarks_NAME`.
+A suite NAME has a section in `driftlab.study.benchmarks`, a module `driftlab.benchmarking.NAME.suite` with
+`run(bench, settings)` and perhaps `tune(tuner, settings)`, and a module `driftlab.figures.benchmarks.NAME`.
 """
 
 import importlib
@@ -10,9 +10,9 @@ from typing import Any
 
 from driftlab.benchmarking.harness import Bench
 from driftlab.benchmarking.tuner import Tuner
-from driftlab.files import PathLike
-from driftlab.study.benchmarks import SUITES
-from driftlab.study.benchmarks_base import Limits
+from driftlab.runtime.files import PathLike
+from driftlab.study.benchmarks.base import Limits
+from driftlab.study.benchmarks.section import SUITES
 
 
 def run(
@@ -30,4 +30,4 @@ def tune(suite: str, settings: Mapping[str, Any], backend: str, path: PathLike, 
 
 
 def _module(suite: str) -> Any:
-    return importlib.import_module(f"driftlab.benchmarking.{suite}")
+    return importlib.import_module(f"driftlab.benchmarking.{suite}.suite")

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from driftlab.study.benchmarks_base import Limits
+from driftlab.study.benchmarks.base import Limits
 
 Clock = Literal["events", "wall"]
 QUARTILES_IN_SIGMAS = 1.349  # of a normal distribution

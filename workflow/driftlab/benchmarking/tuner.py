@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from driftkernels import threads, tuning
 from driftkernels.backend import Backend
 from driftkernels.tuning import Settings
-from driftlab import artefacts
 from driftlab.benchmarking import results
 from driftlab.benchmarking.harness import Bench, describe
 from driftlab.benchmarking.timing import Clock
-from driftlab.files import PathLike, atomic
-from driftlab.jobs import log
-from driftlab.study.benchmarks_base import Limits
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike, atomic
+from driftlab.study.benchmarks.base import Limits
 
 KIND = "tuning"
 BRIEF = Limits(seconds=0.002, repeats=3)

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from driftkernels.genealogy.events import MERGE, SPECIATION
-from driftlab.exports.names import run_file
-from driftlab.files import PathLike, atomic, require_disk
-from driftlab.tracing import event_log
+from driftlab.genealogy import event_log
+from driftlab.runtime.files import PathLike, atomic, require_disk, run_file
 
 COLUMNS = {"lineage": "reference", "time": "time", "x": "x", "y": "y", "slot": "index", "kind": "type"}
 BYTES_PER_ROW = 40

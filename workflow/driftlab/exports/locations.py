@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import feather
 
-from driftlab.community import communities
-from driftlab.exports.names import SPECIES_BYTES, run_file
-from driftlab.files import PathLike, atomic
+from driftlab.exports.names import SPECIES_BYTES
+from driftlab.runtime.files import PathLike, atomic, run_file
+from driftlab.simulation.community import communities
 
 
 def write(community: PathLike, folder: PathLike) -> None:

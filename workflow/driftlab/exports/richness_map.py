@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import rasterio
 
-from driftlab import artefacts
 from driftlab.analysis import point
-from driftlab.files import PathLike, atomic
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike, atomic
 
 
 def write(statistics: PathLike, path: PathLike) -> None:

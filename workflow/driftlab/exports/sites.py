@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from driftlab.community import Community, communities
-from driftlab.errors import InputError
-from driftlab.exports.names import run_file
-from driftlab.files import PathLike, atomic, require_disk
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike, atomic, require_disk, run_file
+from driftlab.simulation.community import Community, communities
 
 MOST_ENTRIES = 2**31 - 1  # in one run's table; R's matrices hold no more for most purposes
 

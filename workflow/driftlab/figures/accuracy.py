@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from driftlab import artefacts
 from driftlab.accuracy import results
 from driftlab.figures import style
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 INCHES_PER_FUNCTION = 0.15
 TITLE_LETTERS_PER_INCH = 9  # of a panel with its labels

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from driftlab import artefacts
 from driftlab.figures import series, style
-from driftlab.files import PathLike
 from driftlab.maps.grid import Grid
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 BEST_SHOWN = 3
 RANKED_SHOWN = 20

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from driftlab import artefacts
 from driftlab.analysis.gather import over_sweep
 from driftlab.figures import style
 from driftlab.figures.analyses import Curve, curves
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 CURVES = {
     "species_ages": Curve("time", "share", "Age (generations)", "Share of species that are younger", "log"),

@@ -9,10 +9,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from driftlab import artefacts
 from driftlab.figures import series
-from driftlab.files import PathLike
 from driftlab.maps.grid import Grid
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 MOST_PIXELS = 800  # along a map's side
 BARE = "#F2F0EB"

@@ -12,10 +12,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from driftlab import artefacts
 from driftlab.figures import series, style
 from driftlab.figures.landscape import BARE, HABITAT, coarsened, point_names
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 
 PANELS = {
     "fraction_lost": "Share of species lost",

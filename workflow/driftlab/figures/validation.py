@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from driftlab import artefacts
 from driftlab.figures import style
-from driftlab.files import PathLike
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
 from driftlab.validation.verdicts import PLANTED, PUBLISHED, to_rows
 
 ROW_INCHES = 0.24

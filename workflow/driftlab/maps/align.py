@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftlab.errors import InputError
 from driftlab.maps import gdal
 from driftlab.maps.grid import SAME_PLACE, Grid
+from driftlab.runtime.errors import InputError
 
 PLANE = 'LOCAL_CS["plane",UNIT["metre",1]]'
 PROBES = 21  # points along each side of the lattice that finds a grid in another CRS

@@ -1,14 +1,12 @@
 """A map saved as text, with one line for each row of cells."""
 
-import logging
 import math
 
 import numpy as np
 
-from driftlab import tables
-from driftlab.errors import InputError
-
-log = logging.getLogger("driftlab")
+from driftlab.maps import tables
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.files import read_text
 
 Row = tuple[int, list[str]]  # its line, and its cells
 EMPTY_EDGE = "%s: empty %s at the edge are left out; fill them with 0 or NA if they are part of the map"
@@ -17,7 +15,7 @@ COORDINATES = ({"x", "y"}, {"lon", "lat"}, {"longitude", "latitude"}, {"row", "c
 
 def read(path: str) -> np.ndarray:
     """The values, with NaN in empty cells. Titles, column names and row names are left out."""
-    text = tables.read_text(path)
+    text = read_text(path)
     separator, first_line, header = _layout(path, text)
     rows = [row for row in tables.rows(path, text, separator, skip=first_line - 1) if row[1]]
     above = [row for row in tables.first_rows(text, separator) if row[0] < first_line]

@@ -11,11 +11,11 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from driftlab.errors import InputError
 from driftlab.maps import csv_grid, gdal
 from driftlab.maps.grid import Grid, axis_of
-from driftlab.maps.memory import require_memory
 from driftlab.maps.raster import Raster, band_index
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.memory import require_memory
 from driftlab.study.scenario import MapFile
 
 NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from driftlab.errors import InputError
 from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, band_index
+from driftlab.runtime.errors import InputError
 
 SETTINGS = {
     "GDAL_CACHEMAX": 64 << 20,  # the default, 5% of the memory, would keep all of a large matrix

@@ -1,6 +1,5 @@
 """Where a map's cells lie on the ground. Nothing here needs GDAL."""
 
-import logging
 import re
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,9 +7,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from driftlab.errors import InputError
-
-log = logging.getLogger("driftlab")
+from driftlab.runtime.errors import InputError, log
 
 Transform = tuple[float, float, float, float, float, float]
 

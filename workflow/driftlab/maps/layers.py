@@ -1,6 +1,5 @@
 """A study's map, with all the keys of its long form applied."""
 
-import logging
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,15 +7,13 @@ import numpy as np
 
 from driftkernels.backend import Backend
 from driftkernels.coalescence.landscape import NoiseField
-from driftlab.errors import InputError
 from driftlab.maps.align import align, as_stored
 from driftlab.maps.formats import name_of, open_raster
 from driftlab.maps.grid import Grid
-from driftlab.maps.memory import require_memory
 from driftlab.maps.raster import first_cells
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.memory import require_memory
 from driftlab.study.scenario import MapFile, NoiseMap, NoiseSettings
-
-log = logging.getLogger("driftlab")
 
 Role = Literal["habitat", "turnover", "mask", "labels"]
 MOST_CELLS = 2**31 - 1

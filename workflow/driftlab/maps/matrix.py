@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from driftlab.errors import InputError
 from driftlab.maps.formats import is_table, local_file, name_of, open_raster
 from driftlab.maps.grid import Grid
-from driftlab.maps.memory import require_memory
 from driftlab.maps.raster import Raster, row_blocks
+from driftlab.maps.tables import read_table
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.memory import require_memory
 from driftlab.study.scenario import MapFile
-from driftlab.tables import read_table
 
 BYTES_PER_WEIGHT = 48  # its value and position, and their copies during repair
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from driftlab.errors import InputError
 from driftlab.maps.grid import Grid
+from driftlab.runtime.errors import InputError
 
 CELLS_SHOWN = 3
 BLOCK_CELLS = 1 << 22  # large maps are worked through in blocks, so that temporaries stay small

@@ -1,14 +1,10 @@
 """Making a dispersal matrix and a habitat map agree, by the scenario's `repair` mode."""
 
-import logging
-
 import numpy as np
 from scipy import sparse
 
-from driftlab.errors import InputError
 from driftlab.maps.raster import first_cells
-
-log = logging.getLogger("driftlab")
+from driftlab.runtime.errors import InputError, log
 
 
 def repaired_demes(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 
 DEEPEST = 64
 TOKEN = re.compile(

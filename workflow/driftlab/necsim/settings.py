@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from driftlab.errors import InputError
 from driftlab.necsim.ron import Node
+from driftlab.runtime.errors import InputError
 from driftlab.study.mistakes import nearest
 
 

@@ -6,13 +6,12 @@ from typing import Any
 
 import yaml
 
-from driftlab.errors import InputError
-from driftlab.files import PathLike
 from driftlab.necsim import ron, scenarios
 from driftlab.necsim.settings import Settings
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike, read_text
 from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated
-from driftlab.tables import read_text
 
 ENGINES = {
     "Gillespie": "sequential",

@@ -2,8 +2,8 @@
 
 import csv
 
-from driftlab.errors import InputError
-from driftlab.files import PathLike
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
 
 
 def require_pass(stage: str, verdicts: PathLike, page: PathLike) -> None:

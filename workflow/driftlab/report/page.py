@@ -11,10 +11,10 @@ import pandas as pd
 import xarray as xr
 from PIL import Image
 
-from driftlab import artefacts, locations
-from driftlab.files import PathLike, atomic
 from driftlab.report import PICTURES, tables
 from driftlab.report.tables import Table
+from driftlab.runtime import artefacts, locations
+from driftlab.runtime.files import PathLike, atomic
 
 PIXELS_PER_INCH = 90  # all figures are shown at this scale, whatever their dpi, if the page is wide enough
 MAPS = ("landscape", "loss_habitat")

@@ -1,1 +1,1 @@
-"""From an experiment's settings to its communities and their summary."""
+"""From a scenario to its communities and their summary."""

@@ -1,6 +1,5 @@
 """Checkpoints, from which a job that was killed goes on."""
 
-import logging
 import os
 from pathlib import Path
 from time import monotonic
@@ -8,12 +7,10 @@ from time import monotonic
 import xarray as xr
 
 from driftkernels.coalescence.engine import Checkpoint, Progress
-from driftlab import artefacts
-from driftlab.errors import InputError
-from driftlab.files import PathLike
-from driftlab.simulation import lineage_file, stored
-
-log = logging.getLogger("driftlab")
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.files import PathLike
+from driftlab.scenario import lineage_file, stored
 
 MOST_OVERHEAD = 0.1  # of a job's time
 

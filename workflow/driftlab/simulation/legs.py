@@ -1,7 +1,6 @@
 """The work of the rules that simulate: shards, legs that end in a pause, the last leg, and the summary."""
 
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import Any
 
 from driftkernels import threads
 from driftkernels.backend import Backend, device_name, resolve
-from driftlab import artefacts, community, scenario_file
-from driftlab.files import PathLike
-from driftlab.simulation import lineage_file, running, summary
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike
+from driftlab.scenario import lineage_file, scenario_file
+from driftlab.simulation import community, running, summary
 from driftlab.simulation.checkpoints import Checkpoints
-
-log = logging.getLogger("driftlab")
 
 
 @dataclass(frozen=True)

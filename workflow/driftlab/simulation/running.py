@@ -1,7 +1,6 @@
 """Running a setup with either engine."""
 
 import contextlib
-import logging
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -20,13 +19,11 @@ from driftkernels.coalescence.lineages import Share
 from driftkernels.coalescence.settings import Settings, tuned
 from driftkernels.coalescence.state import State
 from driftkernels.coalescence.timeline import Time
-from driftlab.errors import InputError
-from driftlab.machine import WORTH_A_GPU
-from driftlab.own_scenario import OwnLandscape
-from driftlab.scenario_file import Setup
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.machine import WORTH_A_GPU
+from driftlab.scenario.own_scenario import OwnLandscape
+from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
-
-log = logging.getLogger("driftlab")
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import xarray as xr
 
 from driftkernels.coalescence import diversity as measures
 from driftkernels.coalescence.state import State
-from driftlab.community import Community
-from driftlab.errors import InputError
-from driftlab.scenario_file import Setup
+from driftlab.runtime.errors import InputError
+from driftlab.scenario.scenario_file import Setup
+from driftlab.simulation.community import Community
 from driftlab.study.sweep import Coordinate
 
 RUNS = ("replicate", "speciation")

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from driftlab.errors import InputError
-from driftlab.files import PathLike
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
 from driftlab.study.mistakes import validated
 from driftlab.study.model import Study
 from driftlab.study.sweep import Point, points

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study.base import Section
 
 Model = TypeVar("Model", bound=Section)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from driftlab.study.accuracy import Accuracy
 from driftlab.study.base import Count, InputFile, Positive, Section, listed, plain_path
-from driftlab.study.benchmarks import Benchmarks
+from driftlab.study.benchmarks.section import Benchmarks
 from driftlab.study.experiment import Experiment
 from driftlab.study.validation import Validation
 

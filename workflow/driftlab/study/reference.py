@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftlab import locations
+from driftlab.runtime import locations
 from driftlab.study.model import Study
 
 Schema = dict[str, Any]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study.base import listed
 from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated

@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from driftlab.errors import InputError
-from driftlab.files import PathLike
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
 
 SYNTAX_REMEDY = (
     "; check brackets, colons and indentation (no tabs), and put text that holds a colon or a backslash in "

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from driftlab.errors import InputError
+from driftlab.runtime.errors import InputError
 from driftlab.study.base import Count, Number, OneOrMore, Positive, Section, Seed
 
 

@@ -1,1 +1,1 @@
-"""Event logs, and what is computed from them: replays, species ages and genealogies."""
+"""The public name of `driftlab.genealogy`'s event logs."""

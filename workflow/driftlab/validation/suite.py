@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from driftkernels.backend import Backend, resolve
-from driftlab import artefacts
-from driftlab.files import PathLike
-from driftlab.jobs import log
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike
 from driftlab.validation.cases import CASES
 from driftlab.validation.faults import FAULTS
 from driftlab.validation.trial import Trial

@@ -25,7 +25,7 @@ from driftkernels.coalescence.landscape import (
     SpatiallyImplicit,
 )
 from driftlab import api
-from driftlab.community import Community
+from driftlab.simulation.community import Community
 from driftlab.validation.comparisons import Comparison
 
 Check = Callable[["Trial"], list[Comparison]]

@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from driftlab import artefacts
-from driftlab.files import PathLike
-from driftlab.jobs import log
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike
 
 PLANTED = "planted fault"
 PUBLISHED = "published"

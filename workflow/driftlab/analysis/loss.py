@@ -1,0 +1,106 @@
+"""What a loss of habitat costs in species: loss.nc and loss.csv."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import stdtrit
+
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike
+from driftlab.simulation import summary
+
+CONFIDENCE = 0.95
+WARNING = (
+    "Loss in a sample is not loss in the landscape: a species that has left the sample may live on outside "
+    "it, and species that were never sampled are not counted."
+)
+MEANINGS = {
+    "baseline_individuals": "sample size before the loss",
+    "individuals": "sample size after the loss",
+    "baseline_richness": "species before the loss",
+    "equilibrium_richness": "species at the new equilibrium",
+    "richness": "species",
+    "species_lost": "species before the loss, less those left",
+    "fraction_lost": "species lost, as a fraction of those before the loss",
+    "extinction_debt": "species left, less those at the new equilibrium",
+}
+ESTIMATED = list(MEANINGS)[2:]
+ESTIMATES = {
+    "mean": "mean over replicates",
+    "low": f"lower end of the mean's {CONFIDENCE:.0%} confidence interval",
+    "high": f"upper end of the mean's {CONFIDENCE:.0%} confidence interval",
+}
+
+
+def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, xr.Dataset]) -> xr.Dataset:
+    """From the diversity before the loss, in the long run, and at each number of generations after it."""
+    after = xr.DataArray(
+        sorted(later), dims="after", name="after", attrs={"long_name": "generations since the loss"}
+    )
+    richness = xr.concat([later[time]["richness"] for time in sorted(later)], after).transpose(..., "after")
+    lost = baseline["richness"] - richness
+    found = xr.Dataset(
+        {
+            "baseline_individuals": baseline["individuals"].isel(replicate=0, drop=True),
+            "individuals": equilibrium["individuals"].isel(replicate=0, drop=True),
+            "baseline_richness": baseline["richness"],
+            "equilibrium_richness": equilibrium["richness"],
+            "richness": richness,
+            "species_lost": lost,
+            "fraction_lost": lost / baseline["richness"],
+            "extinction_debt": richness - equilibrium["richness"],
+        }
+    )
+    # A mean of ratios is biased where species are few, so this is a ratio of means, by the delta method.
+    before = baseline["richness"].mean("replicate")
+    ratio = lost.mean("replicate") / before
+    runs = found.assign(fraction_lost=ratio + (lost - ratio * baseline["richness"]) / before)
+    for name, meaning in MEANINGS.items():
+        found[name].attrs = {"long_name": meaning}
+    for name in ESTIMATED:
+        for (suffix, meaning), values in zip(ESTIMATES.items(), _estimates(runs[name]), strict=True):
+            values.attrs = {"long_name": f"{MEANINGS[name]}: {meaning}"}
+            found[f"{name}_{suffix}"] = values
+    return found
+
+
+def _estimates(runs: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
+    count, mean = runs.sizes["replicate"], runs.mean("replicate")
+    reach: xr.DataArray | float = math.nan
+    if count > 1:
+        reach = runs.std("replicate", ddof=1) / math.sqrt(count) * stdtrit(count - 1, (1 + CONFIDENCE) / 2)
+    return mean, mean - reach, mean + reach
+
+
+def summarise(
+    files: Mapping[str, Sequence[PathLike]],
+    times: Sequence[str],
+    points: Sequence[Mapping[str, Any]],
+    netcdf: PathLike,
+    csv: PathLike,
+) -> None:
+    """`files` has each point's diversity.nc for `baseline`, `equilibrium` and each of `times`."""
+    places, folders = [point["coordinates"] for point in points], [point["folder"] for point in points]
+    cases = {
+        case: summary.across_sweep([artefacts.read(path, "diversity") for path in paths], places, folders)
+        for case, paths in files.items()
+    }
+    later = {math.inf if time == "equilibrium" else float(time): cases[time] for time in times}
+    dataset = losses(cases["baseline"], cases["equilibrium"], later)
+    if all(lengths := [point["generation_years"] for point in points]):
+        shape = [dataset.sizes[key] for key in places[0]]
+        length = xr.DataArray(np.reshape(lengths, shape), dims=list(places[0]))
+        years = (lengths[0] if len(set(lengths)) == 1 else length) * dataset["after"]
+        dataset.coords["years"] = years.dims, years.values, {"long_name": "years since the loss"}
+    if any(point["sampled"] for point in points):
+        log.warning(WARNING)
+    attributes = artefacts.derived("loss", [path for paths in files.values() for path in paths])
+    artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(places[0])), "comment": WARNING})
+    table = summary.tidy(dataset.drop_dims("replicate").drop_vars("folder", errors="ignore"))
+    first = [name for name in ("speciation", *places[0], "after", "years") if name in table]
+    artefacts.write_csv(table[first + [name for name in table if name not in first]], csv)

@@ -1,0 +1,71 @@
+"""Drawing the benchmark suites' figures, and what those figures share."""
+
+import importlib
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from driftlab.benchmarking import results, stored
+from driftlab.figures import style
+from driftlab.runtime.files import PathLike
+
+MOST_BARS = 200
+
+
+def plot(summary: PathLike, suites: Sequence[str], settings: Mapping[str, Any], outputs: Any) -> None:
+    """Each suite's `draw(rows)` returns its figures by stem, and `outputs` has the paths for each stem."""
+    style.use(settings)
+    rows = results.read(summary)
+    for suite in suites:
+        module = importlib.import_module(f"driftlab.figures.benchmarks.{suite}")
+        for stem, figure in module.draw(rows[rows.suite == suite]).items():
+            style.save(figure, outputs[stem])
+
+
+def plot_own(summary: PathLike, settings: Mapping[str, Any], paths: Iterable[PathLike]) -> None:
+    style.use(settings)
+    rows = results.read(summary)
+    rows = rows[~rows.suite.isin(stored.BUILT_IN) & (rows.status != "not run")]
+    figure, (axes,) = panels(1, height=1.2 + 0.3 * min(len(rows), MOST_BARS), width=9)
+    if len(rows) > MOST_BARS:
+        axes.set_title(f"The first {MOST_BARS} of {len(rows)} rows")
+    rows = rows.assign(place=places(rows)).head(MOST_BARS)
+    spread = [rows.seconds - rows.lower_quartile, rows.upper_quartile - rows.seconds]
+    axes.errorbar(rows.seconds, range(len(rows)), xerr=spread, fmt="o")
+    names = [f"{row.kernel} {row.case}: {row.implementation}, {row.place}" for row in rows.itertuples()]
+    axes.set_yticks(range(len(rows)), [style.literal(name) for name in names], fontsize="x-small")
+    axes.set(xlabel="Time of a call (s)", xscale="log" if len(rows) else "linear", ylim=(len(rows), -1))
+    if (rows.seconds > 0).any():
+        axes.set_xlim(rows.seconds[rows.seconds > 0].min() / 4, rows.seconds.max() * 4)
+    axes.grid(axis="y", linewidth=0.4)
+    style.save(figure, paths)
+
+
+def places(rows: pd.DataFrame) -> pd.Series:
+    """Each row's device, with its machine too where several machines have that device."""
+    shared = rows.groupby("device").machine.transform("nunique") > 1
+    return rows.device.where(~shared, rows.device + " (" + rows.machine + ")")
+
+
+def panels(
+    count: int, columns: int = 3, width: float = 4.2, height: float = 3.3
+) -> tuple[Figure, list[Axes]]:
+    """A grid with `count` axes. With none, the figure says that nothing was timed."""
+    columns = max(1, min(columns, count))
+    lines = max(1, math.ceil(count / columns))
+    figure, grid = plt.subplots(lines, columns, figsize=(width * columns, height * lines), squeeze=False)
+    for unused in grid.flat[count:]:
+        unused.set_axis_off()
+    if not count:
+        figure.text(0.5, 0.5, "Nothing was timed", ha="center")
+    return figure, list(grid.flat[:count])
+
+
+def title(axes: Axes, *lines: str) -> None:
+    axes.set_title(style.literal("\n".join(textwrap.fill(line, 42) for line in lines)), fontsize="small")

@@ -1,0 +1,170 @@
+"""Figures of the engine suite."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+from driftlab.benchmarking.results import OURS
+from driftlab.figures import style
+from driftlab.figures.benchmarks.common import panels, places, title
+
+KEYS = [
+    "name",
+    "cores",
+    "individuals",
+    "speciation",
+    "replicates",
+    "shards",
+    "peak_bytes",
+    "peak_device_bytes",
+]
+TABLES = {
+    "simulation": "Simulation with abundances",
+    "whole_call": "Whole call on the CPU",
+    "choice_of_backend": "Whole call on each back end",
+    "simulation_with_community": "Keeping the community",
+    "write_community": "Writing the community",
+}
+COLOURS = dict(
+    zip([OURS, "reference", "pycoalescence", "sequential", "driftlab, auto"], style.PALETTE, strict=False)
+)
+PUBLISHED = style.PALETTE[-1]
+TIME = "Time (s)"
+# Each panel's axis labels, the column along it, and its lines: a kernel, a column and a remark.
+SERIES = [
+    ("Sampled individuals", TIME, "individuals", [("by_sample", "seconds", "")]),
+    (
+        "Sampled individuals",
+        "Peak memory (GB)",
+        "individuals",
+        [("by_sample", "peak_bytes", "host"), ("by_sample", "peak_device_bytes", "device")],
+    ),
+    ("Speciation probability", TIME, "speciation", [("by_speciation", "seconds", "")]),
+    ("Replicates", TIME, "replicates", [("by_replicates", "seconds", "")]),
+    ("CPU threads", TIME, "cores", [("by_threads", "seconds", "")]),
+    (
+        "Shards",
+        TIME,
+        "shards",
+        [("by_shards_in_turn", "seconds", "in turn"), ("by_shards_at_once", "seconds", "slowest and join")],
+    ),
+]
+SLOPES = {"individuals": 1, "replicates": 1, "cores": -1}  # of time in proportion
+
+
+def draw(rows: pd.DataFrame) -> dict[str, Figure]:
+    rows = rows.reindex(columns=rows.columns.union(KEYS, sort=False))
+    rows = rows[rows.status != "not run"].assign(place=places)
+    cases = rows[rows.kernel.isin(TABLES)]
+    return {
+        "engine_rivals": _rivals(cases),
+        "engine_throughput": _throughput(cases),
+        "engine_scaling": _scaling(rows),
+    }
+
+
+def _case_names(rows: pd.DataFrame) -> list[str]:
+    return [row.name + f", {row.cores:g} cores" * (row.cores > 1) for row in rows.itertuples()]
+
+
+def _rivals(rows: pd.DataFrame) -> Figure:
+    """A bar for each row. Published times go with every machine that timed their case."""
+    timed = rows[rows.status == "timed"]
+    shown = rows.merge(timed[["machine", "kernel", "case"]].drop_duplicates())
+    shown["table"] = shown.kernel.map(TABLES).replace(TABLES["write_community"], "Keeping the community")
+    groups = shown.groupby(["machine", "table"], sort=False)
+    heights = [len(group) + 0.6 * group.case.nunique() + 1 for _, group in groups]
+    figure, grid = panels(len(groups), 1, 9.5, 0.9 + 0.2 * np.mean(heights or [0]))
+    if grid:
+        grid[0].get_gridspec().set_height_ratios(heights)  # type: ignore[union-attr]
+    for axes, ((_, table), group) in zip(grid, groups, strict=True):
+        _bars(axes, group)
+        title(axes, table, *group.place[group.status == "timed"].unique())
+    return figure
+
+
+def _bars(axes: Axes, rows: pd.DataFrame) -> None:
+    start, middles = 0.0, {}
+    for name, group in rows.assign(label=_case_names(rows)).groupby("label", sort=False):
+        published = group.status == "published"
+        colours = group.implementation.map(COLOURS).where(~published, PUBLISHED)
+        bars = axes.barh(start + np.arange(len(group)), group.seconds, 0.85, color=colours, linewidth=0)
+        labels = [style.literal(_bar_label(row)) for _, row in group.iterrows()]
+        axes.bar_label(bars, labels, padding=3, fontsize="x-small")
+        middles[name] = start + (len(group) - 1) / 2
+        start += len(group) + 0.6
+    axes.set_yticks(list(middles.values()), list(middles), fontsize="small")
+    low, high = rows.seconds.min() / 3, rows.seconds.max()
+    room = (high / low) ** (1.1 if (rows.status == "published").any() else 0.5)  # for the labels
+    axes.set(xscale="log", xlabel=TIME, xlim=(low, high * room), ylim=(start - 0.6, -1))
+    _plain_ticks(axes.xaxis)
+
+
+def _bar_label(row: pd.Series) -> str:
+    label = f"{row.seconds:,.0f}" if row.seconds >= 100 else f"{row.seconds:.3g}"
+    label += f" s, {'writing' if row.kernel == 'write_community' else row.implementation}"
+    if row.status == "published":
+        return f"{label} (published, {row.device})"
+    if row.kernel == "choice_of_backend":
+        return f"{label} on {row.backend}"
+    return label if row.implementation == OURS else f"{label} ({row.relative_time:.3g} x)"
+
+
+def _throughput(rows: pd.DataFrame) -> Figure:
+    rows = rows[(rows.status == "timed") & rows.kernel.isin(["simulation", "whole_call"])]
+    groups = rows.groupby("place", sort=False)
+    most = max((group.case.nunique() for _, group in groups), default=0)
+    figure, grid = panels(len(groups), 2, 6.5, 1.8 + 0.3 * most)
+    for axes, (place, group) in zip(grid, groups, strict=True):
+        line = pd.Series(pd.factorize(group.case)[0], group.index)
+        axes.scatter(group.items_per_second, line, c=group.implementation.map(COLOURS), zorder=3)
+        axes.scatter(group.items_per_second / group.ceiling_share, line, c="black", marker="|", s=150)
+        axes.set_yticks(np.unique(line), _case_names(group.drop_duplicates("case")), fontsize="small")
+        axes.set(xscale="log", xlabel="Needed events per second", ylim=(line.max() + 0.6, -0.6))
+        axes.grid(axis="y", linewidth=0.4)
+        _plain_ticks(axes.xaxis)
+        title(axes, str(place))
+    if grid:
+        marks = {name: ("o", COLOURS[name]) for name in rows.implementation.unique()}
+        marks["generator's ceiling"] = ("|", "black")
+        handles = [Line2D([], [], marker=marker, color=colour, ls="") for marker, colour in marks.values()]
+        figure.legend(handles, marks, loc="outside lower center", ncols=3, fontsize="small")
+    return figure
+
+
+def _scaling(rows: pd.DataFrame) -> Figure:
+    rows = rows.assign(peak_bytes=rows.peak_bytes / 1e9, peak_device_bytes=rows.peak_device_bytes / 1e9)
+    series = [one for one in SERIES if any(rows[y][rows.kernel == k].notna().any() for k, y, _ in one[-1])]
+    figure, grid = panels(len(series), height=3.6)
+    colours = dict(zip(rows.place[rows.status == "timed"].unique(), style.PALETTE * len(rows), strict=False))
+    for axes, (xlabel, ylabel, x, lines) in zip(grid, series, strict=True):
+        for (kernel, y, remark), dashes in zip(lines, ["-", "--"], strict=False):
+            for place, group in rows[(rows.kernel == kernel) & (rows[y] > 0)].sort_values(x).groupby("place"):
+                label = style.literal(", ".join(filter(None, [str(place), remark])))
+                axes.plot(group[x], group[y], "o", ls=dashes, color=colours[place], label=label)
+                if y == "seconds" and x in SLOPES:
+                    anchor = group.iloc[-1 if SLOPES[x] > 0 else 0]
+                    ideal = anchor[y] * (group[x] / anchor[x]) ** SLOPES[x]
+                    axes.plot(group[x], ideal, ":", color=colours[place], linewidth=1)
+        axes.set(xscale="log", yscale="log", xlabel=xlabel, ylabel=ylabel)
+        if x in ("replicates", "cores", "shards"):
+            axes.set_xscale("log", base=2)
+            axes.xaxis.set_major_formatter("{x:g}")
+        else:
+            _plain_ticks(axes.xaxis)
+        _plain_ticks(axes.yaxis)
+        axes.legend(fontsize="x-small", handlelength=3.5, loc="lower left", bbox_to_anchor=(0, 1))
+    return figure
+
+
+def _plain_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis sparsely, however short it is."""
+    low, high = sorted(axis.get_view_interval())
+    if high / low < 30:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high / low > 4 else MaxNLocator(4))
+        axis.set_major_formatter("{x:,g}")
+    axis.set_minor_formatter(NullFormatter())

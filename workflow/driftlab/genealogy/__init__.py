@@ -1,0 +1,1 @@
+"""Event logs, and what is computed from them: replays, species ages and genealogies."""

@@ -1,0 +1,1 @@
+"""A study's steps, their files, and the digest of what each depends on."""

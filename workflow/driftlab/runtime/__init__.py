@@ -1,0 +1,1 @@
+"""What any step needs: whole-or-nothing files, locks, resources and errors."""

@@ -1,0 +1,122 @@
+"""The netCDF files that rules pass to each other, each with its provenance."""
+
+import functools
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from driftkernels import STREAM_VERSION
+from driftkernels.backend import Backend, device_name, driver_version
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike, atomic, checksum
+
+FORMAT_VERSION = 1
+PACKAGES = ("driftlab", "numpy", "scipy", "numba", "numba-cuda", "xarray", "netCDF4", "gmpy2", "snakemake")
+COMPRESS_FROM = 1024  # values; HDF5's chunk index outweighs the gain on smaller arrays
+
+
+def provenance(
+    kind: str,
+    settings: Mapping[str, Any],
+    *,
+    inputs: Iterable[PathLike] = (),
+    seed: int | None = None,
+    backend: Backend = "cpu",
+) -> dict[str, Any]:
+    """The attributes that say what a file is and how it came about."""
+    return {
+        "Conventions": "CF-1.11",
+        "kind": kind,
+        "format_version": FORMAT_VERSION,
+        "stream_version": STREAM_VERSION,
+        "settings": json.dumps(settings, sort_keys=True, ensure_ascii=False),
+        "seed": "none" if seed is None else seed,
+        "input_checksums": json.dumps({str(path): checksum(path) for path in inputs}),
+        "package_versions": json.dumps({package: _version(package) for package in PACKAGES}),
+        "backend": backend,
+        "device": device_name(backend),
+        "driver": driver_version(backend),
+    }
+
+
+def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
+    """The provenance of a file made from others: the first one's settings and seed, and all their inputs."""
+    attributes = []
+    for source in sources:
+        with open_lazily(source) as dataset:
+            attributes.append(dataset.attrs)
+    settings = changes.pop("settings", None) or json.loads(attributes[0]["settings"])
+    found = provenance(kind, settings, seed=attributes[0]["seed"], **changes)
+    inputs = {
+        path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
+    }
+    found["input_checksums"] = json.dumps(inputs | {str(source): checksum(source) for source in sources})
+    if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
+        for key in ("backend", "device", "driver"):
+            found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
+    return found
+
+
+def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any]) -> None:
+    """Store a dataset, compressed, with the `attributes` that `provenance` gave."""
+    dataset = dataset.drop_encoding().assign_attrs(attributes)
+    encoding = {
+        name: {"zlib": True, "complevel": 1}
+        for name, variable in dataset.variables.items()
+        if variable.dtype.kind in "biuf" and variable.size >= COMPRESS_FROM
+    }
+    with atomic(path) as temporary:
+        dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
+
+
+def open_lazily(path: PathLike, kind: str | None = None) -> xr.Dataset:
+    """A stored dataset whose values are read on demand. Close it, or use it in a `with` block."""
+    try:
+        dataset = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as netCDF: {error.strerror or error}") from error
+    found, version = dataset.attrs.get("kind"), dataset.attrs.get("format_version")
+    if version is None or (kind and found != kind):
+        dataset.close()
+        raise InputError(f"{path} is not a driftlab {kind or 'result'} file (its kind is {found!r})")
+    if version > FORMAT_VERSION:
+        dataset.close()
+        raise InputError(
+            f"{path} has format version {version}, and this driftlab reads up to {FORMAT_VERSION}; "
+            "upgrade driftlab"
+        )
+    return dataset
+
+
+def read(path: PathLike, kind: str | None = None) -> xr.Dataset:
+    """A stored dataset, in memory. With `kind`, any other kind of file is an error."""
+    with open_lazily(path, kind) as dataset:
+        return dataset.load()
+
+
+def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
+    return json.loads(dataset.attrs["settings"])
+
+
+def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    """Store a table without its index. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
+    table = table.assign(**{name: table[name].map(_inert) for name in texts}).rename(columns=_inert)
+    with atomic(path) as temporary:
+        table.to_csv(temporary, index=False)
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+@functools.cache
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"

@@ -1,0 +1,24 @@
+"""The error that users are meant to see, and the log of warnings."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+
+log = logging.getLogger("driftlab")
+
+
+class InputError(ValueError):
+    """A mistake in a study or an input file.
+
+    The message names the file, the key or cell, the value and the remedy. It is shown with no traceback.
+    """
+
+
+@contextlib.contextmanager
+def exit_on_mistake() -> Iterator[None]:
+    """End the program with an `InputError`'s message, where no job is there to report it."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"error: {error}")

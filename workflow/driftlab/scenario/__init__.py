@@ -1,0 +1,1 @@
+"""From an experiment's settings and maps to all that a simulation reads."""

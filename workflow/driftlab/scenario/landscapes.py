@@ -1,0 +1,164 @@
+"""From a study's scenario to the landscape that the engines simulate."""
+
+import numpy as np
+
+from driftkernels.backend import Backend
+from driftkernels.coalescence import landscape as plain
+from driftlab.maps.grid import Grid
+from driftlab.maps.layers import Layer, noise_field, read_layer
+from driftlab.maps.matrix import read_matrix
+from driftlab.maps.raster import first_cells, row_blocks
+from driftlab.maps.repair import repaired_demes, repaired_matrix
+from driftlab.runtime.errors import InputError, log
+from driftlab.scenario import own_scenario
+from driftlab.scenario.own_scenario import Landscape
+from driftlab.study.scenario import LARGEST_SIGMA, ClarkDispersal, MapScenario, NormalDispersal, Scenario
+
+LARGEST_KERNEL_DEME = 2**32 - 1
+LARGEST_MATRIX_DEME = 2**40
+WIDEST_TURNOVER = 2**30  # the fastest habitat cell's over the slowest's
+NOTABLE_ROUNDING = 0.01
+
+
+def resolve(
+    scenario: Scenario, backend: Backend = "cpu", onto: Grid | None = None
+) -> tuple[Landscape, Grid | None]:
+    """The landscape and, for a map, its grid. An older epoch's maps are brought `onto` the present grid."""
+    match scenario.kind:
+        case "non_spatial":
+            return plain.NonSpatial(scenario.individuals), None
+        case "spatially_implicit":
+            return plain.SpatiallyImplicit(scenario.local, scenario.metacommunity, scenario.migration), None
+        case "infinite":
+            return plain.Infinite(_kernel(scenario.dispersal), scenario.deme), None
+        case "noise":
+            return plain.Noise(_kernel(scenario.dispersal), noise_field(scenario)), None
+        case "map":
+            return _map(scenario, backend, onto)
+        case "own":
+            return own_scenario.read(scenario), None
+
+
+def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[plain.Landscape, Grid]:
+    habitat = read_layer(scenario.habitat, "habitat", onto, backend)
+    grid, dispersal = habitat.grid, scenario.dispersal
+    largest = LARGEST_MATRIX_DEME if dispersal.kind == "matrix" else LARGEST_KERNEL_DEME
+    demes = _demes(habitat, scenario.density, largest)
+    turnover: float | np.ndarray
+    if isinstance(scenario.turnover, float):
+        rates, turnover = None, scenario.turnover
+    else:
+        rates = read_layer(scenario.turnover, "turnover", grid, backend)
+        turnover = np.require(rates.values, np.float64, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
+    landscape: plain.Landscape
+    if dispersal.kind == "matrix":
+        matrix, name = read_matrix(dispersal.file, grid)
+        demes = repaired_demes(demes, turnover, matrix, scenario.repair)
+        _check_habitat(demes, habitat, scenario.density)
+        _check_turnover(rates, demes, "or write `repair: fix`")
+        landscape = plain.MatrixMap(demes, turnover, repaired_matrix(matrix, demes, scenario.repair, name))
+    else:
+        _check_habitat(demes, habitat, scenario.density)
+        _check_turnover(rates, demes, "or remove them from the habitat")
+        landscape = plain.KernelMap(demes, turnover, _kernel(dispersal, grid, habitat.name), scenario.edges)
+    try:
+        grid.check_position(habitat.name)
+    except InputError as doubt:
+        log.warning("%s. The simulation counts in cells and is not affected", doubt)
+    return landscape, grid
+
+
+def _kernel(
+    dispersal: NormalDispersal | ClarkDispersal, grid: Grid | None = None, name: str = ""
+) -> plain.Kernel:
+    size = 1.0
+    if dispersal.units == "m":
+        if grid is None:
+            raise InputError("dispersal: `units: m` needs a georeferenced map; give the distance in cells")
+        size = grid.cell_size(name)
+        log.info("%s: distances in metres are converted at %.6g m a cell", name, size)
+    if dispersal.kind == "clark2dt":
+        return plain.Clark2Dt(dispersal.shape / size**2, dispersal.tail)
+    if dispersal.sigma / size > LARGEST_SIGMA:
+        raise InputError(
+            f"dispersal.sigma: {dispersal.sigma:g} is {dispersal.sigma / size:g} cells, and the limit is "
+            f"{LARGEST_SIGMA:g}; check its units, or use a `non_spatial` scenario"
+        )
+    return plain.Normal(dispersal.sigma / size)
+
+
+def _demes(habitat: Layer, density: float, largest: int) -> np.ndarray:
+    values = habitat.values
+    if float(values.max()) * density + 0.5 >= largest + 1:
+        crowded = values.astype(np.float64) >= (largest + 0.5) / density
+        raise InputError(
+            f"{habitat.name} with `density: {density:g}` gives more than the limit of {largest:,} "
+            f"individuals a cell in {first_cells(crowded | (values == values.max()), values)}; lower "
+            "`density` or, if that value marks cells with no data, name it with `nodata_value`"
+        )
+    demes = np.empty(values.shape, np.int64)
+    exact = 0.0
+    for rows in row_blocks(values.shape):
+        block = np.multiply(values[rows], density, dtype=np.float64)
+        exact += float(block.sum())
+        demes[rows] = block + 0.5
+    total = demes.sum(dtype=np.float64)
+    if total >= 2.0**63:
+        raise InputError(
+            f"{habitat.name} gives {total:.3g} individuals, and the limit is 2^63; lower `density`"
+        )
+    if total and abs(total - exact) > NOTABLE_ROUNDING * exact:
+        log.warning(
+            "%s: rounding to whole individuals changes the total from %.1f to %d (%+.1f%%), and empties %d "
+            "of %d cells; raise `density`, or use larger cells",
+            habitat.name,
+            exact,
+            total,
+            100 * (total / exact - 1),
+            np.count_nonzero(values) - np.count_nonzero(demes),
+            np.count_nonzero(values),
+        )
+    return demes
+
+
+def _check_habitat(demes: np.ndarray, habitat: Layer, density: float) -> None:
+    if cells := np.count_nonzero(demes):
+        log.info(
+            "%s: %d individuals, %d habitat cells, %d nodata cells; %s",
+            habitat.name,
+            demes.sum(),
+            cells,
+            habitat.nodata,
+            habitat.grid,
+        )
+        return
+    highest = float(habitat.values.max())
+    if not highest:
+        cause = f"{habitat.nodata:,} cells are nodata and the rest are 0; check its band and nodata value"
+    elif highest * density < 0.5:
+        cause = f"its largest value, {highest:g}, times `density: {density:g}` rounds to 0; raise `density`"
+    else:
+        cause = "`repair` removed it all, for want of dispersal or turnover; check those maps"
+    raise InputError(f"{habitat.name} has no habitat: {cause}")
+
+
+def _check_turnover(turnover: Layer | None, demes: np.ndarray, remedy: str) -> None:
+    if turnover is None:
+        return
+    habitat = demes > 0
+    rates = turnover.values[habitat]
+    slowest, fastest = float(rates.min()), float(rates.max())
+    if not slowest:
+        raise InputError(
+            f"{turnover.name} gives zero turnover, or none, to habitat in "
+            f"{first_cells(habitat & (turnover.values == 0))}; give them a positive rate, {remedy}"
+        )
+    if fastest > slowest * WIDEST_TURNOVER:
+        slow = habitat & (turnover.values < np.float64(fastest / WIDEST_TURNOVER))
+        raise InputError(
+            f"{turnover.name} reaches {fastest:g}, over 2^30 times the turnover in "
+            f"{first_cells(slow, turnover.values)}; keep the habitat's rates within that factor"
+        )
+    log.info(
+        "%s: %g to %g over the habitat, %d nodata cells", turnover.name, slowest, fastest, turnover.nodata
+    )

@@ -1,0 +1,73 @@
+"""From an experiment to its setup: maps read, epochs laid out, the sample chosen and the limits checked."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from driftkernels.backend import Backend
+from driftkernels.coalescence.fixups import DoesNotFit
+from driftkernels.coalescence.sample import rectangle
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
+from driftlab.scenario import estimates, landscapes, scenario_file
+from driftlab.scenario.listed import starting_from
+from driftlab.scenario.sampling import sample_of
+from driftlab.scenario.scenario_file import Period, Setup
+from driftlab.study.experiment import BASELINE, Experiment, LossCase
+from driftlab.study.mistakes import validated
+from driftlab.study.scenario import input_files
+
+
+def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | None = None) -> Setup:
+    """With `loss`, the setup of that case of the experiment's loss of habitat."""
+    if loss is not None:
+        experiment = experiment.loss_case(loss)
+    scenario = experiment.scenario
+    landscape, grid = landscapes.resolve(scenario, backend)
+    periods = [Period(landscape, experiment.speciation)]
+    for at, epoch in enumerate(experiment.history):
+        where = "loss.baseline" if loss is not None else f"history.{at}"
+        scenario = validated(type(scenario), {**dict(scenario), **epoch.changes()}, prefix=where)
+        try:
+            older = (
+                landscapes.resolve(scenario, backend, grid)[0] if epoch.changes() else periods[-1].landscape
+            )
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        speciation = periods[-1].speciation
+        if epoch.speciation is not None:
+            speciation = [epoch.speciation] * len(speciation)
+        periods.append(Period(older, speciation, epoch.before, epoch.out_of_deme, epoch.out_of_habitat))
+    setup = Setup(
+        periods, experiment.speciation, experiment.replicates, experiment.seed, rectangle(0, 0), grid
+    )
+    if loss == BASELINE:
+        # On the stream that the other cases use for that map, so that chance cancels in their differences.
+        setup = replace(setup, periods=periods[1:], first_stream=1)
+    if experiment.sample.lineages:
+        try:
+            setup = starting_from(setup, experiment.sample)
+        except DoesNotFit as error:
+            raise InputError(f"{experiment.sample.lineages}: {error} That key goes under `sample`.") from None
+        if experiment.community and setup.start and not setup.start.members:
+            raise InputError(
+                f"{experiment.sample.lineages} was stored with `community: false`; set that here too"
+            )
+    else:
+        setup = replace(setup, sample=sample_of(experiment, setup.landscape, grid, backend))
+    return setup
+
+
+def generate_scenario(settings: dict[str, Any], loss: LossCase | None, name: str, path: PathLike) -> None:
+    experiment = validated(Experiment, settings)
+    try:
+        setup = prepare(experiment, loss=loss)
+        cost = estimates.check(setup, experiment.community, experiment.engine)
+    except InputError as error:
+        raise InputError(f"experiment {name}: {error}") from None
+    inputs = input_files(experiment) + [experiment.sample.lineages] * bool(experiment.sample.lineages)
+    attributes = artefacts.provenance("scenario", settings, inputs=filter(None, inputs), seed=experiment.seed)
+    attributes |= {f"estimated_{key}": np.float64(value) for key, value in cost._asdict().items()}
+    artefacts.write(scenario_file.to_dataset(setup), path, attributes)

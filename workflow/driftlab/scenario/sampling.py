@@ -1,0 +1,98 @@
+"""The sample of an experiment."""
+
+import math
+
+import numpy as np
+
+from driftkernels.backend import Backend
+from driftkernels.coalescence import landscape as plain
+from driftkernels.coalescence import noise
+from driftkernels.coalescence import sample as samples
+from driftlab.maps.grid import Grid
+from driftlab.maps.layers import read_mask
+from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.memory import require_memory
+from driftlab.scenario import own_scenario
+from driftlab.study.experiment import Experiment
+from driftlab.study.scenario import Circle, Rectangle
+
+MOST_CANDIDATES = 1 << 61
+BYTES_PER_STRIP = 64  # with the copies made in storing it
+
+
+def sample_of(
+    experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
+) -> samples.Sample:
+    fraction = experiment.sample.fraction
+    candidates = _candidates(experiment, landscape, grid, backend)
+    if not candidates.size:
+        raise InputError(
+            "the sample is empty: no habitat lies in the sampled area; widen `sample.mask` or `area`"
+        )
+    if fraction < 1:
+        strips = min(float(candidates.lengths.sum()), candidates.size * fraction)
+        require_memory(strips * BYTES_PER_STRIP, "listing the sample", "lower `sample.fraction` or the area")
+    sample = samples.thinned(candidates, fraction) if candidates.size * fraction >= 0.5 else None
+    if sample is None or not sample.size:
+        raise InputError(
+            f"the sample is empty: `sample.fraction` is {fraction:g}, of {candidates.size:,} individuals; "
+            f"use at least {1 / candidates.size:.3g}"
+        )
+    log.info("the sample has %d of %d individuals", sample.size, candidates.size)
+    return sample
+
+
+def _candidates(
+    experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
+) -> samples.Sample:
+    scenario = experiment.scenario
+    mask = read_mask(experiment.sample.mask, grid, backend) if experiment.sample.mask else None
+    match landscape:
+        case plain.NonSpatial(individuals) | plain.SpatiallyImplicit(individuals):
+            return samples.rectangle(1, 1, individuals)
+        case plain.KernelMap(demes) | plain.MatrixMap(demes):
+            _check_count(float(demes.sum(dtype=float)))
+            return samples.from_grid(demes if mask is None else demes * mask)
+    assert scenario.kind == "infinite" or scenario.kind == "noise" or scenario.kind == "own"
+    area, deme = scenario.area, getattr(scenario, "deme", 1)
+    x0, width, height = _bounds(area)
+    _check_count(width * height * deme)
+    if mask is None and scenario.kind == "infinite":
+        return (
+            samples.circle(area.radius, deme)
+            if area.kind == "circle"
+            else samples.rectangle(width, height, deme)
+        )
+    if mask is not None and mask.shape != (height, width):
+        raise InputError(
+            f"`sample.mask` has {mask.shape[0]:,} rows and {mask.shape[1]:,} columns, and the area has "
+            f"{height:,} and {width:,}; make them the same"
+        )
+    require_memory(
+        width * height * 12, f"finding the habitat in {width * height:,} cells", "use a smaller `area`"
+    )
+    chosen = np.ones((height, width), np.bool_) if mask is None else mask
+    if isinstance(landscape, plain.Noise):
+        chosen &= noise.cut_out(landscape.field, x0, x0, width, height, backend)
+    if area.kind == "circle":
+        for row, length in zip(chosen, samples.circle(area.radius).lengths, strict=True):
+            row[: (width - length) // 2] = row[(width + length) // 2 :] = False
+    if isinstance(landscape, own_scenario.OwnLandscape):
+        return samples.from_grid(chosen * own_scenario.demes(landscape, x0, width, height), x0, x0)
+    return samples.from_grid(chosen * np.int64(deme), x0, x0)
+
+
+def _bounds(area: Rectangle | Circle) -> tuple[int, int, int]:
+    """The first column (and row), the width and the height."""
+    if area.kind == "rectangle":
+        return 0, area.width, area.height
+    reach = math.floor(area.radius)
+    return -reach, 2 * reach + 1, 2 * reach + 1
+
+
+def _check_count(individuals: float) -> None:
+    if individuals > MOST_CANDIDATES:
+        raise InputError(
+            f"the sampled area holds {individuals:.3g} individuals, and the limit is {MOST_CANDIDATES:.3g}; "
+            "use a smaller area or fewer individuals in each cell"
+        )

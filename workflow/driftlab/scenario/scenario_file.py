@@ -1,0 +1,146 @@
+"""All that a simulation needs of its experiment, and scenario.nc, which holds it."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import sparse
+
+from driftkernels import STREAM_VERSION
+from driftkernels.coalescence import landscape as plain
+from driftkernels.coalescence import scenarios
+from driftkernels.coalescence.sample import Sample
+from driftkernels.coalescence.state import State
+from driftkernels.coalescence.timeline import Epoch, Timeline
+from driftlab.maps.grid import Grid
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
+from driftlab.scenario import stored
+from driftlab.scenario.own_scenario import Landscape, OwnLandscape
+
+
+@dataclass(frozen=True)
+class Period:
+    """An epoch as the study states it."""
+
+    landscape: Landscape
+    speciation: list[float]
+    start: float = 0.0
+    out_of_deme: Any = "abort"
+    out_of_habitat: Any = "abort"
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    periods: list[Period]  # going back in time
+    speciation: list[float]  # the experiment's values, which name its runs
+    replicates: int
+    seed: int
+    sample: Sample
+    grid: Grid | None = None
+    first_stream: int = 0
+    start: State | None = None  # listed lineages, in place of a sample that starts at time 0
+
+    @property
+    def landscape(self) -> Landscape:
+        return self.periods[0].landscape
+
+    @property
+    def runs(self) -> int:
+        return self.replicates * len(self.speciation)
+
+    @functools.cached_property
+    def timeline(self) -> Timeline:
+        epochs = [
+            Epoch(scenarios.tabulate(p.landscape), p.speciation, p.start, p.out_of_deme, p.out_of_habitat)
+            for p in self.periods
+        ]
+        return Timeline(epochs, self.replicates, self.seed, self.first_stream)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """A digest of all that decides the communities, the engine's tables included."""
+        epochs = [{**vars(epoch), "scenario": epoch.scenario.digest} for epoch in self.timeline.epochs]
+        stream = STREAM_VERSION, self.seed, self.replicates, self.first_stream
+        digest = hashlib.sha256(json.dumps([epochs, stream]).encode())
+        for array in (*self.sample, *([self.start.lineages] if self.start else [])):
+            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+        return digest.hexdigest()[:32]
+
+
+def to_dataset(setup: Setup) -> xr.Dataset:
+    dataset = stored.sample_variables(setup.sample)
+    periods = [_flattened(period, f"epoch{at}", dataset) for at, period in enumerate(setup.periods)]
+    if setup.start:
+        dataset.update(stored.state_variables(setup.start, "start_"))
+    dataset = dataset.assign_coords(replicate=np.arange(setup.replicates), speciation=setup.speciation)
+    dataset.attrs = {
+        "epochs": json.dumps(periods),
+        "first_stream": setup.first_stream,
+        "identity": setup.identity,
+        "individuals": setup.sample.size,
+    }
+    return setup.grid.attach(dataset) if setup.grid else dataset
+
+
+def read(path: PathLike) -> Setup:
+    return _from_dataset(artefacts.read(path, "scenario"))
+
+
+def read_to_simulate(path: PathLike) -> Setup:
+    """As `read`, after making sure that this machine builds the very tables that the file's maker did."""
+    dataset = artefacts.read(path, "scenario")
+    setup = _from_dataset(dataset)
+    if setup.identity != dataset.attrs["identity"]:
+        raise InputError(f"{path} is damaged, or from another version of driftlab; delete it and run again")
+    return setup
+
+
+def _from_dataset(dataset: xr.Dataset) -> Setup:
+    return Setup(
+        periods=[_restored(period, dataset) for period in json.loads(dataset.attrs["epochs"])],
+        speciation=dataset["speciation"].values.tolist(),
+        replicates=dataset.sizes["replicate"],
+        seed=int(dataset.attrs["seed"]),
+        sample=stored.sample_from(dataset),
+        grid=Grid.of(dataset) if "x" in dataset.dims else None,
+        first_stream=int(dataset.attrs["first_stream"]),
+        start=stored.state_from(dataset, "start_") if "start_time" in dataset else None,
+    )
+
+
+def _flattened(value: Any, name: str, dataset: xr.Dataset) -> Any:
+    """A value as JSON, with its maps and matrices put into the dataset and named in their place."""
+    if dataclasses.is_dataclass(value):
+        stem = name.split("_")[0]
+        parts = {key: _flattened(part, f"{stem}_{key}", dataset) for key, part in vars(value).items()}
+        return {"class": type(value).__name__, "fields": parts}
+    if isinstance(value, np.ndarray):
+        dataset[name] = ("y", "x"), value
+        return {"map": name}
+    if sparse.issparse(value):
+        entries = value.tocoo()
+        for suffix, column in ("from", entries.row), ("to", entries.col), ("weight", entries.data):
+            dataset[f"{name}_{suffix}"] = f"{name}_entry", column
+        return {"matrix": name, "cells": value.shape[0]}
+    return value
+
+
+def _restored(value: Any, dataset: xr.Dataset) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "map" in value:
+        return dataset[value["map"]].values
+    if "matrix" in value:
+        rows, columns, weights = (
+            dataset[f"{value['matrix']}_{end}"].values for end in ("from", "to", "weight")
+        )
+        return sparse.csr_array((weights, (rows, columns)), shape=(value["cells"],) * 2)
+    kind = {**vars(plain), "Period": Period, "OwnLandscape": OwnLandscape}[value["class"]]
+    return kind(**{key: _restored(part, dataset) for key, part in value["fields"].items()})

@@ -1,0 +1,62 @@
+"""Communities: the count of each species in each sampled cell, and the file that holds them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from driftlab.maps.grid import Grid
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
+
+MEANINGS = {
+    "x": "column of the cell",
+    "y": "row of the cell, as stored",
+    "species": "the species' first sampled individual",
+    "count": "sampled individuals of the species in the cell",
+}
+
+
+class Community(NamedTuple):
+    """One run's records, one for each species in each cell, ordered by y, x and species."""
+
+    x: np.ndarray
+    y: np.ndarray
+    species: np.ndarray
+    individuals: np.ndarray
+
+    def abundances(self) -> np.ndarray:
+        """Individuals of each species, in the order of the species' labels."""
+        species = np.unique(self.species, return_inverse=True)[1]
+        return np.bincount(species, self.individuals).astype(np.int64)
+
+
+def to_dataset(records: Community, lengths: np.ndarray, speciation: Sequence[float]) -> xr.Dataset:
+    """All runs end to end, as a CF contiguous ragged array. `lengths` is by replicate and speciation."""
+    columns = zip(MEANINGS.items(), records, strict=True)
+    dataset = xr.Dataset(
+        {name: ("record", values, {"long_name": meaning}) for (name, meaning), values in columns},
+        coords={"replicate": np.arange(len(lengths)), "speciation": list(speciation)},
+    )
+    meaning = {"long_name": "records of each run, which follow each other", "sample_dimension": "record"}
+    return dataset.assign(records=(("replicate", "speciation"), lengths, meaning))
+
+
+def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
+    """With the map's georeferencing, as `spatial_ref`, and the map coordinates of its columns and rows."""
+    if grid is None or grid.transform is None:
+        return dataset
+    place = grid.attach(xr.Dataset())
+    place = place.rename({old: new for old, new in (("x", "map_x"), ("y", "map_y")) if old in place})
+    return dataset.assign_coords(place.coords)
+
+
+def communities(path: PathLike) -> Iterator[tuple[int, float, Community]]:
+    """Each run of a community file, with its replicate and speciation probability, one at a time."""
+    with artefacts.open_lazily(path, "community") as dataset:
+        start = 0
+        for (replicate, column), length in np.ndenumerate(dataset["records"].values):
+            run = slice(start, start := start + int(length))
+            values = (dataset.variables[name][run].values.astype(np.int64) for name in MEANINGS)
+            yield replicate, float(dataset["speciation"].values[column]), Community(*values)

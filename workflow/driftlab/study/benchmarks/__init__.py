@@ -1,0 +1,1 @@
+"""The `benchmarks` section of a study, and each suite's part of it."""

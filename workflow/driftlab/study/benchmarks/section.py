@@ -1,0 +1,35 @@
+"""The `benchmarks` section of a study."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from driftlab.study.base import Section
+from driftlab.study.benchmarks.base import Limits, Suite
+from driftlab.study.benchmarks.engine import EngineSuite
+from driftlab.study.benchmarks.partition import PartitionSuite
+from driftlab.study.benchmarks.search import SearchSuite
+
+SUITES: dict[str, type[Suite]] = {"partition": PartitionSuite, "search": SearchSuite, "engine": EngineSuite}
+
+
+def _switched(value: Any) -> Any:
+    return {} if value is True or value is None else None if value is False else value
+
+
+class Benchmarks(Section):
+    """A suite runs if its key is given, and not `false`. With no suite's key, a quick subset of each runs."""
+
+    partition: Annotated[PartitionSuite | None, BeforeValidator(_switched)] = None
+    """The partition kernels."""
+    search: Annotated[SearchSuite | None, BeforeValidator(_switched)] = None
+    """The search kernels."""
+    engine: Annotated[EngineSuite | None, BeforeValidator(_switched)] = None
+    """Whole simulations."""
+    limits: Limits = Limits()
+    """When the timing of a case stops."""
+
+    def suites(self) -> dict[str, Suite]:
+        if self.model_fields_set.isdisjoint(SUITES):
+            return {name: suite() for name, suite in SUITES.items()}
+        return {name: suite for name in SUITES if (suite := getattr(self, name))}
