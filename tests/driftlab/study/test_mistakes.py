@@ -18,6 +18,11 @@ experiments:
 """
 LAST = "replicates: 5"
 
+
+def doubling(form):
+    return "\n    ".join(["0: &0 {a: 1}", *(f"{n + 1}: &{n + 1} {form.format(n)}" for n in range(40))])
+
+
 # The right text, what stands in its place, and the cause and the remedy in the message.
 MISTAKES = [
     ("speciation:", "speciaton:", "forest.speciaton: unknown key", "did you mean `speciation`"),
@@ -58,6 +63,17 @@ MISTAKES = [
     ("forest.tif", "<script>.tif", "habitat: '<script>.tif' has `<script>`", "rename it"),
     ("forest.tif", "a{year}.tif", "habitat: 'a{year}.tif' has `{`", "rename it"),
     ("experiments:", "results: <out>\nexperiments:", "results: '<out>'", "rename it"),
+    ("forest.tif", "~maps/a.tif", "habitat: '~maps/a.tif'", "write `~/`"),
+    ("experiments:", "results: ~maps\nexperiments:", "nobody's home", "write `~/`"),
+    ("1e-3", "[1e-3, 0.1, 0.001]", "duplicate value 0.001", "give each once"),
+    (LAST, "[a, b]: 1", "line 8", "where a key should"),
+    (LAST, "seed: " + "[" * 60 + "]" * 60, "line 8", "nested more than 50 deep"),
+    pytest.param(LAST, "seed:\n    " + "- " * 2000, "nested", "brackets", id="very deep"),
+    (LAST, "seed: &loop [*loop]", "line 8", "no alias holds itself"),
+    *(
+        pytest.param(LAST, doubling(form), "over 1,000,000 values", "fewer aliases", id=form)
+        for form in ("[*{0}, *{0}]", "{{<<: [*{0}, *{0}]}}")
+    ),
     (STUDY, "", "holds no study", "`experiments:`"),
     *(
         ("forest:", f"{name}:", repr(name), "letters, digits")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section
+from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section, switch
 from driftlab.study.scenario import MapSource
 
 Settings = TypeVar("Settings")
@@ -21,6 +21,7 @@ def _in_order(values: list[Any]) -> list[Any]:
 Switch = Annotated[
     Annotated[Settings, Tag("settings")] | Annotated[bool | None, Tag("switch")],
     Discriminator(lambda value: "switch" if value is None or value is False else "settings"),
+    BeforeValidator(switch),
 ]
 Ladder = Annotated[OneOrMore[Item], AfterValidator(_in_order)]
 Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
@@ -117,6 +118,7 @@ class Analyses(Section):
     @model_validator(mode="before")
     @classmethod
     def _long_form(cls, value: Any) -> Any:
+        value = switch(value)
         names = [value] if isinstance(value, str) else value
         if not isinstance(names, list | tuple):
             return {} if value is True else value

@@ -7,7 +7,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
 
+from driftlab.runtime.errors import InputError
+
 Item = TypeVar("Item")
+SWITCH_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 class Section(BaseModel):
@@ -20,19 +23,24 @@ class Section(BaseModel):
 
 
 def _number(value: Any) -> Any:
-    if isinstance(value, bool):  # YAML reads `yes` as true
+    if isinstance(value, bool):
         raise ValueError("should be a number")
     return unquoted(value)
 
 
 def unquoted(value: Any) -> Any:
-    # YAML reads `1e6` as text, and `--config` delivers text.
+    # Snakemake's YAML 1.1 reads `1e6` as text, and `--config` delivers text.
     if isinstance(value, str) and "e" in value.lower():
         try:
             return float(value)
         except ValueError:
             return value
     return value.item() if getattr(value, "shape", None) == () else value
+
+
+def switch(value: Any) -> Any:
+    """For a key that can be turned on or off: `yes`, `no`, `on` and `off` are text in YAML 1.2."""
+    return SWITCH_WORDS.get(value.lower(), value) if isinstance(value, str) else value
 
 
 def listed(value: Any) -> Any:
@@ -47,10 +55,21 @@ def plain_path(path: str) -> str:
     return path
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """The path with a leading `~` or `~user` written out."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise InputError(
+            f"`{path}` starts with `{Path(path).parts[0]}`, which is nobody's home folder here; "
+            "write `~/` for your own, or `./~` for a name that starts with a tilde"
+        ) from None
+
+
 def _located(value: Any, info: ValidationInfo) -> str:
     if not isinstance(value, str | os.PathLike):
         raise ValueError("should be the path of a file")
-    path = Path(value).expanduser()
+    path = expanded(value)
     folder = (info.context or {}).get("folder")
     # Relative paths stay relative, so that moving a study with its results reruns nothing.
     return str(path) if folder is None else plain_path(os.path.normpath(Path(folder, path)))

@@ -1,5 +1,6 @@
 """One experiment of a study."""
 
+from collections.abc import Hashable
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -16,6 +17,7 @@ from driftlab.study.base import (
     Seed,
     Share,
     listed,
+    switch,
 )
 from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover
 from driftlab.study.validation import Published
@@ -37,8 +39,12 @@ def _resolvable(speciation: float) -> float:
 
 
 def _distinct(values: list[Any]) -> list[Any]:
-    if repeated := [value for at, value in enumerate(values) if value in values[:at]]:
-        raise ValueError(f"has the duplicate value {repeated[0]}; give each once")
+    seen = set()
+    for value in values:
+        key = value if isinstance(value, Hashable) else repr(value)
+        if key in seen:
+            raise ValueError(f"has the duplicate value {value}; give each once")
+        seen.add(key)
     return values
 
 
@@ -47,7 +53,7 @@ def _equilibrium(value: Any) -> Any:
 
 
 def _switched_off(value: Any) -> Any:
-    return None if value is False or value == "none" else value
+    return None if switch(value) is False or value == "none" else value
 
 
 Export = Literal["individuals", "locations", "events", "sites", "richness_map"]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from driftlab.study.accuracy import Accuracy
-from driftlab.study.base import Count, InputFile, Positive, Section, listed, plain_path
+from driftlab.study.base import Count, InputFile, Positive, Section, expanded, listed, plain_path, switch
 from driftlab.study.benchmarks.section import Benchmarks
 from driftlab.study.experiment import Experiment
 from driftlab.study.validation import Validation
@@ -23,10 +23,12 @@ def _name(name: str) -> str:
 def _folder(path: str) -> str:
     if not path.strip():
         raise ValueError("should be a folder's path")
+    expanded(path)
     return plain_path(path)
 
 
 def _bare(value: Any) -> Any:
+    value = switch(value)
     return {} if value is True else None if value is False else value
 
 

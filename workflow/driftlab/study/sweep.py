@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ class Point:
     experiment: Experiment
     coordinates: dict[str, Coordinate]
 
-    @property
+    @cached_property
     def subfolder(self) -> str:
         """Named by the swept values alone, so that other values can come and go."""
         if not self.coordinates:
@@ -87,13 +88,21 @@ def _with(settings: Any, path: list[str], value: Any, where: str) -> Any:
     return {**settings, key: _with(settings.get(key), rest, value, where)}
 
 
+def _part(value: Any, name: str) -> Any:
+    if isinstance(value, list):
+        return value[int(name)]
+    return value[name] if isinstance(value, dict) else getattr(value, name)
+
+
 def _coordinate(experiment: Experiment, key: str, written: Any, axis: list[Any]) -> Coordinate:
     """Numbers as the model reads them, and anything else as the user wrote it."""
     value: Any = experiment
     for part in key.split("."):
-        value = value[int(part)] if isinstance(value, list) else dict(value)[part]
+        value = _part(value, part)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
+    if isinstance(value, bool):
+        return json.dumps(value)
     if isinstance(written, str | Path):
         return str(written)
     try:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from driftlab.study.base import Section
+from driftlab.study.base import Section, switch
 from driftlab.study.benchmarks.base import Limits, Suite
 from driftlab.study.benchmarks.engine import EngineSuite
 from driftlab.study.benchmarks.partition import PartitionSuite
@@ -14,6 +14,7 @@ SUITES: dict[str, type[Suite]] = {"partition": PartitionSuite, "search": SearchS
 
 
 def _switched(value: Any) -> Any:
+    value = switch(value)
     return {} if value is True or value is None else None if value is False else value
 
 
