@@ -5,6 +5,7 @@ up by two jobs that compile at once. Here each entry is one file, named by all t
 """
 
 import contextlib
+import functools
 import hashlib
 import inspect
 import os
@@ -16,7 +17,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import serialize, types
+import platformdirs
+from numba.core import caching, serialize, types
 from numba.extending import register_jitable
 
 from driftkernels import sources
@@ -25,8 +27,7 @@ LIBRARIES = ("builtins", "math", "numba", "numba_cuda", "numpy", "operator")
 
 
 def cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("DRIFTLAB_CACHE") or Path(home, "driftlab"))
+    return Path(os.environ.get("DRIFTLAB_CACHE") or platformdirs.user_cache_dir("driftlab"))
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -44,12 +45,45 @@ def cpu_loop(function: Callable[..., Any]) -> Any:
     return cpu_kernel(function, _nrt=False)
 
 
-def cached(dispatcher: Any) -> Any:
+def cached(dispatcher: Any, kind: Any = caching.FunctionCache) -> Any:
     """Keep a numba or numba.cuda function's machine code on disk, unless it involves a user's code."""
     if _is_ours(dispatcher.py_func.__module__ or ""):
-        dispatcher.enable_caching()
+        dispatcher._cache = _located_here(kind)(dispatcher.py_func)
         dispatcher._cache._cache_file = _Entries(dispatcher)
     return dispatcher
+
+
+class _Locator:
+    """numba's own locators refuse to work where they can write neither beside the source nor at home."""
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Locator":
+        return cls()
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / "kernels")
+
+    def ensure_cache_path(self) -> None:
+        """`_Entries` makes the folder, and does without it if it must."""
+
+    def get_source_stamp(self) -> None:
+        """An entry's name covers the source."""
+
+    def get_disambiguator(self) -> str:
+        return ""
+
+
+@functools.cache
+def _located_here(kind: Any) -> Any:
+    """A kind of numba cache, with `_Locator` as its only locator."""
+
+    class Storage(kind._impl_class):
+        _locator_classes = [_Locator]
+
+    class Cache(kind):
+        _impl_class = Storage
+
+    return Cache
 
 
 class _Entries:

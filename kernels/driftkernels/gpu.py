@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -26,7 +25,7 @@ warnings.filterwarnings("ignore", ".*Grid size", NumbaPerformanceWarning)
 
 def cuda_kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile for CUDA, cached."""
-    return cached(cuda.jit(function, **options))
+    return cached(cuda.jit(function, **options), dispatcher.CUDACache)
 
 
 def ptx(kernel: Any, *arguments: Any, capability: tuple[int, int] = (9, 0)) -> str:
@@ -34,5 +33,9 @@ def ptx(kernel: Any, *arguments: Any, capability: tuple[int, int] = (9, 0)) -> s
     signature = tuple(typeof(argument) for argument in arguments)
     device = SimpleNamespace(compute_capability=capability)
     fastmath = kernel.targetoptions.get("fastmath", False)
-    with mock.patch.object(dispatcher, "get_current_device", lambda: device):
+    # `cc` does not reach a kernel's helpers, for which numba-cuda asks the current device.
+    current, dispatcher.get_current_device = dispatcher.get_current_device, lambda: device
+    try:
         return cuda.compile_ptx(kernel.py_func, signature, cc=capability, fastmath=fastmath)[0]
+    finally:
+        dispatcher.get_current_device = current
