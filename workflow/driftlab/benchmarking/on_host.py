@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftkernels import threads
-from driftlab.runtime.memory import machine_memory
+from driftlab.runtime.memory import usable_memory
 
 
 def fill(array: np.ndarray, byte: int) -> None:
@@ -28,4 +28,4 @@ def repeats(data: np.ndarray, pattern: np.ndarray) -> bool:
 
 
 def free_bytes() -> int:
-    return machine_memory()
+    return usable_memory()

@@ -1,24 +1,43 @@
 """Refusing an input before it would exhaust the memory."""
 
-import functools
-import os
+import resource
+from functools import cache
 from pathlib import Path
+
+import psutil
 
 from driftlab.runtime.errors import InputError
 
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+# The option of `ulimit` that sets each, and what psutil calls the memory that counts against it.
+PROCESS_LIMITS = ((resource.RLIMIT_AS, "-v", "vms"), (resource.RLIMIT_DATA, "-d", "data"))
 
 
-@functools.cache
+@cache
 def machine_memory() -> int:
+    """In bytes, of the machine or of the container."""
     limits = [file.read_text().strip() for file in CONTAINER_LIMITS if file.is_file()]
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def _room() -> tuple[int, str]:
+    """The most bytes that this process can take, and what says so."""
+    rooms = [(machine_memory(), "this machine has")]
+    for limit, option, kind in PROCESS_LIMITS:
+        if (most := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
+            used = getattr(psutil.Process().memory_info(), kind, 0)
+            rooms.append((max(0, most - used), f"`ulimit {option}` leaves this process"))
+    return min(rooms)
+
+
+def usable_memory() -> int:
+    return _room()[0]
 
 
 def require_memory(needed: float, name: str, remedy: str) -> None:
-    if needed > machine_memory():
+    room, holder = _room()
+    if needed > room:
         raise InputError(
-            f"{name} needs about {needed / 1e9:,.1f} GB of memory, and this machine has "
-            f"{machine_memory() / 1e9:,.1f} GB; {remedy}"
+            f"{name} needs about {needed / 1e9:,.1f} GB of memory, and {holder} "
+            f"{room / 1e9:,.1f} GB; {remedy}"
         )
