@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -47,6 +47,48 @@ class Progress:
     live: int
     seeded: float  # the share of the sample that has been started
     checkpoint: Callable[[], Checkpoint]
+
+
+class _Goal(NamedTuple):
+    """Run until a time, or until no more than `enough` lineages live."""
+
+    until: Time
+    enough: int = 0
+    waiting: Sequence[State] = ()  # the lineages that are set aside meanwhile
+
+
+class _Seeded(NamedTuple):
+    """A batch that was filled from a share, starting with its lineage number `first`."""
+
+    batch: Batch
+    sample: Sample
+    share: Share
+    first: int
+    members: bool
+
+    def copy(self) -> Self:
+        return self
+
+    def state_at(self, time: Time) -> State:
+        lineages, members = self.batch.unload(), None
+        if self.members:
+            heirs = self.batch.heirs()
+            members = states.members_of(self.sample, self.share, self.first, heirs, len(lineages))
+        return State(time, lineages, self.batch.ended, members)
+
+
+class _Loaded(NamedTuple):
+    """A batch that was filled with the live lineages of a state, which `state_at` uses up."""
+
+    batch: Batch
+    state: State
+
+    def copy(self) -> Self:
+        return self._replace(state=self.state.copy())
+
+    def state_at(self, time: Time) -> State:
+        lineages, heirs = self.batch.unload(), self.batch.heirs() if self.state.members else None
+        return self.state.succeeded_by(time, lineages, self.batch.ended, heirs)
 
 
 def slice_length(epoch: Epoch, tick: int, live: int) -> float:
@@ -94,86 +136,65 @@ class Engine:
         pool = [self._join([state.copy() for state in done.states])] if done.states else []
         while self.seeded < self.total:
             count = min(self.piece, self.total - self.seeded)
-            if pool:
-                pool.append(self._start(count, pool[0].time, 0, pool))
-            else:
-                pool.append(
-                    self._start(count, until, max(16, count // SHRINK) if count < self.total else 0, [])
-                )
+            few = max(16, count // SHRINK) if count < self.total else 0
+            pool.append(self._start(count, _Goal(pool[0].time, 0, pool) if pool else _Goal(until, few)))
             if pool[0].time < until and sum(len(part.live) for part in pool) > self.piece // 2:
-                pool = [self._proceed(self._join(pool), until, self.piece // 4, [])]
-        return self._proceed(self._join(pool or [states.nobody(Time(0, 0), self.members)]), until, 0, [])
+                pool = [self._proceed(self._join(pool), _Goal(until, self.piece // 4))]
+        return self._proceed(self._join(pool or [states.nobody(Time(0, 0), self.members)]), _Goal(until))
 
-    def _start(self, count: int, until: Time, enough: int, waiting: Sequence[State]) -> State:
+    def _start(self, count: int, goal: _Goal) -> State:
         """Run the next `count` lineages of the share."""
-        batch, first = self.gpu or self.cpu, self.seeded
-        batch.seed(self.sample, self.share, first, count)
+        work = _Seeded(self.gpu or self.cpu, self.sample, self.share, self.seeded, self.members)
+        work.batch.seed(self.sample, self.share, self.seeded, count)
         self.seeded += count
+        return self._proceed(self._slices(work, Time(0, 0), goal), goal)
 
-        def unload(time: Time, keep: bool = False) -> State:
-            lineages = batch.unload()
-            if not self.members:
-                return State(time, lineages, batch.ended, None)
-            members = states.members_of(self.sample, self.share, first, batch.heirs(), len(lineages))
-            return State(time, lineages, batch.ended, members)
-
-        return self._proceed(
-            self._slices(batch, unload, Time(0, 0), until, enough, waiting), until, enough, waiting
-        )
-
-    def _proceed(self, state: State, until: Time, enough: int, waiting: Sequence[State]) -> State:
-        """Run until a time, or until no more than `enough` lineages live."""
-        while state.time < until:
-            if self._sees_all(state.time, until, waiting):
+    def _proceed(self, state: State, goal: _Goal) -> State:
+        while state.time < goal.until:
+            if self._sees_all(state.time, goal):
                 state = self._without_lone_lineages(state)
-            if len(state.live) <= enough:
-                return state if len(state.live) or enough or until == NEVER else replace(state, time=until)
+            if len(state.live) <= goal.enough:
+                stays = len(state.live) or goal.enough or goal.until == NEVER
+                return state if stays else replace(state, time=goal.until)
             if state.time == self.timeline.end_of(state.time.epoch):
                 state = self._into_next_epoch(state)
                 continue
             batch = self._batch_for(len(state.live))
             batch.load(state.live)
-            unload = functools.partial(_after, batch, state)
-            state = self._slices(batch, unload, state.time, until, enough, waiting)
+            state = self._slices(_Loaded(batch, state), state.time, goal)
         return state
 
-    def _slices(
-        self,
-        batch: Batch,
-        unload: Callable[..., State],
-        time: Time,
-        until: Time,
-        enough: int,
-        waiting: Sequence[State],
-    ) -> State:
+    def _slices(self, work: _Seeded | _Loaded, time: Time, goal: _Goal) -> State:
         """Run a batch within one epoch, until it is time to stop or to look at its lineages on the host."""
-        epoch, began = self.timeline.epochs[time.epoch], time.tick
-        until = min(until, self.timeline.end_of(time.epoch) or NEVER)
-        few = 4 * self.timeline.runs * epoch.scenario.islands * self._sees_all(time, until, waiting)
+        batch, epoch, began = work.batch, self.timeline.epochs[time.epoch], time.tick
+        until = min(goal.until, self.timeline.end_of(time.epoch) or NEVER)
+        few = 4 * self.timeline.runs * epoch.scenario.islands * self._sees_all(time, goal)
         longest = math.inf
-        while time < until and batch.live > enough:
+        while time < until and batch.live > goal.enough:
             era, start = divmod(time.tick, 1 << ERA_BITS)
-            length = max(
-                1, int(min(slice_length(epoch, time.tick, batch.live) * self.settings.slices, longest))
-            )
-            length = min(
-                length, (1 << ERA_BITS) - start, length if until == NEVER else until.tick - time.tick
-            )
+            wanted = min(slice_length(epoch, time.tick, batch.live) * self.settings.slices, longest)
+            length = min(max(1, int(wanted)), (1 << ERA_BITS) - start)
+            if until != NEVER:
+                length = min(length, until.tick - time.tick)
             clock = perf_counter()
             batch.step(epoch.scenario, self.run_table(time.epoch, era), start, start + length)
             longest = length * max(0.5, LONGEST_SLICE / (perf_counter() - clock))
             time = Time(time.epoch, time.tick + length)
-            self._report(time, batch.live, lambda time=time: [*map(State.copy, waiting), unload(time, True)])  # type: ignore[misc]
+            self._report(work, time, goal.waiting)
             if batch is not self._batch_for(batch.live):
                 break
             if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
                 break
-        return unload(time)
+        return work.state_at(time)
 
-    def _report(self, time: Time, live: int, so_far: Callable[[], list[State]]) -> None:
+    def _report(self, work: _Seeded | _Loaded, time: Time, waiting: Sequence[State]) -> None:
         if self.observer:
             generations, seeded = self.timeline.generations(time), self.seeded / max(1, self.total)
-            self.observer(Progress(generations, live, seeded, lambda: Checkpoint(so_far(), self.seeded)))
+            checkpoint = functools.partial(self._checkpoint, work, time, waiting)
+            self.observer(Progress(generations, work.batch.live, seeded, checkpoint))
+
+    def _checkpoint(self, work: _Seeded | _Loaded, time: Time, waiting: Sequence[State]) -> Checkpoint:
+        return Checkpoint([*map(State.copy, waiting), work.copy().state_at(time)], self.seeded)
 
     def _batch_for(self, lineages: int) -> Batch:
         if self.gpu and self.settings.handover * threads.count() < lineages <= self.gpu_room:
@@ -184,7 +205,7 @@ class Engine:
         """One state of several, at the latest of their times, with what they have in common merged."""
         parts, time = list(parts), max(part.time for part in parts)
         for at, part in enumerate(parts):
-            parts[at] = self._proceed(part, time, 0, parts[:at] + parts[at + 1 :])
+            parts[at] = self._proceed(part, _Goal(time, 0, parts[:at] + parts[at + 1 :]))
         if len(parts) == 1 or not any(len(part.lineages) for part in parts):
             return parts[0]
         lineages, members = states.pooled(parts)
@@ -195,7 +216,7 @@ class Engine:
         batch = self._batch_for(len(live))
         batch.load(live)
         batch.merge(self.timeline.epochs[time.epoch].scenario.large_demes)
-        return _after(batch, state, time)
+        return _Loaded(batch, state).state_at(time)
 
     def _into_next_epoch(self, state: State) -> State:
         old_demes = demes_at(self.timeline.epochs[state.time.epoch].scenario, state.live["cell"])
@@ -208,10 +229,10 @@ class Engine:
         live = fix_up(self.timeline, epoch, state.live, old_demes)
         return self._merged(state, live, Time(epoch, 0))
 
-    def _sees_all(self, time: Time, until: Time, waiting: Sequence[State]) -> bool:
+    def _sees_all(self, time: Time, goal: _Goal) -> bool:
         """Whether the lineages at hand are all that are left, with the landscape no longer to change."""
-        whole = self.share.size == self.sample.size and self.seeded == self.total and not waiting
-        return whole and until == NEVER and time.epoch == len(self.timeline.epochs) - 1
+        whole = self.share.size == self.sample.size and self.seeded == self.total and not goal.waiting
+        return whole and goal.until == NEVER and time.epoch == len(self.timeline.epochs) - 1
 
     def _without_lone_lineages(self, state: State) -> State:
         """A lineage with nobody left to meet is a species already, however long it would take to say so."""
@@ -224,9 +245,3 @@ class Engine:
             company = company << 32 | scenario.components[y, x]
         _, group, sizes = np.unique(company, return_inverse=True, return_counts=True)
         return state.with_species(sizes[group] == 1) if sizes.min() == 1 else state
-
-
-def _after(batch: Batch, state: State, time: Time, keep: bool = False) -> State:
-    """What a batch has made of a state's live lineages. That state is used up, unless `keep`."""
-    lineages, heirs = batch.unload(), batch.heirs() if state.members else None
-    return (state.copy() if keep else state).succeeded_by(time, lineages, batch.ended, heirs)

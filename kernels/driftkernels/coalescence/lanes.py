@@ -19,8 +19,7 @@ from driftkernels.portable import leading_zeros
 WIDTH = 64
 GROUP = 8  # lanes in a vector; loops over a multiple of this have no remainder
 FEW = 2  # so few lineages are quicker one at a time
-_THRESHOLDS = ("speciate", "leave", "per_level", "halvings")
-_KEPT = ("cell", "level", "key", "now", "cursor", "speciation", "mover", *_THRESHOLDS)
+_KEPT = ("cell", "level", "key", "now", "cursor", "speciation", "mover", *step.Thresholds._fields)
 _PASSING = ("shift", "window", "window_key", "occupied", "draw", "fresh", "fate")
 # One record of arrays, not many arrays: LLVM sees that its fields cannot overlap.
 LANES = np.dtype([(name, np.uint64, WIDTH) for name in _KEPT + _PASSING], align=True)
@@ -38,7 +37,7 @@ def _use_wide_vectors(typing: Any) -> Any:
 
 @inlined
 def _rates(lanes: Any, i: int) -> step.Thresholds:
-    return lanes.speciate[i], lanes.leave[i], lanes.per_level[i], lanes.halvings[i]
+    return step.Thresholds(lanes.speciate[i], lanes.leave[i], lanes.per_level[i], lanes.halvings[i])
 
 
 @cpu_loop
@@ -50,18 +49,11 @@ def _take_rings(lanes: Any, active: int, stop: int) -> tuple[int, int]:
         found = step.find_window(lanes.cell[i], lanes.level[i], lanes.key[i], lanes.now[i], _rates(lanes, i))
         lanes.shift[i], lanes.window[i], lanes.window_key[i], lanes.occupied[i] = found
     for i in range(used):
-        found = lanes.shift[i], lanes.window[i], lanes.window_key[i], lanes.occupied[i] != uint64(0)
-        lanes.fate[i], lanes.level[i], lanes.now[i], lanes.cursor[i], lanes.draw[i], lanes.fresh[i] = (
-            step.ring(
-                lanes.cell[i],
-                lanes.level[i],
-                lanes.now[i],
-                uint32(lanes.cursor[i]),
-                stop,
-                _rates(lanes, i),
-                found,
-            )
-        )
+        occupied, cursor = lanes.occupied[i] != uint64(0), uint32(lanes.cursor[i])
+        found = step.Window(lanes.shift[i], lanes.window[i], lanes.window_key[i], occupied)
+        ring = step.ring(lanes.cell[i], lanes.level[i], lanes.now[i], cursor, stop, _rates(lanes, i), found)
+        lanes.fate[i], lanes.level[i], lanes.now[i] = ring.fate, ring.level, ring.now
+        lanes.cursor[i], lanes.draw[i], lanes.fresh[i] = ring.cursor, ring.draw, ring.fresh
     leaving, done = uint64(0), uint64(0)
     for i in range(uint64(WIDTH)):
         leaving |= uint64(lanes.fate[i] == uint64(step.LEAVES)) << i
@@ -126,10 +118,8 @@ def advance(
                 words[field, i] = words[field, uint64(active)]
     for lane in range(active):
         key, speciation, now = lanes.key[lane], lanes.speciation[lane], lanes.now[lane]
-        cell, level, _, speciated = step.follow(
-            tables, key, speciation, lanes.cell[lane], lanes.level[lane], now, stop, False
-        )
-        _leave_lane(movers[lanes.mover[lane]], cell, level, speciated)
+        end = step.follow(tables, key, speciation, lanes.cell[lane], lanes.level[lane], now, stop, False)
+        _leave_lane(movers[lanes.mover[lane]], end.cell, end.level, end.speciated)
 
 
 def scratch() -> tuple[Any, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftkernels.coalescence.noise import NoiseTables, is_habitat
+from driftkernels.coalescence.noise_field import NoiseTables, is_habitat
 from driftkernels.gpu import cuda, cuda_kernel
 
 BLOCK = 256

@@ -9,7 +9,7 @@ The generator's counter is (x, y, level, window and purpose), so all that happen
 function of the slot, the time and the run's key. Ticks count from the start of an era of 2**62.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba import uint32, uint64
 
@@ -27,17 +27,49 @@ TICKS_PER_TURNOVER = 29_159_301  # 2**23 / ln(4/3), so that at a shift of 1 a sl
 WAIT = (3732426784, 466063483, 79841577, 10774553, 5860898)
 GOES_ON, LOOKS_DOWN, LEAVES, SPECIATES = range(4)
 
-Thresholds = tuple[int, int, int, int]
-Window = tuple[int, int, int, bool]
+
+class Thresholds(NamedTuple):
+    """A cell's rates, in the units of `interface.Rates`."""
+
+    speciate: int
+    leave: int  # of speciating or leaving
+    per_level: int  # of looking down to each level below
+    halvings: int
+
+
+class Window(NamedTuple):
+    shift: int  # its points are 2**shift ticks apart
+    number: int
+    key: int
+    occupied: bool  # whether it has a ring
+
+
+class Ring(NamedTuple):
+    """What a ring does to a lineage."""
+
+    fate: int
+    level: int
+    now: int
+    cursor: int  # 0, or this ring's point above a byte that counts it, where another follows in its window
+    draw: int  # this and `fresh` are the ring's 128 random bits
+    fresh: int
+
+
+class Reached(NamedTuple):
+    """Where a lineage is. Once it has speciated, the cell and level are the bits that name the species."""
+
+    cell: int
+    level: int
+    now: int  # the tick after its last event, or beyond the stop if time ran out first
+    speciated: bool
 
 
 @inlined
 def thresholds(tables: Any, cell: int, speciation: int) -> Thresholds:
-    """A cell's rate of speciating, of speciating or leaving, of looking down per level, and its halvings."""
     rate, leaving, per_level, halvings, speciates = rates(tables, cell)
     chance = uint64(speciation) if speciates else uint64(0)
     speciate, otherwise = scaled(rate, chance), uint64(WHOLE) - chance
-    return speciate, speciate + scaled(leaving, otherwise), scaled(per_level, otherwise), halvings
+    return Thresholds(speciate, speciate + scaled(leaving, otherwise), scaled(per_level, otherwise), halvings)
 
 
 @inlined
@@ -59,7 +91,7 @@ def _wait(bits: int) -> int:
 
 @inlined
 def find_window(cell: int, level: int, key: int, now: int, rates: Thresholds) -> Window:
-    """The slot's shift, its next window with a ring, the window's key and True; or a later one and False."""
+    """The slot's next window with a ring, if its block has one; or else the first of the next block."""
     _, leave, per_level, halvings = rates
     slowness = leading_zeros(max(leave + per_level * level, uint64(2)) - uint64(1)) - uint64(1)
     shift = min(uint32(slowness + halvings), uint32(ERA_BITS - POINT_BITS - BLOCK_BITS))
@@ -68,17 +100,12 @@ def find_window(cell: int, level: int, key: int, now: int, rates: Thresholds) ->
     a, b, c, d = _words(cell, level, key, window ^ passed, 0)
     ahead = joined(a & b, c & d) << passed
     skipped = min(uint32(leading_zeros(ahead)), uint32(uint32(64) - uint32(passed)))
-    return uint64(shift), window + uint64(skipped), key, ahead != uint64(0)
+    return Window(uint64(shift), window + uint64(skipped), key, ahead != uint64(0))
 
 
 @inlined
-def ring(
-    cell: int, level: int, now: int, cursor: int, stop: int, rates: Thresholds, found: Window
-) -> tuple[int, int, int, int, int, int]:
-    """Take a window's next ring. `cursor` is 0, or the point of the ring before above a byte that counts it.
-
-    Returns what happens, the new level, tick and cursor, and the ring's 128 bits.
-    """
+def ring(cell: int, level: int, now: int, cursor: int, stop: int, rates: Thresholds, found: Window) -> Ring:
+    """Take a window's next ring. `cursor` is that of the ring before, or 0."""
     (speciate, leave, per_level, halvings), (shift, window, key, occupied) = rates, found
     number = uint32(uint32(cursor & uint32(255)) + uint32(1))
     a, b, c, d = _words(cell, level, key, window, number)
@@ -86,15 +113,14 @@ def ring(
     exists = occupied & (point < uint32(1 << POINT_BITS))
     opens = window << uint64(POINT_BITS) << shift
     tick = opens + (uint64(point) << shift)
-    rate = joined(b, d) >> (
-        shift + uint64(1) - halvings
-    )  # d decides 2e-10 of rings, so it stays as good as new
+    # d decides 2e-10 of rings, so it stays as good as new.
+    rate = joined(b, d) >> (shift + uint64(1) - halvings)
     happens = exists & (tick >= now) & (tick < stop) & (rate < leave + per_level * level)
     another = exists & (a & uint32(3) == uint32(0)) & (not happens)
     fate = uint32(uint32(happens) + uint32(happens & (rate < leave)) + uint32(happens & (rate < speciate)))
     lower = below(joined(c, d), level)
     later = max(now, opens) if another else opens + (uint64(occupied) << uint64(POINT_BITS) << shift)
-    return (
+    return Ring(
         fate,
         lower if fate == uint32(LOOKS_DOWN) else level,
         tick + uint64(1) if happens else later,
@@ -107,21 +133,17 @@ def ring(
 @inlined
 def follow(
     tables: Any, key: int, speciation: int, cell: int, level: int, now: int, stop: int, once: bool
-) -> tuple[int, int, int, bool]:
-    """Perform a lineage's events from tick `now` to before `stop`, or with `once` only the first.
-
-    Returns its cell, its level, the tick after that event (beyond `stop` if time ran out first) and
-    whether it speciated. Then the cell and level are the event's random bits, which name the species.
-    """
+) -> Reached:
+    """Perform a lineage's events from tick `now` to before `stop`, or with `once` only the first."""
     here, cursor = thresholds(tables, cell, speciation), uint32(0)
     while now < stop:
         found = find_window(cell, level, key, now, here)
         fate, level, now, cursor, draw, fresh = ring(cell, level, now, cursor, stop, here, found)
         if fate == SPECIATES:
-            return draw, fresh, now, True
+            return Reached(draw, fresh, now, True)
         if fate == LEAVES:
             cell, level = move(tables, cell, draw, fresh)
             here = thresholds(tables, cell, speciation)
         if once and fate != GOES_ON:
-            return cell, level, now, False
-    return cell, level, stop + uint64(1), False
+            return Reached(cell, level, now, False)
+    return Reached(cell, level, stop + uint64(1), False)

@@ -12,13 +12,9 @@ from driftkernels.search.cuda_memory import empty, upload
 from driftkernels.search.cuda_screen import tile_shape
 from driftkernels.search.launch import launch_for
 from driftkernels.search.metric import Function, Problem, scattering_stride
-from driftkernels.search.shapes import LARGEST, Shapes
+from driftkernels.search.shapes import LARGEST, Shapes, on_host
 
 THREADS = 256  # in the kernels that take one row a thread
-
-
-def download(values: Any) -> np.ndarray:
-    return values.copy_to_host() if values.size else np.empty(values.shape, values.dtype)
 
 
 def table(shapes: Shapes, dtype: np.dtype) -> Any:
@@ -95,4 +91,4 @@ def _lent(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     cuda.synchronize()
     for argument, copy in zip(arguments, state, strict=True):
         if isinstance(argument, np.ndarray) and argument.flags.writeable:
-            argument[...] = download(copy)
+            argument[...] = on_host(copy)

@@ -111,9 +111,7 @@ def as_shapes(given: Any, name: str) -> Shapes:
 def on_host(values: Any) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return values
-    from driftkernels.search import cuda
-
-    return cuda.download(values)
+    return values.copy_to_host() if values.size else np.empty(values.shape, values.dtype)
 
 
 def one_or_each(name: str, given: Any, count: int) -> Any:

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
-from unittest import mock
 
 import numpy as np
 
@@ -141,17 +140,28 @@ def outcomes(tasks: Sequence[Task], no_gpu: str | None) -> Iterator[Outcome]:
     with contextlib.ExitStack() as stack:
         done: Iterator[Outcome] = map(work, runnable)
         if processes > 1:
-            pool = ProcessPoolExecutor(
-                processes, multiprocessing.get_context("spawn")
-            )  # forks cannot use CUDA
+            # Forks cannot use CUDA.
+            pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
             stack.callback(pool.shutdown, cancel_futures=True)
-            with mock.patch.object(sys.modules["__main__"], "__file__", None, create=True):
-                done = pool.map(work, runnable)  # or each process would run the rule's script again
+            with _main_script_hidden():
+                done = pool.map(work, runnable)
         for task in tasks:
             if task.backend == "cuda" and no_gpu:
                 yield Outcome([replace(row, note=no_gpu) for row in task.not_run()])
             else:
                 yield next(done)
+
+
+@contextlib.contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """A spawned process first runs the file of `__main__`, which may be a script with no guard."""
+    main = vars(sys.modules["__main__"])
+    file = main.pop("__file__", None)
+    try:
+        yield
+    finally:
+        if file:
+            main["__file__"] = file
 
 
 def _run(processes: int, cores: int, task: Task) -> Outcome:

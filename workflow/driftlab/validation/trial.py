@@ -3,10 +3,9 @@
 import contextlib
 import functools
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import xarray as xr
@@ -105,11 +104,8 @@ class Trial:
         with self.engine_path():
             return [community for _, _, community in api.simulate_communities(**self._keys())]
 
-    @contextlib.contextmanager
-    def engine_path(self) -> Iterator[None]:
-        most = 0 if self.case.by_rejection else scenarios.MOST_TABULATED
-        with mock.patch.object(scenarios, "MOST_TABULATED", most):
-            yield
+    def engine_path(self) -> contextlib.AbstractContextManager[None]:
+        return scenarios.by_rejection() if self.case.by_rejection else contextlib.nullcontext()
 
     def _keys(self) -> dict[str, Any]:
         runs = {

@@ -1,6 +1,9 @@
 """From a landscape to the tables that the engine reads. See interface.py for what they offer."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +23,17 @@ from driftkernels.coalescence.scenarios.interface import Scenario
 
 # Part of the random stream: a map with more pairs of cells in reach draws its parents by rejection.
 MOST_TABULATED = 1 << 21
+_rejecting = ContextVar("rejecting", default=False)
+
+
+@contextlib.contextmanager
+def by_rejection() -> Iterator[None]:
+    """Within the block, a small map draws its parents as a large one does, so that theory can check that."""
+    token = _rejecting.set(True)
+    try:
+        yield
+    finally:
+        _rejecting.reset(token)
 
 
 @functools.singledispatch
@@ -33,7 +47,7 @@ def _kernel_map(landscape: KernelMap) -> Scenario:
         return clark_map.tabulate(landscape, landscape.kernel)
     weights = normal_map.weights_on(landscape, landscape.kernel.sigma)
     pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
-    if landscape.edges != "infinite" and pairs <= MOST_TABULATED:
+    if landscape.edges != "infinite" and pairs <= MOST_TABULATED and not _rejecting.get():
         return replace(
             network.tabulate(normal_map.as_matrix(landscape, weights)), wraps=landscape.edges == "wrap"
         )

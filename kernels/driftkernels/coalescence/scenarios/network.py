@@ -17,8 +17,10 @@ from driftkernels.portable import high_product
 from driftkernels.random import below, chain, high
 
 MOST_ROWS = 1 << 24  # the generator's counter keeps the high bits of a level above those of y
-SLOTS, FIRST_EXIT, EXITS = 5, 6, 7  # columns of `cells`, after the five rates
-KEEP, OWN, OTHER = range(3)  # columns of `exits`
+# The columns of `cells`. The first five are the cell's `Rates`.
+TURNOVER, LEAVING, PER_LEVEL, HALVINGS, SPECIATES, SLOTS, FIRST_EXIT, EXITS = range(8)
+KEEP, OWN, OTHER = range(3)  # the columns of `exits`
+CELL_COLUMNS, EXIT_COLUMNS = EXITS + 1, OTHER + 1
 
 
 class Network(NamedTuple):
@@ -33,7 +35,13 @@ class Network(NamedTuple):
 
     def rates(self, cell: int) -> Rates:
         cells, row = self.cells, _row(self, cell)
-        return cells[row, 0], cells[row, 1], cells[row, 2], cells[row, 3], cells[row, 4]
+        return (
+            cells[row, TURNOVER],
+            cells[row, LEAVING],
+            cells[row, PER_LEVEL],
+            cells[row, HALVINGS],
+            cells[row, SPECIATES],
+        )
 
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
         row = _row(self, cell)
@@ -43,7 +51,7 @@ class Network(NamedTuple):
         return parent, below(chain(draw, fresh)[0], self.cells[_row(self, parent), SLOTS])
 
     def prefetch_move(self, cell: int, fresh: int) -> None:
-        first = _exit(self, _row(self, cell), fresh) * uint64(3)
+        first = _exit(self, _row(self, cell), fresh) * uint64(EXIT_COLUMNS)
         prefetch(self.exits, first)
         prefetch(self.exits, first + uint64(OTHER))  # the row may span two cache lines
 
@@ -68,7 +76,7 @@ def _build(
     weights: np.ndarray,
     exits: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    cells, used = np.zeros((len(demes), 8), np.uint64), 0
+    cells, used = np.zeros((len(demes), CELL_COLUMNS), np.uint64), 0
     shares, others = np.empty(len(demes)), np.empty(len(demes), np.uint64)
     for cell in range(len(demes)):
         if not demes[cell]:
@@ -82,22 +90,16 @@ def _build(
             if parent == cell:
                 staying += weight
             elif weight > 0.0:
-                shares[count], others[count] = (
-                    weight,
-                    cell_at(uint32(parent) % width, uint32(parent) // width),
-                )
+                shares[count] = weight
+                others[count] = cell_at(uint32(parent) % width, uint32(parent) // width)
                 leaving, count = leaving + weight, count + 1
-        for column, rate in enumerate(
-            rates_of(turnover[cell], leaving / (leaving + staying), demes[cell], True)
-        ):
+        rates = rates_of(turnover[cell], leaving / (leaving + staying), demes[cell], True)
+        for column, rate in enumerate(rates):
             cells[cell, column] = rate
         cells[cell, SLOTS], cells[cell, FIRST_EXIT], cells[cell, EXITS] = demes[cell], used, count
         for column, alias in enumerate(alias_table(shares[:count])):
-            exits[used, KEEP], exits[used, OWN], exits[used, OTHER] = (
-                high(alias),
-                others[column],
-                others[uint32(alias)],
-            )
+            exits[used, KEEP] = high(alias)
+            exits[used, OWN], exits[used, OTHER] = others[column], others[uint32(alias)]
             used += 1
     return cells, exits[:used]
 
@@ -114,9 +116,9 @@ def tabulate(landscape: MatrixMap) -> Scenario:
     )
     matrix.sum_duplicates()  # it also sorts, so that the order of a user's list changes nothing
     starts, parents = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-    room = np.empty((len(parents), 3), np.uint64)  # NumPy asks for huge pages, which numba does not
+    room = np.empty((len(parents), EXIT_COLUMNS), np.uint64)  # NumPy asks for huge pages; numba does not
     cells, exits = _build(demes, turnover / highest, width, starts, parents, matrix.data, room)
-    leaving = np.ldexp(cells[:, 1].astype(float), -62 - cells[:, 3].astype(int))
+    leaving = np.ldexp(cells[:, LEAVING].astype(float), -62 - cells[:, HALVINGS].astype(int))
     components = np.zeros(len(demes), np.int64)
     labels = csgraph.connected_components(matrix, connection="weak")[1]
     components[demes > 0] = np.unique(labels[demes > 0], return_inverse=True)[1]
@@ -141,5 +143,5 @@ def spatially_implicit(landscape: SpatiallyImplicit) -> Scenario:
     # Divided by the demes, which `tabulate` multiplies back in.
     matrix = sparse.csr_array([[(1 - migration) / local, migration / metacommunity], [0.0, 1.0]])
     scenario = tabulate(MatrixMap(np.array([[local, metacommunity]]), 1.0, matrix))
-    scenario.tables.cells[0, 4] = 0  # nothing speciates locally
+    scenario.tables.cells[0, SPECIATES] = 0  # nothing speciates locally
     return scenario

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import Any
-from unittest import mock
 
 import numba
 import numpy as np
@@ -106,8 +105,11 @@ def reference(case: Case, setup: Setup, backend: Backend, settings: EngineSuite)
 def _imported(folder: str, name: str) -> Any:
     import driftkernels.gpu  # noqa: F401  (they import numba.cuda, which needs its repairs)
 
-    with mock.patch.object(sys, "path", [str(Path(folder).absolute()), *sys.path]):
+    sys.path.insert(0, place := str(Path(folder).absolute()))
+    try:
         return importlib.import_module(name)
+    finally:
+        sys.path.remove(place)
 
 
 def _at_most(limit: int, setup: Setup) -> None:
