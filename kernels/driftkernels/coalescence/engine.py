@@ -180,18 +180,17 @@ class Engine:
             batch.step(epoch.scenario, self.run_table(time.epoch, era), start, start + length)
             longest = length * max(0.5, LONGEST_SLICE / (perf_counter() - clock))
             time = Time(time.epoch, time.tick + length)
-            self._report(work, time, goal.waiting)
+            self._report(time, batch.live, functools.partial(self._checkpoint, work, time, goal.waiting))
             if batch is not self._batch_for(batch.live):
                 break
             if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
                 break
         return work.state_at(time)
 
-    def _report(self, work: _Seeded | _Loaded, time: Time, waiting: Sequence[State]) -> None:
+    def _report(self, time: Time, live: int, checkpoint: Callable[[], Checkpoint]) -> None:
         if self.observer:
             generations, seeded = self.timeline.generations(time), self.seeded / max(1, self.total)
-            checkpoint = functools.partial(self._checkpoint, work, time, waiting)
-            self.observer(Progress(generations, work.batch.live, seeded, checkpoint))
+            self.observer(Progress(generations, live, seeded, checkpoint))
 
     def _checkpoint(self, work: _Seeded | _Loaded, time: Time, waiting: Sequence[State]) -> Checkpoint:
         return Checkpoint([*map(State.copy, waiting), work.copy().state_at(time)], self.seeded)

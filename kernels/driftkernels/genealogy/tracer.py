@@ -11,7 +11,7 @@ from driftkernels import threads
 from driftkernels.backend import Backend
 from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.cells import cells_at
-from driftkernels.coalescence.engine import Engine, Progress, slice_length
+from driftkernels.coalescence.engine import Checkpoint, Engine, Progress, slice_length
 from driftkernels.coalescence.fixups import demes_at, fix_up
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.settings import Settings
@@ -136,7 +136,7 @@ class Tracer(Engine):
                 waiting.append(Replay(time, groups, members, work))
             self.species.append(after.records[: batch.ended].copy())
             live = Lineages(*(column[batch.ended :] for column in after))
-            self._report(Time(number, tick), len(live.names), list)
+            self._report(Time(number, tick), len(live.names), Checkpoint)
             if self.moves:
                 (events,) = _replayed([waiting.pop()], piece)
                 longest = min(4 * longest, length * piece / max(1, len(events)))
