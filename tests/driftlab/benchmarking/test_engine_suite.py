@@ -28,6 +28,7 @@ from driftlab.study.mistakes import validated
 NOTHING = {"gpu_cases": [], "cpu_cases": [], "scaling": None}
 SQUARE = infinite(32, 0.005).scenario | {"dispersal": {"kind": "normal", "sigma": 2}}
 PEER = Case(SQUARE, 0.005, known=Richness(69.92, 6.64, 500))  # from pycoalescence
+NEEDS_CUDA = "reference engines import numba-cuda, which comes with the `cuda` extra"
 # It reports a richness that the test chooses, and a time that shows its arguments.
 REFERENCE = """
 import numpy as np
@@ -49,6 +50,8 @@ def richness_of(case, seed=0):
 
 @pytest.fixture
 def reference(tmp_path):
+    pytest.importorskip("numba_cuda", reason=NEEDS_CUDA)
+
     def write(richness):
         (tmp_path / "coalescence_baseline.py").write_text(REFERENCE.format(richness=richness))
         return {"cpu_cases": "infinite_small", "rivals": "reference", "reference_engines": tmp_path}
@@ -174,6 +177,8 @@ def test_pycoalescence_agrees():
     ],
 )
 def test_an_absent_rival_is_not_run(rival, settings, words):
+    if "reference_engines" in settings:
+        pytest.importorskip("numba_cuda", reason=NEEDS_CUDA)
     row = timed(cpu_cases="infinite_small", rivals=rival, **settings).iloc[-1]
     assert (row.implementation, row.status) == (rival, "not run")
     assert words in row.note

@@ -22,7 +22,7 @@ def trace(scenario: PathLike, simulated: PathLike, holds: str, path: PathLike, b
     runner = running.runner(setup, backend, community=True)
 
     def pieces() -> Iterator[np.ndarray]:
-        with running.progress_bar() as show:
+        with running.progress_bar(setup) as show:
             tracer = Tracer(
                 setup.timeline,
                 setup.sample,

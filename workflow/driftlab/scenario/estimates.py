@@ -1,6 +1,7 @@
 """What a simulation will cost, to within a small factor, before it starts."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,17 @@ from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
 from driftkernels.coalescence.engine import PIECE
 from driftkernels.coalescence.lineages import MOST_RUNS
+from driftkernels.coalescence.scenarios.network import Network
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
+from driftlab.scenario import isolation
+from driftlab.scenario.isolation import Patches
 from driftlab.scenario.scenario_file import Setup
 
 MOST_LINEAGES = 10**13
 # Measured on one core; see docs/performance.md.
 SECONDS_PER_EVENT, SECONDS_PER_LONE_EVENT, SECONDS_PER_SEQUENTIAL_EVENT = 3e-8, 6e-8, 3e-7
+EVENTS_PER_TRY = {plain.Normal: 2.0, plain.Clark2Dt: 5.0}  # a jump on a map that draws parents by rejection
 BYTES_PER_SPECIES, BYTES_PER_RECORD, BYTES_PER_SEQUENTIAL_LINEAGE = 200, 56, 150
 DAY = 86_400
 
@@ -24,6 +29,14 @@ class Cost(NamedTuple):
     bytes: float  # on the host
     core_seconds: float
     serial_seconds: float  # the last lineages, which no number of cores speeds up
+
+
+class Run(NamedTuple):
+    species: float
+    turnovers: float  # that its lineages live through, all together
+    events: float
+    effort: float  # those events, counting each as so many of the simplest kind
+    last_effort: float  # that of the lineage that lives longest
 
 
 def _neighbourhood(landscape: object, speciation: float) -> float:
@@ -45,26 +58,50 @@ def _neighbourhood(landscape: object, speciation: float) -> float:
     return density * min(kernel.shape, 2.0**64) / 2 * float(np.trapezoid(squares, chances))
 
 
-def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
-    sample, scenario = setup.sample, setup.timeline.epochs[-1].scenario
-    lineages, cells = sample.size * setup.runs, int(sample.lengths.sum())
-    species = events = tail = 0.0
+def runs(setup: Setup) -> Iterator[Run]:
+    """One replicate's runs, by speciation value."""
+    sample, scenario, landscape = (
+        setup.sample,
+        setup.timeline.epochs[-1].scenario,
+        setup.periods[-1].landscape,
+    )
+    whole = Patches(
+        np.array([max(scenario.individuals, sample.size)], float), np.array([sample.size]), np.ones(1)
+    )
+    by_gap: dict[int, Patches] = {}
     for speciation in setup.periods[-1].speciation:
+        patches, effort = whole, np.ones(1)
+        if isinstance(landscape, plain.KernelMap):
+            if (gap := isolation.widest_gap(landscape, speciation)) not in by_gap:
+                found = isolation.patches(landscape, sample, gap)
+                by_gap[gap] = found if len(found.sampled) else whole
+            patches = by_gap[gap]
+            if not isinstance(scenario.tables, Network):
+                effort = 1 + patches.tries * EVENTS_PER_TRY[type(landscape.kernel)]
         # Lineages thin out about as individuals / time, from when they begin to meet until they speciate.
-        theta = max(scenario.individuals, sample.size) * speciation
-        theta += _neighbourhood(setup.periods[-1].landscape, speciation)
-        richness = min(sample.size, 1 + theta * math.log1p(sample.size / theta))
-        lifetime = min(1 / speciation, 2 * scenario.individuals or math.inf)
-        species += richness * setup.replicates
-        events += (4 * sample.size + richness * lifetime * scenario.mobility) * setup.replicates
-        tail = max(tail, lifetime * scenario.mobility * (1 + math.log(richness)))
+        theta = patches.individuals * speciation
+        theta[theta.argmax()] += _neighbourhood(landscape, speciation)
+        richness = np.minimum(patches.sampled, 1 + theta * np.log1p(patches.sampled / theta))
+        # The engine ends a lineage at once if it knows that nobody is left for it to meet.
+        known = scenario.individuals and len(richness) <= scenario.islands
+        lifetime = np.minimum(1 / speciation, patches.individuals * (2 if known else np.inf))
+        events = 4 * patches.sampled + richness * lifetime * scenario.mobility
+        last = (lifetime * effort).mean() * scenario.mobility * (1 + math.log(richness.sum()))
+        yield Run(richness.sum(), richness @ lifetime, events.sum(), (events * effort).sum(), last)
+
+
+def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
+    sample, each = setup.sample, list(runs(setup))
+    lineages, cells = sample.size * setup.runs, int(sample.lengths.sum())
+    species = setup.replicates * sum(run.species for run in each)
     records = setup.runs * cells if community or engine == "sequential" else 0
     memory = species * BYTES_PER_SPECIES + records * BYTES_PER_RECORD
     if engine == "sequential":
-        seconds = events * SECONDS_PER_SEQUENTIAL_EVENT
+        seconds = setup.replicates * sum(run.events for run in each) * SECONDS_PER_SEQUENTIAL_EVENT
         return Cost(memory + sample.size * BYTES_PER_SEQUENTIAL_LINEAGE, seconds, seconds / setup.runs)
     memory += min(lineages, PIECE["cpu"]) * BYTES_PER_LINEAGE
-    return Cost(memory, events * SECONDS_PER_EVENT, tail * SECONDS_PER_LONE_EVENT)
+    effort, tail = setup.replicates * sum(run.effort for run in each), max(run.last_effort for run in each)
+    return Cost(memory, effort * SECONDS_PER_EVENT, tail * SECONDS_PER_LONE_EVENT)
 
 
 def check(setup: Setup, community: bool, engine: str) -> Cost:

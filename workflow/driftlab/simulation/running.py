@@ -1,14 +1,11 @@
 """Running a setup with either engine."""
 
-import contextlib
 import math
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from driftkernels import threads
 from driftkernels.backend import Backend, resolve
@@ -24,6 +21,7 @@ from driftlab.runtime.machine import WORTH_A_GPU
 from driftlab.scenario.own_scenario import OwnLandscape
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
+from driftlab.simulation.progress import progress_bar
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,8 @@ class Runner:
         return [start if self.community else replace(start, members=None)] if start else []
 
     def _run(self, earlier: Sequence[State], until: Time | None, share: Share | None) -> State:
-        with progress_bar() as show:
+        before = self.setup.timeline.generations(until) if until else math.inf
+        with progress_bar(self.setup, before) as show:
 
             def observe(progress: Progress) -> None:
                 show(progress)
@@ -124,22 +123,3 @@ def sequentially(setup: Setup) -> State:
 
     lineages, members = states.pooled(threads.each(one, range(setup.runs)))
     return State(Time(0, 0), lineages, len(lineages), members)
-
-
-@contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[Progress], None]]:
-    """Shown once a run has taken a few seconds. Lineages halve in about equal steps of work."""
-    layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
-    interval, most = (0.5 if sys.stderr.isatty() else 30), 1
-    with tqdm(total=1, delay=5, mininterval=interval, miniters=0, bar_format=layout, leave=False) as bar:
-
-        def show(progress: Progress) -> None:
-            nonlocal most
-            most = max(most, progress.live)
-            halvings = 1 - math.log1p(progress.live) / math.log1p(most)
-            bar.set_postfix_str(
-                f"{progress.generations:.3g} generations back, {progress.live:,} lineages", False
-            )
-            bar.update((progress.seeded if progress.seeded < 1 else halvings) - bar.n)
-
-        yield show

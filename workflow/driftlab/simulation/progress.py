@@ -1,0 +1,99 @@
+"""How far a simulation has come, and how long it has to go."""
+
+import bisect
+import contextlib
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator
+from time import perf_counter
+
+from tqdm import tqdm
+
+from driftkernels.coalescence.engine import Progress
+from driftlab.scenario import estimates
+from driftlab.scenario.scenario_file import Setup
+
+QUIET_SECONDS = 5
+
+
+class Tracker:
+    """Counts work in generations that lineages have lived, for a run that stops `before` generations ago."""
+
+    def __init__(self, setup: Setup | None, before: float = math.inf) -> None:
+        self.setup, self.before = setup, before
+        self.seconds, self.done = [0.0], [0.0]
+        self.latest: Progress | None = None
+        self.from_start, self.share = True, 0.0
+
+    def note(self, now: Progress, seconds: float) -> None:
+        if not self.latest:  # a first slice is a few generations, unless the run goes on from stored lineages
+            self.from_start = now.generations < 100
+        since = self.latest.generations if self.latest else 0 if self.from_start else now.generations
+        # Time starts again with each piece of a stream.
+        lived = now.generations - since if now.generations >= since else now.generations
+        self.seconds.append(seconds)
+        self.done.append(self.done[-1] + now.live * lived)
+        self.latest = now
+
+    def outlook(self) -> tuple[float, float]:
+        """The share that is done, which never falls, and the seconds that are left."""
+        recent = bisect.bisect(self.seconds, 0.75 * self.seconds[-1]) - 1
+        pace = (self.seconds[-1] - self.seconds[recent]) / max(self.done[-1] - self.done[recent], 1)
+        left = pace * self._ahead()
+        self.share = max(self.share, self.seconds[-1] / (self.seconds[-1] + left))
+        return self.share, left
+
+    def _ahead(self) -> float:
+        assert self.latest
+        age, live, seeded, done = self.latest.generations, self.latest.live, self.latest.seeded, self.done[-1]
+        lifetime = min(self._lifetime or age, max(0, self.before - age))
+        # Lineages thin out as 1 / age, but for those in isolated patches, which only the estimate knows of.
+        thinning = live * age * math.log1p(lifetime / max(age, 1e-9))
+        ahead = max(thinning, self._expected - done)
+        return max(ahead, done * (1 - seeded) / seeded) if 0 < seeded < 1 else min(ahead, live * lifetime)
+
+    @functools.cached_property
+    def _lifetime(self) -> float | None:
+        if not self.setup:
+            return None
+        oldest = self.setup.timeline.epochs[-1]
+        return oldest.start + 1 / min(oldest.speciation) / oldest.scenario.turnover
+
+    @functools.cached_property
+    def _expected(self) -> float:
+        if not (self.setup and self.from_start and self.before == math.inf):
+            return 0
+        turnover = self.setup.timeline.epochs[-1].scenario.turnover
+        return self.setup.replicates * sum(run.turnovers for run in estimates.runs(self.setup)) / turnover
+
+
+def in_words(seconds: float) -> str:
+    for unit, length in ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{math.ceil(seconds)} s"
+
+
+@contextlib.contextmanager
+def progress_bar(
+    setup: Setup | None = None, before: float = math.inf
+) -> Iterator[Callable[[Progress], None]]:
+    """Shown once a run has taken a few seconds. Without the setup, it foresees no slow last lineages."""
+    layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
+    tracker, began = Tracker(setup, before), None
+    interval = 0.5 if sys.stderr.isatty() else 30
+    with tqdm(
+        total=1, delay=QUIET_SECONDS, mininterval=interval, miniters=0, bar_format=layout, leave=False
+    ) as bar:
+
+        def show(progress: Progress) -> None:
+            nonlocal began
+            began = began or perf_counter()  # after the first slice, which includes any compiling
+            tracker.note(progress, seconds := perf_counter() - began)
+            if seconds > QUIET_SECONDS:
+                share, left = tracker.outlook()
+                bar.set_postfix_str(f"about {in_words(left)} left, {progress.live:,} lineages", False)
+                bar.update(share - bar.n)
+
+        yield show
