@@ -25,6 +25,7 @@ class Tracker:
         self.seconds, self.done = [0.0], [0.0]
         self.latest: Progress | None = None
         self.from_start, self.share = True, 0.0
+        self.pooled = 0.0  # the generations for which the pieces of a stream run before they are joined
 
     def note(self, now: Progress, seconds: float) -> None:
         if not self.latest:  # a first slice is a few generations, unless the run goes on from stored lineages
@@ -35,6 +36,8 @@ class Tracker:
         self.seconds.append(seconds)
         self.done.append(self.done[-1] + now.live * lived)
         self.latest = now
+        if now.seeded < 1:
+            self.pooled = max(self.pooled, now.generations)
 
     def outlook(self) -> tuple[float, float]:
         """The share that is done, which never falls, and the seconds that are left."""
@@ -51,7 +54,9 @@ class Tracker:
         # Lineages thin out as 1 / age, but for those in isolated patches, which only the estimate knows of.
         thinning = live * age * math.log1p(lifetime / max(age, 1e-9))
         ahead = max(thinning, self._expected - done)
-        return max(ahead, done * (1 - seeded) / seeded) if 0 < seeded < 1 else min(ahead, live * lifetime)
+        if age <= self.pooled:  # other pieces are waiting, or yet to come
+            return max(ahead, done * (1 - seeded) / max(seeded, 1e-9))
+        return min(ahead, live * lifetime)
 
     @functools.cached_property
     def _lifetime(self) -> float | None:
