@@ -14,6 +14,7 @@ from driftlab.study.load import load
 NON_SPATIAL = "NonSpatial(area: (10, 2_0), deme: 3,)"
 MAP = 'SpatiallyExplicit(habitat: "h.tif", dispersal: r#"d.tif"#, %s)'
 MAP_KEYS = {"kind": "map", "habitat": "h.tif", "dispersal": {"kind": "matrix", "file": "d.tif"}}
+INFINITE = "AlmostInfinite(sample: Rectangle(origin: (x: 0, y: 0), width: 4, height: 5), dispersal: %s)"
 PAUSE = 'pause: Pause(before: 100.0, config: "resume.ron", destiny: List),'
 
 
@@ -100,6 +101,46 @@ def test_a_pause_comes_after_as_many_deaths_as_it_did(imported, scenario, rate):
     assert experiment["pause_before"][0] * experiment["scenario"].get("turnover", 1) == 100 * rate
 
 
+@pytest.mark.parametrize(
+    ("scenario", "more", "spellings"),
+    [
+        (INFINITE % "Normal(sigma: 2.0)", "", {"Normal": "Gaussian", "Rectangle": "Extent"}),
+        (INFINITE % "Clark2Dt(shape_u: 2.0, tail_p: 0.5)", "", {"shape_u": "u", "tail_p": "p"}),
+        (
+            MAP % "turnover: Uniform(3.0), mode: Strict",
+            "algorithm: EventSkipping()",
+            {"habitat": "habitat_map", "dispersal": "dispersal_map", "mode": "loading_mode"}
+            | {"Uniform": "Rate", "EventSkipping": "SkippingGillespie"},
+        ),
+        (
+            MAP % "turnover: Uniform(3.0)",
+            "algorithm: Gillespie()",
+            {"Uniform": "UniformRate", "Gillespie": "Classical"},
+        ),
+        (
+            "SpatiallyImplicit(local_area: (2, 3), local_deme: 5, meta_area: (7, 1), meta_deme: 9, "
+            "migration: .1)",
+            'rng: Seed(7), log: EventLog(directory: "d"), algorithm: CUDA(), sample: Sample(percentage: 0.5)',
+            {key: f"{key}_probability_per_generation" for key in ("migration", "speciation")}
+            | {"rng": "randomness", "log:": "event_log:", "CUDA": "Cuda"}
+            | {"sample: Sample(percentage: 0.5)": "sample_percentage: 0.5"},
+        ),
+    ],
+)
+def test_every_spelling_gives_the_same_study(tmp_path, scenario, more, spellings):
+    file, text = tmp_path / "a.ron", configuration(scenario, more)
+    file.write_text(text)
+    study, notes = import_ron(file)
+    for usual, other in spellings.items():
+        assert usual in text
+        file.write_text(text := text.replace(usual, other))
+        assert import_ron(file)[0] == study and len(import_ron(file)[1]) <= len(notes)
+
+
+def test_the_outer_brackets_may_be_left_out():
+    assert str(ron.parse("a: 1, b: B(c: 2),", "file")) == "(a: 1, b: B(c: 2))"
+
+
 def test_a_partition_becomes_shards(imported):
     mode = "IsolatedLandscape(partition: Partition(rank: 1, size: 4))"
     experiment, notes = imported(NON_SPATIAL, f"algorithm: CUDA(parallelism_mode: {mode})")
@@ -132,8 +173,7 @@ def test_reporters_become_outputs(imported):
         ("algorithm: Independent(delta_t: 2.0)", "`algorithm.delta_t: 2.0`: not carried over"),
         ("partitioning: MPI(world: 4)", "`partitioning: MPI(world: 4)`: not carried over"),
         ('sample: Sample(origin: Bincode(file: "x"), mode: Resume)', "WHOLE HABITAT"),
-        ("sample: Sample(percentag: 0.1)", "`sample.percentag: 0.1`: not carried over"),
-        ("colour: Red", "line 5, column 13"),
+        ("algorithm: Independent(colour: Red)", "line 5, column 36"),
     ],
 )
 def test_nothing_is_dropped_silently(imported, more, note):
@@ -152,6 +192,11 @@ def test_nothing_is_dropped_silently(imported, more, note):
         (NON_SPATIAL, "/* rng", "line 5, column 5: this comment never ends"),
         (NON_SPATIAL, 'log: "x', "line 5, column 10: .*close the quotation"),
         (NON_SPATIAL, "rng: Seed(1", "line 6, column 2: .*the end of the file"),
+        (NON_SPATIAL, "sample: Sample(percentag: 0.1)", "could change the model; did you mean `percentage`"),
+        (NON_SPATIAL, "colour: Red", "line 5, column 13: `colour: Red` is not known here"),
+        (INFINITE % "Clark2Dt(u: 2.0, tail: 0.5)", "", "did you mean `tail_p`"),
+        (INFINITE % "Clark2Dt(u: 2.0, p: 0.5, tail_p: 2.0)", "", "another spelling of `tail_p`"),
+        (NON_SPATIAL, "log: " + "1" * 200_000 + "x", "is not a value or a name"),
         ("(" * 5000, "", "brackets nest"),
     ],
     ids=lambda text: text[:30],

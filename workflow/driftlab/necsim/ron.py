@@ -17,7 +17,7 @@ TOKEN = re.compile(
     r"""(?P<skip>\s+|//[^\n]*|\#!\[[^\]]*\])
     |(?P<text>"(?:[^"\\]|\\.)*"|r(?P<hashes>\#*)".*?"(?P=hashes))
     |(?P<integer>[+-]?(?:0x[\da-fA-F_]{1,40}|0o[0-7_]{1,40}|0b[01_]{1,80}|\d[\d_]{0,40})(?![\w.]))
-    |(?P<float>[+-]?(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][+-]?\d+)?(?![\w.]))
+    |(?P<float>[+-]?(?:\d[\d_]*+\.?[\d_]*+|\.\d[\d_]*+)(?:[eE][+-]?\d++)?(?![\w.]))
     |(?P<name>[A-Za-z_]\w*)
     |(?P<mark>[()\[\]:,])""",
     re.VERBOSE | re.DOTALL,
@@ -52,6 +52,9 @@ class Node:
 
 def parse(text: str, file: str) -> Node:
     tokens = list(_tokens(text, file))[::-1]
+    if len(tokens) > 2 and tokens[-2].text == ":":  # rustcoalescence adds missing outer brackets too
+        end, *rest = tokens
+        tokens = [end, Token("mark", ")", end.place), *rest, Token("mark", "(", rest[-1].place)]
     node = _value(tokens, 0)
     if tokens[-1].kind != "end":
         raise _unexpected(tokens[-1], "the end of the file")

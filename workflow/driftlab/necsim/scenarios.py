@@ -39,7 +39,9 @@ def _spatially_implicit(settings: Settings) -> dict[str, Any]:
 
 
 def _area(sample: Settings) -> dict[str, Any]:
-    sample.leave_fields(("centre", "origin"), "the sampled area is at (0, 0), which changes only coordinates")
+    sample.leave_fields(
+        ("centre", "origin", "x", "y"), "the sampled area is at (0, 0), which changes only coordinates"
+    )
     if sample.node.name and sample.variant("Circle", "Rectangle") == "Circle":
         return {"kind": "circle", "radius": sample["radius"].number()}
     return {"kind": "rectangle", "width": sample["width"].integer(), "height": sample["height"].integer()}
@@ -92,10 +94,16 @@ def _spatially_explicit(settings: Settings) -> dict[str, Any]:
         "repair": REPAIR[mode.variant(*REPAIR) if mode else "OffByOne"],
     }
     if turnover := settings.get("turnover"):
-        uniform = turnover.variant("Uniform", "Map") == "Uniform"
-        (given,) = turnover.items(1)
-        keys["turnover"] = given.number() if uniform else _path(given)
+        keys["turnover"] = _turnover(turnover)
     return keys
+
+
+def _turnover(settings: Settings) -> float | str:
+    if settings.node.value is not None:  # as early versions wrote it
+        return _path(settings) if isinstance(settings.node.value, str) else settings.number()
+    uniform = settings.variant("Uniform", "Map") == "Uniform"
+    (given,) = settings.items(1)
+    return given.number() if uniform else _path(given)
 
 
 SCENARIOS = {

@@ -7,18 +7,49 @@ from driftlab.necsim.ron import Node
 from driftlab.runtime.errors import InputError
 from driftlab.study.mistakes import nearest
 
+# The other spellings that necsim-rust accepts, or once did, for a field and for a variant.
+FIELD_ALIASES = {
+    "speciation": ("speciation_probability_per_generation",),
+    "sample": ("sample_percentage",),
+    "rng": ("randomness",),
+    "log": ("event_log",),
+    "migration": ("migration_probability_per_generation",),
+    "habitat": ("habitat_map",),
+    "dispersal": ("dispersal_map",),
+    "turnover": ("turnover_map", "turnover_rate"),
+    "mode": ("loading_mode",),
+    "shape_u": ("u",),
+    "tail_p": ("p",),
+}
+VARIANT_ALIASES = {
+    "Gaussian": "Normal",
+    "Extent": "Rectangle",
+    "Rate": "Uniform",
+    "UniformRate": "Uniform",
+    "Classical": "Gillespie",
+    "SkippingGillespie": "EventSkipping",
+    "Cuda": "CUDA",
+    "SpatiallyExplicitUniformTurnover": "SpatiallyExplicit",
+    "SpatiallyExplicitTurnoverMap": "SpatiallyExplicit",
+}
+
 
 class Settings:
     def __init__(self, node: Node, key: str, notes: list[str]) -> None:
         self.node, self.key, self.notes = node, key, notes
         self._read: dict[str | int, Settings] = {}
         self._explained = False
+        self._known: list[str] = []
 
     def get(self, field: str) -> "Settings | None":
-        """A field, unless it is absent or `None`."""
-        if field not in self.node.fields:
+        """A field by any of its spellings, unless it is absent or `None`."""
+        self._known.append(field)
+        given = [name for name in (field, *FIELD_ALIASES.get(field, ())) if name in self.node.fields]
+        if not given:
             return None
-        part = self._part(field, self.node.fields[field])
+        part = self._part(given[-1], self.node.fields[given[-1]])
+        if len(given) > 1:
+            raise part.mistake(f"is another spelling of `{given[0]}`, which is given too; keep one")
         return None if part.node.name == "None" else part
 
     def __getitem__(self, field: str) -> "Settings":
@@ -35,9 +66,9 @@ class Settings:
         return self._read.setdefault(key, Settings(node, f"{self.key}.{key}".lstrip("."), self.notes))
 
     def variant(self, *names: str) -> str:
-        if self.node.name not in names:
+        if (name := VARIANT_ALIASES.get(self.node.name, self.node.name)) not in names:
             raise self.mistake(f"is not known here; {nearest(self.node.name, list(names))}")
-        return self.node.name
+        return name
 
     def number(self) -> float:
         return self._value(int | float, "a number")
@@ -65,17 +96,19 @@ class Settings:
         self.note(f"not carried over; {reason}")
 
     def leave_fields(self, fields: tuple[str, ...], reason: str) -> None:
+        self._known += fields
         for field in fields:
             if field in self.node.fields:
                 self._part(field, self.node.fields[field]).leave(reason)
 
-    def unread(self) -> Iterator["Settings"]:
+    def unread(self) -> Iterator[tuple["Settings", str]]:
+        """Each part that nobody has asked for, and what may have been meant."""
         parts: list[tuple[str | int, Node]] = [*self.node.fields.items(), *enumerate(self.node.items)]
         for key, node in [] if self._explained else parts:
             if key in self._read:
                 yield from self._read[key].unread()
             else:
-                yield self._part(key, node)
+                yield self._part(key, node), nearest(key, self._known) if self._known else "remove it"
 
     def __str__(self) -> str:
         value = str(self.node)

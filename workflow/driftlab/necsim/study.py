@@ -20,6 +20,7 @@ ENGINES = {
     "CUDA": "independent",
 }
 TUNING = ("delta_t", "step_slice", "dedup_cache", "block_size", "grid_size", "ptx_jit")
+BESIDE_THE_MODEL = ("algorithm", "log", "event_log", "reporters")  # an unknown key there gets only a note
 SHARD_BY = {"IsolatedIndividuals": "individuals", "IsolatedLandscape": "landscape"}
 # Each reporter's keys in an experiment, and what stands in for it.
 REPORTERS: dict[str, tuple[dict[str, Any], str]] = {
@@ -63,7 +64,9 @@ def import_ron(path: PathLike) -> tuple[str, list[str]]:
     settings.leave_fields(
         ("partitioning",), "a job uses all its cores, and `shards` spreads one over several jobs"
     )
-    for unknown in list(settings.unread()):
+    for unknown, remedy in list(settings.unread()):
+        if unknown.key.split(".")[0] not in BESIDE_THE_MODEL:
+            raise unknown.mistake(f"is not known here, and could change the model; {remedy}")
         unknown.leave(f"driftlab does not know this setting ({unknown.node.place})")
     name = re.sub(r"\W+", "_", Path(path).stem)[:100] or "imported"
     try:
@@ -79,8 +82,8 @@ def import_ron(path: PathLike) -> tuple[str, list[str]]:
 def _sample(settings: Settings) -> dict[str, Any]:
     if not (sample := settings.get("sample")):
         return {}
-    if sample.node.value is not None:
-        raise sample.mistake("should be written `Sample(percentage: ...)`")
+    if sample.node.value is not None:  # as early versions wrote it
+        return {"sample": {"fraction": sample.number()}}
     origin, mode, share = (sample.get(key) for key in ("origin", "mode", "percentage"))
     if origin and origin.variant("Habitat", "List", "Bincode") != "Habitat":
         origin.leave(
@@ -107,10 +110,11 @@ def _seed(settings: Settings) -> dict[str, Any]:
 def _algorithm(settings: Settings) -> dict[str, Any]:
     if not (algorithm := settings.get("algorithm")):
         return {}
-    keys: dict[str, Any] = {"engine": ENGINES[algorithm.variant(*ENGINES)]}
+    name = algorithm.variant(*ENGINES)
+    keys: dict[str, Any] = {"engine": ENGINES[name]}
     algorithm.leave_fields(TUNING, "the engine tunes itself, and its tuning changes no result")
     algorithm.leave_fields(("device",), "choose the GPU with CUDA_VISIBLE_DEVICES")
-    if algorithm.node.name == "CUDA":
+    if name == "CUDA":
         algorithm.note("the study uses a GPU if there is one; add `backend: cuda` to insist on it")
     mode = algorithm.get("parallelism_mode")
     if mode and mode.node.name in SHARD_BY:
