@@ -38,3 +38,31 @@ def resolved(habitat, onto=None, **keys):
 
 def demes(habitat, **keys):
     return resolved(habitat, **keys)[0].demes.tolist()
+
+
+def box(left, top, right, bottom):
+    """A polygon, by metres east and south of the corner."""
+    x, y = CORNER
+    return pytest.importorskip("shapely").box(x + left, y - bottom, x + right, y - top)
+
+
+def polygons(path, shapes, crs=UTM, layer=None, **columns):
+    raw, shapely = pytest.importorskip("pyogrio.raw"), pytest.importorskip("shapely")
+    values = [np.array(each, object if isinstance(each[0], str) else None) for each in columns.values()]
+    raw.write(
+        str(path),
+        shapely.to_wkb(shapes),
+        values,
+        list(columns),
+        layer=layer,
+        crs=crs,
+        geometry_type="Unknown",
+    )
+    return str(path)
+
+
+def moved(shape, crs):
+    """A polygon of the tests' CRS in another."""
+    pyproj, shapely = pytest.importorskip("pyproj"), pytest.importorskip("shapely")
+    there = pyproj.Transformer.from_crs(UTM, crs, always_xy=True)
+    return shapely.transform(shape, there.transform, interleaved=False)

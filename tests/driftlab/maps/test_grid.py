@@ -71,7 +71,8 @@ def test_uneven_cells_are_warned_of_and_then_refused(caplog):
         ("EPSG:32618", 4e6, 100),
         ("EPSG:32618+5703", 4e6, 100),
         ("EPSG:2263", 2e5, 30.48006),
-        ("EPSG:3857", 8_399_738, 50),
+        ("EPSG:3857", 8_399_738, 50.08382),  # at 60 degrees: half of 100 m, times sqrt(M N) / a
+        ("+proj=utm +zone=18 +ellps=intl +towgs84=1,2,3,4,5,6,7 +units=ft", 1e7, 30.48),
     ],
 )
 def test_projected_cells_are_measured_on_the_ground(version, crs, y, metres):

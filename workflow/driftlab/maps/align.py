@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftlab.maps import gdal
+from driftlab.maps import gdal, projections
 from driftlab.maps.grid import SAME_PLACE, Grid
 from driftlab.runtime.errors import InputError
+from driftlab.runtime.memory import require_memory
 
-PLANE = 'LOCAL_CS["plane",UNIT["metre",1]]'
 PROBES = 21  # points along each side of the lattice that finds a grid in another CRS
 
 
@@ -38,10 +38,12 @@ def align(source: Grid, target: Grid, resample: str | None, skip_zeros: bool, na
         return as_stored(source)
     source.check_position(name)
     target.check_position("the scenario's habitat map")
-    if _same_crs(source, target, name):
-        shared = next((grid.crs for grid in (target, source) if _named_crs(grid)), PLANE)
+    if same_crs(source, target):
+        shared = next(
+            (grid.crs for grid in (target, source) if projections.on_earth(grid.crs)), projections.PLANE
+        )
         source, target = (dataclasses.replace(grid, crs=shared) for grid in (source, target))
-    rows, columns = _footprint(source, target, name)
+    rows, columns = _footprint(source, target)
     if rows.start >= rows.stop or columns.start >= columns.stop:
         raise InputError(
             f"{name} does not overlap the habitat map. {grids}. Check both files' georeferencing"
@@ -51,49 +53,55 @@ def align(source: Grid, target: Grid, resample: str | None, skip_zeros: bool, na
     if resample is None:
         raise InputError(
             f"{name} is on another grid. {grids}. Write `{{file: ..., resample: METHOD}}` with `average` for "
-            "cover and rates, `sum` for counts, or `nearest` for masks and labels"
+            "cover and rates, `sum` for counts, or `nearest` for masks and labels; or add `grid: {}` to the "
+            "scenario, which all maps follow"
         )
     part = source.window(columns.start, rows.start, (rows.stop - rows.start, columns.stop - columns.start))
     return Alignment(
         rows,
         columns,
-        lambda values: gdal.warp(values, part, target, resample, skip_zeros, name),
+        lambda values: _warped(values, part, target, resample, skip_zeros, name),
         f"resampled by {resample}",
     )
 
 
-def _named_crs(grid: Grid) -> bool:
-    return bool(grid.crs) and not str(grid.crs).startswith(("LOCAL_CS", "ENGCRS"))
+def _warped(
+    values: np.ndarray, part: Grid, target: Grid, method: str, skip_zeros: bool, name: str
+) -> np.ndarray:
+    """GDAL averages only over what a map has of a cell, so the map is first continued on every side."""
+    if part.in_degrees and abs(abs(part.affine[0, 0]) * part.shape[1] - 360) < 1e-3:  # around the Earth
+        middle = target.lattice(3, part.crs)[:, 1, 1]
+        turn = np.nan_to_num(np.round(part.to_cells(*middle)[0] - part.shape[1] / 2)).astype(int)
+        values, part = np.roll(values, -turn, axis=1), part.window(turn, 0, part.shape)
+    if method == "average":
+        columns, rows = _source_cells(part, *target.lattice(PROBES, part.crs))
+        steps = [
+            np.abs(np.diff(z, axis=axis)) / target.shape[axis] for z in (columns, rows) for axis in (0, 1)
+        ]
+        pad = 1 + int(2 * (PROBES - 1) * max(np.nanmedian(step) for step in steps))
+        shape = (part.shape[0] + 2 * pad, part.shape[1] + 2 * pad)
+        require_memory(
+            16 * shape[0] * shape[1], name, "add `grid: {}` to the scenario in place of `resample`"
+        )
+        values, part = np.pad(values, pad), part.window(-pad, -pad, shape)
+    return gdal.warp(values, part, target, method, skip_zeros, name)
 
 
-def _lattice(grid: Grid, points: int) -> tuple[np.ndarray, np.ndarray]:
-    columns, rows = np.meshgrid(*(np.linspace(0, size, points) for size in grid.shape[::-1]))
-    return columns.ravel(), rows.ravel()
-
-
-def _same_crs(source: Grid, target: Grid, name: str) -> bool:
+def same_crs(source: Grid, target: Grid) -> bool:
     """One CRS has many spellings, so what counts is whether points move."""
-    if source.crs == target.crs or not (_named_crs(source) and _named_crs(target)):
-        return True
-    cells = _lattice(target, 3)
-    moved = gdal.project(*target.to_map(*cells), str(target.crs), str(source.crs), name)
-    return bool(
-        np.isfinite(moved).all() and np.abs(np.subtract(target.to_cells(*moved), cells)).max() < SAME_PLACE
-    )
+    here, there = (target.to_cells(*target.lattice(3, grid.crs)) for grid in (target, source))
+    return bool(np.abs(np.subtract(here, there)).max() < SAME_PLACE)
 
 
 def _source_cells(source: Grid, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if source.in_degrees:  # longitudes may run from -180 or from 0
-        middle, _ = source.to_map(source.shape[1] / 2, source.shape[0] / 2)
-        x = x - 360 * np.round((x - middle) / 360)
+        x = projections.near_longitude(x, source.to_map(source.shape[1] / 2, source.shape[0] / 2)[0])
     return source.to_cells(x, y)
 
 
-def _footprint(source: Grid, target: Grid, name: str) -> tuple[slice, slice]:
+def _footprint(source: Grid, target: Grid) -> tuple[slice, slice]:
     """The rows and columns of the source that the target covers, with a margin for resampling."""
-    points = np.array(target.to_map(*_lattice(target, PROBES)))
-    if source.crs != target.crs:
-        points = gdal.project(points[0], points[1], str(target.crs), str(source.crs), name)
+    points = target.lattice(PROBES, source.crs)
     if not np.isfinite(points).all():
         return slice(0, source.shape[0]), slice(0, source.shape[1])
 

@@ -1,7 +1,6 @@
 """Maps and dense matrices in any format, opened so that their size is known before their values are read."""
 
 import contextlib
-import math
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,12 +10,12 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from driftlab.maps import csv_grid, gdal
-from driftlab.maps.grid import Grid, axis_of
-from driftlab.maps.raster import Raster, band_index
+from driftlab.maps import archives, csv_grid, gdal, netcdf, tiles
+from driftlab.maps.grid import Grid
+from driftlab.maps.raster import Raster, band_of, check_dimensions, chosen_variable
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
-from driftlab.study.scenario import MapFile
+from driftlab.study.scenario import MapFile, tiles_of
 
 NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 TEXT = (".csv", ".tsv", ".txt")
@@ -25,6 +24,8 @@ NUMPY_FAULTS = (OSError, ValueError, EOFError, zipfile.BadZipFile)
 
 def name_of(file: Any, key: str) -> str:
     """What messages call a file or array that the study gives under `key`."""
+    if isinstance(file, list):
+        file = file[0] + f" and {len(file) - 1} more" * (len(file) > 1)
     return f"{file} ({key})" if isinstance(file, str) else f"the {key} array"
 
 
@@ -33,6 +34,8 @@ def local_file(file: str, name: str) -> Path:
     path = Path(file).absolute()
     if path.is_dir():
         raise InputError(f"{name} is a folder; name the file in it, such as an ESRI grid's hdr.adf")
+    if not path.is_file() and "*" in file:
+        raise InputError(f"{name} matches no file; check the folder and the pattern")
     if not path.is_file():
         raise InputError(f"{name} does not exist; check the path, and download a remote map first")
     return path
@@ -46,8 +49,45 @@ def is_table(path: Path) -> bool:
 
 
 @contextlib.contextmanager
+def local_files(file: Any, name: str) -> Iterator[list[Path]]:
+    """The maps that a path, a list or a pattern stands for, out of their archives. An array has none."""
+    with contextlib.ExitStack() as stack:
+        packed = [
+            local_file(each, name if each == file else f"{each}, a tile of {name},")
+            for each in tiles_of(file)
+        ]
+        yield [path for each in packed for path in stack.enter_context(archives.unpacked(each, name))]
+
+
+@contextlib.contextmanager
+def open_rasters(source: MapFile, paths: list[Path], name: str) -> Iterator[list[Raster]]:
+    """One raster, unless the paths are tiles whose cells do not all line up."""
+    if len(paths) > 1:
+        yield tiles.mosaics(
+            list(map(str, paths)), lambda tile: _open(source, Path(tile), f"{tile}, a tile of {name},"), name
+        )
+    else:
+        with _open(source, paths[0] if paths else None, name) as raster:
+            yield [raster]
+
+
+@contextlib.contextmanager
 def open_raster(source: MapFile, name: str) -> Iterator[Raster]:
-    path = local_file(source.file, name) if isinstance(source.file, str) else None
+    with local_files(source.file, name) as paths, open_rasters(source, paths, name) as rasters:
+        yield single(rasters, name)
+
+
+def single(rasters: list[Raster], name: str) -> Raster:
+    if len(rasters) > 1:
+        raise InputError(
+            f"{name} has tiles whose cells do not line up: {rasters[0].grid}, and {rasters[1].grid}. Add "
+            "`grid: {}` to the scenario and leave out `resample`, which brings them all onto one"
+        )
+    return rasters[0]
+
+
+@contextlib.contextmanager
+def _open(source: MapFile, path: Path | None, name: str) -> Iterator[Raster]:
     suffix = path.suffix.lower() if path else ""
     if source.variable and suffix not in (*NETCDF, ".npz"):
         raise InputError(f"{name} is not netCDF, so `variable: {source.variable}` names nothing; remove it")
@@ -55,11 +95,12 @@ def open_raster(source: MapFile, name: str) -> Iterator[Raster]:
         if path is None:
             raster = _of_array(source.file, source.band, name)
         elif suffix in NETCDF:
-            raster = _of_netcdf(stack.enter_context(_open_netcdf(path, name)), source, name)
+            variable = stack.enter_context(netcdf.open_variable(path, source.variable, name))
+            raster = _of_array(variable, source.band, name)
         elif suffix in (".npy", ".npz"):
             raster = _of_array(_load_numpy(path, source.variable, name), source.band, name)
         elif is_table(path):
-            raster = _of_array(csv_grid.read(source.file), source.band, name)
+            raster = _of_array(csv_grid.read(str(path)), source.band, name)
         else:
             raster = stack.enter_context(gdal.open_band(path, source.band, name))
         if raster.dtype.kind not in "biuf":
@@ -69,77 +110,16 @@ def open_raster(source: MapFile, name: str) -> Iterator[Raster]:
         yield raster
 
 
-def _check_dimensions(shape: tuple[int, ...], name: str) -> None:
-    if len(shape) < 2 or sum(size > 1 for size in shape[:-2]) > 1:
-        raise InputError(
-            f"{name} has the shape {shape}; it should be rows x columns, or bands x rows x columns"
-        )
-
-
-def _band(array: Any, band: int | None, name: str) -> Any:
-    _check_dimensions(array.shape, name)
-    index = band_index(band, math.prod(array.shape[:-2]), name)
-    return array[tuple(index if size > 1 else 0 for size in array.shape[:-2])]
-
-
 def _of_array(array: Any, band: int | None, name: str) -> Raster:
     if isinstance(array, xr.DataArray):
-        return _of_data_array(array, band, name)
+        return netcdf.of_data_array(array, band, name)
     if sparse.issparse(array):
-        _check_dimensions(array.shape, name)
+        check_dimensions(array.shape, name)
         return Raster(
             Grid(array.shape), array.dtype, lambda *window: array.tocsr()[window].toarray(), sparse=array
         )
-    values = _band(array if np.ma.isMaskedArray(array) else np.asarray(array), band, name)
+    values = band_of(array if np.ma.isMaskedArray(array) else np.asarray(array), band, name)
     return Raster(Grid(values.shape), values.dtype, lambda *window: values[window])
-
-
-def _of_data_array(array: xr.DataArray, band: int | None, name: str) -> Raster:
-    axes = {axis_of(array, dimension): dimension for dimension in array.dims}
-    if "X" in axes and "Y" in axes:
-        array = array.transpose(..., axes["Y"], axes["X"])
-    array = _band(array, band, name)
-    fill = array.attrs.get("_FillValue")  # still there if the array was opened without masking
-
-    def read(rows: slice, columns: slice) -> np.ndarray:
-        try:
-            values = array[rows, columns].to_numpy()
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"{name} is damaged ({error}); copy or download it again") from None
-        return values if fill is None else np.ma.masked_equal(values, fill)
-
-    return Raster(Grid.of(array, *array.dims), array.dtype, read)
-
-
-def _open_netcdf(path: Path, name: str) -> xr.Dataset:
-    try:
-        return xr.open_dataset(
-            path, engine="netcdf4", decode_times=False, decode_timedelta=False, cache=False
-        )
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise InputError(f"{name} cannot be read as netCDF ({reason}); check that it is whole") from None
-
-
-def _of_netcdf(dataset: xr.Dataset, source: MapFile, name: str) -> Raster:
-    bounds = {variable.attrs.get("bounds") for variable in dataset.variables.values()}
-    maps = [str(key) for key, array in dataset.data_vars.items() if array.ndim >= 2 and key not in bounds]
-    array = dataset[_chosen(maps, source.variable, name)]
-    mapping = array.attrs.get("grid_mapping")
-    if mapping in dataset.variables:
-        array = array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
-    return _of_data_array(array, source.band, name)
-
-
-def _chosen(maps: list[str], variable: str | None, name: str) -> str:
-    if not maps:
-        raise InputError(f"{name} holds no variable with rows and columns; choose a file with a map")
-    if variable in maps or (variable is None and len(maps) == 1):
-        return variable or maps[0]
-    problem = "holds several maps" if variable is None else f"has no map called {variable!r}"
-    raise InputError(
-        f"{name} {problem}; write `{{file: ..., variable: NAME}}` with one of: {', '.join(maps)}"
-    )
 
 
 def _load_numpy(path: Path, variable: str | None, name: str) -> Any:
@@ -152,7 +132,7 @@ def _load_numpy(path: Path, variable: str | None, name: str) -> Any:
             require_memory(3 * size, name, "use a smaller one")
             if "format" in stored.files:
                 return sparse.load_npz(path)
-            return stored[_chosen(stored.files, variable, name)]
+            return stored[chosen_variable(stored.files, variable, name)]
     except InputError:
         raise
     except NUMPY_FAULTS:

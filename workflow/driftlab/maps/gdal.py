@@ -1,6 +1,7 @@
 """All that needs rasterio, which is imported only when a file calls for it."""
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from driftlab.maps import ascii_grid
 from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, band_index
 from driftlab.runtime.errors import InputError
 
 SETTINGS = {
     "GDAL_CACHEMAX": 64 << 20,  # the default, 5% of the memory, would keep all of a large matrix
-    "AAIGRID_DATATYPE": "Float64",  # the default rounds the text to float32
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",  # a local file must not stand for a remote one
 }
 WEB_DRIVERS = {
@@ -56,8 +57,8 @@ def open_band(path: Path, band: int | None, name: str) -> Iterator[Raster]:
                 )
         except rasterio.errors.RasterioError as error:
             raise InputError(
-                f"{name} cannot be read as a raster ({error}); use a whole, unpacked GeoTIFF, netCDF, .npy "
-                "or CSV grid, and rasterise polygons first, as with `gdal_rasterize`"
+                f"{name} cannot be read as a raster ({error}); use a whole GeoTIFF, netCDF, .npy or CSV "
+                f"grid, or polygons as a shapefile, GeoPackage or GeoJSON"
             ) from None
         with dataset:
             yield _band(dataset, band, name)
@@ -71,15 +72,21 @@ def _band(dataset: Any, band: int | None, name: str) -> Raster:
     index = band_index(band, dataset.count, name)
     scale, offset = dataset.scales[index], dataset.offsets[index]
     packed = (scale, offset) != (1, 0)
+    # GDAL would read the band a second time for its mask.
+    nodata, flags = dataset.nodatavals[index], [flag.name for flag in dataset.mask_flag_enums[index]]
+    by_value = (
+        flags == ["nodata"] and dataset.dtypes[index] in ("uint8", "uint16", "int16") and nodata % 1 == 0
+    )
 
     def read(rows: slice, columns: slice) -> np.ndarray:
         window = (rows.indices(dataset.height)[:2], columns.indices(dataset.width)[:2])
         try:
-            values = dataset.read(index + 1, window=window, masked=True)
+            values = dataset.read(index + 1, window=window, masked=not by_value)
         except OSError as error:
             raise InputError(
                 f"{name} is damaged ({error.__cause__ or error}); copy or download it again"
             ) from None
+        values = np.ma.masked_array(values, values == int(nodata)) if by_value else values
         return values.astype(np.float64) * scale + offset if packed else values
 
     transform = tuple(dataset.transform)[:6]
@@ -87,19 +94,14 @@ def _band(dataset: Any, band: int | None, name: str) -> Raster:
     if not dataset.transform.is_degenerate and (dataset.crs or transform != NOT_GEOREFERENCED):
         grid = Grid(dataset.shape, transform, dataset.crs.to_wkt() if dataset.crs else None)
     dtype = np.dtype(np.float64 if packed else dataset.dtypes[index].replace("complex_int16", "complex64"))
-    return Raster(grid, dtype, read, dataset.block_shapes[index][0])
-
-
-def project(x: np.ndarray, y: np.ndarray, source: str, target: str, name: str) -> np.ndarray:
-    """Points of one CRS in another, as rows of x and y. Those that it cannot hold are infinite."""
-    rasterio = _rasterio(name)
-    points = np.full((2, len(x)), np.inf)
-    with rasterio.Env(**SETTINGS):
-        systems = rasterio.CRS.from_wkt(source), rasterio.CRS.from_wkt(target)
-        for at in range(len(x)):  # one point outside a projection's domain fails a whole call
-            with contextlib.suppress(rasterio._err.CPLE_BaseError):
-                points[:, at] = np.ravel(rasterio.warp.transform(*systems, [x[at]], [y[at]]))
-    return points
+    if dataset.driver == "AAIGrid":
+        text = functools.cache(
+            lambda: ascii_grid.read(Path(dataset.name), dataset.shape, name) * scale + offset
+        )
+        return Raster(grid, np.dtype(np.float64), lambda *window: text()[window])
+    rows, columns = dataset.block_shapes[index]
+    coded = dataset.colorinterp[index].name == "palette"
+    return Raster(grid, dtype, read, rows, None, columns, lambda code: code * scale + offset, coded)
 
 
 def warp(
@@ -116,10 +118,10 @@ def warp(
             values if picks else values.astype(np.float64, copy=False),
             warped,
             src_transform=rasterio.Affine(*source.affine[:2].flat),
-            src_crs=rasterio.CRS.from_wkt(source.crs),
+            src_crs=rasterio.CRS.from_user_input(source.crs),
             src_nodata=0 if skip_zeros else None,
             dst_transform=rasterio.Affine(*target.affine[:2].flat),
-            dst_crs=rasterio.CRS.from_wkt(target.crs),
+            dst_crs=rasterio.CRS.from_user_input(target.crs),
             resampling=rasterio.enums.Resampling[method],
         )
     return warped

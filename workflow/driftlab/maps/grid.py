@@ -1,28 +1,23 @@
-"""Where a map's cells lie on the ground. Nothing here needs GDAL."""
+"""Where a map's cells lie on the ground, and how large they are there. Nothing here needs GDAL."""
 
-import re
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
+from driftlab.maps import cf, projections
+from driftlab.maps.cf import SAME_PLACE, Transform
+from driftlab.maps.projections import WGS84
 from driftlab.runtime.errors import InputError, log
 
-Transform = tuple[float, float, float, float, float, float]
+__all__ = ["SAME_PLACE", "WGS84", "Grid"]
 
-EQUATORIAL_RADIUS = 6378137.0  # metres, WGS 84
-ECCENTRICITY_SQUARED = 6.69437999014e-3
-WGS84 = (
-    'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563,AUTHORITY["EPSG","7030"]],'
-    'AUTHORITY["EPSG","6326"]],PRIMEM["Greenwich",0,AUTHORITY["EPSG","8901"]],'
-    'UNIT["degree",0.0174532925199433,AUTHORITY["EPSG","9122"]],AXIS["Latitude",NORTH],AXIS["Longitude",EAST],'
-    'AUTHORITY["EPSG","4326"]]'
-)
-SAME_PLACE = 0.05  # cells; files often round their corner and cell size
-UNEVEN, TOO_UNEVEN = 1.1, 2.0  # the longest side of any cell over the shortest
-_METRES = {"m": 1, "metre": 1, "metres": 1, "meter": 1, "meters": 1, "km": 1000}
-_AXIS_NAMES = {"X": ("x", "lon", "long", "longitude", "easting"), "Y": ("y", "lat", "latitude", "northing")}
+TRUE = 0.01  # a projection whose scale is off by less than this is taken as it is stated
+UNEVEN, TOO_UNEVEN = 1.1, 2.0  # the longest that one distance comes out on the ground, over the shortest
+FEW_PROBES, MANY_PROBES = 9, 129  # cells along each axis at which the scale is measured
+SQUARE_CELLS = "add `grid: {}` to the scenario, which makes them square"
 
 
 @dataclass(frozen=True)
@@ -33,14 +28,16 @@ class Grid:
     shape: tuple[int, int]  # rows, columns
     transform: Transform | None = None
     crs: str | None = None  # WKT
+    # A scenario's `grid` made it, so maps come onto it with no `resample`.
+    chosen: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         size = f"{self.shape[0]:,} rows x {self.shape[1]:,} columns"
         if self.transform is None:
             return f"{size}, not georeferenced"
         a, _, c, _, e, f = self.transform
-        system = re.search(r'"([^"]*)"', self.crs or "")
-        return f"{size} of {a:.7g} x {e:.7g} from ({c:.9g}, {f:.9g}) in {system[1] if system else 'no CRS'}"
+        system = projections.horizontal(self.crs).name if self.crs else "no CRS"
+        return f"{size} of {a:.7g} x {e:.7g} from ({c:.9g}, {f:.9g}) in {system}"
 
     @property
     def cells(self) -> int:
@@ -48,7 +45,7 @@ class Grid:
 
     @property
     def in_degrees(self) -> bool:
-        return bool(re.match(r'(COMP\w+\["[^"]*",\s*)?GEO[GD]', self.crs or ""))
+        return projections.in_degrees(self.crs)
 
     @property
     def affine(self) -> np.ndarray:
@@ -69,75 +66,153 @@ class Grid:
             return Grid(shape)
         a, b, _, d, e, _ = self.transform
         x, y = self.to_map(column, row)
-        return Grid(shape, (a, b, float(x), d, e, float(y)), self.crs)
+        return Grid(shape, (a, b, float(x), d, e, float(y)), self.crs, self.chosen)
 
     def check_position(self, name: str) -> None:
-        if self.in_degrees and not self._could_be_degrees():
+        if self.in_degrees and not self.could_be_degrees():
             raise InputError(
                 f"{name} is tagged as being in degrees, but its position ({self}) cannot be longitude and "
                 "latitude; give the file its true CRS, as with `gdal_edit -a_srs`"
             )
 
-    def cell_sides(self, name: str = "the map") -> tuple[np.ndarray, np.ndarray]:
-        """The width and the height in metres of the cells of each row."""
+    def could_be_degrees(self) -> bool:
+        x, y = self.to_map([0.5, self.shape[1] - 0.5], [0.5, self.shape[0] - 0.5])
+        return bool(np.abs(x).max() <= 361 and np.abs(y).max() <= 90.001)
+
+    def check_measurable(self, name: str) -> None:
         if self.transform is None:
             raise InputError(
                 f"{name} is not georeferenced, so its cells have no size in metres; use a georeferenced map, "
                 "or give distances in cells and individuals by `density`"
             )
         self.check_position(name)
-        a, b, _, d, e, _ = self.transform
-        _, y = self.to_map(self.shape[1] / 2, np.arange(self.shape[0]) + 0.5)
-        if self.in_degrees:
-            latitude = np.radians(y)
-            flattening = 1 - ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
-            degree = np.radians(EQUATORIAL_RADIUS) / np.sqrt(flattening)
-            east, north = degree * np.cos(latitude), degree * (1 - ECCENTRICITY_SQUARED) / flattening
-        else:
-            east = north = self._metres_per_unit(name, y)
-        return np.hypot(a * east, d * north), np.hypot(b * east, e * north)
-
-    def cell_size(self, name: str = "the map") -> float:
-        """The side in metres of a square as large as the middle cell, if that can stand for every cell."""
-        widths, heights = self.cell_sides(name)
-        middle = [(len(widths) - 1) // 2, len(widths) // 2]
-        size = float(np.sqrt(widths[middle].mean() * heights[middle].mean()))
-        shortest, longest = min(widths.min(), heights.min()), max(widths.max(), heights.max())
-        uneven = f"{name} has cells with sides from {shortest:,.4g} m to {longest:,.4g} m"
-        remedy = "project the map to square cells in metres, as with `gdalwarp -t_srs`"
-        if longest > TOO_UNEVEN * shortest:
-            raise InputError(f"{uneven}, so no one cell size can serve; {remedy}, or give distances in cells")
-        if longest > UNEVEN * shortest:
-            log.warning("%s, and all count as %.4g m; for true distances, %s", uneven, size, remedy)
-        return size
-
-    def _could_be_degrees(self) -> bool:
-        x, y = self.to_map([0.5, self.shape[1] - 0.5], [0.5, self.shape[0] - 0.5])
-        return bool(np.abs(x).max() <= 361 and np.abs(y).max() <= 90.001)
-
-    def _metres_per_unit(self, name: str, y: np.ndarray) -> np.ndarray:
-        # In either version of WKT, a projected system's own unit is the last length that it names.
-        units = re.findall(
-            r'(?<!ANGLE)(?<!SCALE)UNIT\["[^"]*",\s*([\d.eE+-]+)', (self.crs or "").split("VERT")[0]
-        )
-        if not units and self._could_be_degrees():
+        if not self.crs and self.could_be_degrees():
             raise InputError(
                 f"{name} has no CRS, and its coordinates ({self}) could be degrees or metres; give it one, "
                 "as with a .prj file or `gdal_edit -a_srs`"
             )
-        if not units:
+        if not self.crs:
             log.warning("%s has no CRS; its coordinates are taken to be metres", name)
-        metres = np.full(len(y), float(units[-1]) if units else 1.0)
-        if re.search(r"Pseudo.Mercator|Mercator_Auxiliary|\"Mercator_1SP", self.crs or ""):
-            stretch = np.cosh(y * metres / EQUATORIAL_RADIUS)
-            if stretch.max() > 1.01:
-                log.warning(
-                    "%s is in Mercator, which stretches it %.2f times; sizes on the ground are used",
-                    name,
-                    stretch.mean(),
-                )
-                return metres / stretch
-        return metres
+
+    def lattice(self, points: int, crs: str | None) -> np.ndarray:
+        """The x and y in `crs` of points that are spread evenly from corner to corner."""
+        columns, rows = np.meshgrid(*(np.linspace(0, size, points) for size in self.shape[::-1]))
+        return projections.project(*self.to_map(columns, rows), self.crs, crs)
+
+    @property
+    def is_true(self) -> bool:
+        """Whether lengths on the map are those on the ground, to 1%, everywhere and in every direction."""
+        return not self.in_degrees and bool(
+            np.abs(np.sqrt(np.linalg.eigvalsh(self._scales)) - 1).max() <= TRUE
+        )
+
+    @property
+    def _has_true_areas(self) -> bool:
+        if self.in_degrees:
+            return False
+        return self.is_true or bool(np.abs(np.sqrt(np.linalg.det(self._scales)) - 1).max() <= TRUE)
+
+    @functools.cached_property
+    def _scales(self) -> np.ndarray:
+        """The metrics of the map's own metres at those probes that are on Earth."""
+        metrics = self._metrics(*(_probes(size, FEW_PROBES) for size in self.shape)).reshape(-1, 2, 2)
+        metrics = metrics[np.isfinite(metrics).all(axis=(1, 2))] / projections.unit(self.crs) ** 2
+        if not len(metrics):
+            raise InputError(f"a map lies outside the range of its CRS ({self}); check its georeferencing")
+        return metrics
+
+    def _metrics(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return projections.metric(self.crs, *self.to_map(*np.meshgrid(columns, rows)))
+
+    def _cell_metrics(self, rows: Any, columns: Any) -> np.ndarray:
+        """At these places, the matrix that gives the squared length in metres of a step in cells."""
+        steps = self.affine[:2, :2]
+        if self.is_true:
+            metrics = np.broadcast_to(
+                np.eye(2) * projections.unit(self.crs) ** 2, (len(rows), len(columns), 2, 2)
+            )
+        else:
+            metrics = self._metrics(np.asarray(rows), np.asarray(columns))
+        if not self.in_degrees:  # the corners of a map of the world may be off the Earth
+            typical = np.median(self._scales, axis=0) * projections.unit(self.crs) ** 2
+            metrics = np.where(np.isfinite(metrics).all(axis=(2, 3), keepdims=True), metrics, typical)
+        return steps.T @ metrics @ steps
+
+    def cell_sides(self, name: str = "the map") -> tuple[np.ndarray, np.ndarray]:
+        """The width and the height in metres of the middle cell of each row."""
+        self.check_measurable(name)
+        metrics = self._cell_metrics(np.arange(self.shape[0]) + 0.5, [self.shape[1] / 2])
+        return np.sqrt(metrics[:, 0, 0, 0]), np.sqrt(metrics[:, 0, 1, 1])
+
+    def cell_areas(self, name: str = "the map") -> np.ndarray:
+        """In square metres, as an array that broadcasts to the grid's shape."""
+        self.check_measurable(name)
+        if self._has_true_areas:
+            return np.full((1, 1), self._stated_area)
+        if self.in_degrees and not self.affine[1, 0]:
+            return _areas(self._cell_metrics(np.arange(self.shape[0]) + 0.5, [0.5]))
+        rows, columns = (_probes(size, MANY_PROBES) for size in self.shape)
+        areas = _areas(self._cell_metrics(rows, columns))
+        if not self.in_degrees:
+            log.warning(
+                "%s is in a projection that shows its areas %.2f times as large as they are; sizes on the "
+                "ground are used",
+                name,
+                self._stated_area / areas.mean(),
+            )
+        areas = between(areas, rows, np.arange(self.shape[0]) + 0.5, 0)
+        if np.allclose(areas, areas[:, :1], rtol=1e-6, atol=0):
+            return areas[:, :1]
+        return between(areas, columns, np.arange(self.shape[1]) + 0.5, 1)
+
+    @property
+    def _stated_area(self) -> float:
+        a, b, _, d, e, _ = self.affine[:2].ravel() * projections.unit(self.crs)
+        return float(abs(a * e - b * d))
+
+    @property
+    def middle_size(self) -> float:
+        """The side in metres of a square as large as the middle cell."""
+        if self._has_true_areas:
+            return self._stated_area**0.5
+        middle = np.array([(self.shape[0] - 1) // 2, self.shape[0] // 2]) + 0.5
+        metrics = self._cell_metrics(middle, [self.shape[1] / 2])[:, 0]
+        widths, heights = np.sqrt(metrics[:, 0, 0]), _areas(metrics) / np.sqrt(metrics[:, 0, 0])
+        return float(np.sqrt(widths.mean() * heights.mean()))
+
+    def cell_size(self, name: str = "the map") -> float:
+        """`middle_size`, if a square of it can stand for every cell."""
+        self.check_measurable(name)
+        size = self.middle_size
+        self._check_even(size, size, name)
+        return size
+
+    def cell_spacing(self, name: str = "the map") -> tuple[float, float]:
+        """The metres between columns and between rows in the middle, if they can stand for every cell."""
+        self.check_measurable(name)
+        metric = self._cell_metrics([self.shape[0] / 2], [self.shape[1] / 2])[0, 0]
+        across, down = map(float, _areas(metric) / np.sqrt([metric[1, 1], metric[0, 0]]))
+        self._check_even(across, down, name)
+        return across, down
+
+    def _check_even(self, across: float, down: float, name: str) -> None:
+        metrics = self._cell_metrics(*(_probes(size, FEW_PROBES) for size in self.shape))
+        lengths = np.sqrt(np.abs(np.linalg.eigvalsh(metrics)))
+        scales = np.sqrt(np.abs(np.linalg.eigvalsh(metrics / np.outer([across, down], [across, down]))))
+        uneven = (
+            f"{name} has cells that measure from {lengths.min():,.4g} m to {lengths.max():,.4g} m on the "
+            "ground, by place and direction"
+        )
+        if scales.max() > TOO_UNEVEN * scales.min():
+            raise InputError(
+                f"{uneven}, so no one cell size can serve; {SQUARE_CELLS}, or give distances in cells"
+            )
+        if scales.max() > UNEVEN * scales.min():
+            log.warning("%s, and all count as %.4g m by %.4g m; %s", uneven, across, down, SQUARE_CELLS)
+        elif max(across, down) > UNEVEN * min(across, down):
+            log.warning(
+                "%s. Jumps allow for that, but quadrats and distances do not; %s", uneven, SQUARE_CELLS
+            )
 
     def attach(self, dataset: xr.Dataset) -> xr.Dataset:
         """The dataset with this grid as CF georeferencing of its dimensions `y` and `x`.
@@ -152,6 +227,7 @@ class Grid:
         a, b, c, d, e, f = map(float, self.transform)
         mapping = {"GeoTransform": " ".join(map(repr, (c, a, b, f, d, e)))}
         mapping |= {"crs_wkt": self.crs, "spatial_ref": self.crs} if self.crs else {}
+        mapping |= {"chosen": "true"} if self.chosen else {}
         dataset = dataset.assign_coords(spatial_ref=((), np.int32(0), mapping))
         if b == d == 0:  # a rotated grid has no coordinates along its axes
             dataset = dataset.assign_coords(
@@ -171,55 +247,28 @@ class Grid:
     @classmethod
     def of(cls, data: xr.Dataset | xr.DataArray, y: Any = "y", x: Any = "x") -> Self:
         """The grid of the dimensions `y` and `x`, from `attach` or from any CF file."""
-        shape = (data.sizes[y], data.sizes[x])
-        variables = data.variables if isinstance(data, xr.Dataset) else data.coords
-        marks = {"GeoTransform", "crs_wkt", "spatial_ref"}
-        mapping = next((each.attrs for each in variables.values() if marks & set(each.attrs)), {})
-        crs = mapping.get("crs_wkt") or mapping.get("spatial_ref")
-        stated = None
-        if "GeoTransform" in mapping:
-            c, a, b, f, d, e = map(float, mapping["GeoTransform"].split())
-            stated = (a, b, c, d, e, f)
-        if not all(name in data.coords and data[name].dtype.kind in "iuf" for name in (y, x)):
-            return cls(shape, stated, crs if stated else None)
-        crs = crs or _implied_crs(data[x])
-        xs, ys = data[x].to_numpy().astype(float), data[y].to_numpy().astype(float)
-        # Slicing or flipping a dataset leaves its stated transform behind, so the coordinates decide.
-        across = _axis(xs, stated and (stated[0], stated[2]))
-        down = _axis(ys, stated and (stated[4], stated[5]))
-        numbered = not (crs or stated) and all((each == np.arange(len(each))).all() for each in (xs, ys))
-        if numbered or not across or not down:
-            return cls(shape)
-        return cls(shape, (across[0], 0.0, across[1], 0.0, down[0], down[1]), crs)
+        chosen = "spatial_ref" in data.coords and "chosen" in data["spatial_ref"].attrs
+        return cls((data.sizes[y], data.sizes[x]), *cf.georeferencing(data, y, x), chosen)
 
 
-def axis_of(data: xr.DataArray, dimension: Any) -> str | None:
-    """ "X" or "Y", if the dimension's name or attributes say which it is."""
-    attributes = data[dimension].attrs if dimension in data.coords else {}
-    names = {str(dimension).lower(), attributes.get("standard_name"), str(attributes.get("axis")).lower()}
-    return next((axis for axis, known in _AXIS_NAMES.items() if names & set(known)), None)
+def between(values: np.ndarray, known: np.ndarray, wanted: np.ndarray, axis: int) -> np.ndarray:
+    """A table that is given at the `known` places along an axis, interpolated to the `wanted` ones."""
+    places = np.interp(wanted, known, np.arange(len(known)))
+    lower, upper = (np.take(values, ends(places).astype(int), axis) for ends in (np.floor, np.ceil))
+    upper -= lower
+    upper *= np.expand_dims(places % 1, 1 - axis)
+    return np.add(upper, lower, out=upper)
+
+
+def _probes(size: int, most: int) -> np.ndarray:
+    return np.linspace(0.5, size - 0.5, min(size, most))
+
+
+def _areas(metrics: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.abs(metrics[..., 0, 0] * metrics[..., 1, 1] - metrics[..., 0, 1] ** 2))
 
 
 def _apply(matrix: np.ndarray, first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
     (a, b, c), (d, e, f), _ = matrix
     first, second = np.asarray(first), np.asarray(second)
     return a * first + b * second + c, d * first + e * second + f
-
-
-def _implied_crs(x: xr.DataArray) -> str | None:
-    units = str(x.attrs.get("units", "")).lower()
-    if units in _METRES:
-        return f'LOCAL_CS["an unnamed CRS",UNIT["{units}",{_METRES[units]}]]'
-    return WGS84 if units.startswith("degree") or str(x.name).lower().startswith("lon") else None
-
-
-def _axis(centres: np.ndarray, stated: tuple[float, float] | None) -> tuple[float, float] | None:
-    """The step and first edge of evenly spaced cell centres: the stated ones if they fit."""
-    candidates = [stated] if stated else []
-    if len(centres) > 1 or (stated and len(centres)):
-        step = float(np.diff(centres).mean()) if len(centres) > 1 else candidates[0][0]
-        candidates.append((step, float(centres[0]) - step / 2))
-    for step, edge in candidates:
-        if np.abs(edge + step * (np.arange(len(centres)) + 0.5) - centres).max() < SAME_PLACE * abs(step):
-            return step, edge
-    return None

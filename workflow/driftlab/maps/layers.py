@@ -1,24 +1,35 @@
-"""A study's map, with all the keys of its long form applied."""
+"""A study's map on a grid, with all the keys of its long form applied."""
 
-from dataclasses import dataclass
-from typing import Literal
+import contextlib
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from driftkernels.backend import Backend
-from driftkernels.coalescence.landscape import NoiseField
-from driftlab.maps.align import align, as_stored
-from driftlab.maps.formats import name_of, open_raster
+from driftlab.maps import projections
+from driftlab.maps.choice import chosen_grid, read_region
+from driftlab.maps.formats import name_of, single
 from driftlab.maps.grid import Grid
-from driftlab.maps.raster import first_cells
+from driftlab.maps.polygons import Outlines
+from driftlab.maps.raster import Raster, first_cells
+from driftlab.maps.regrid import Method, regrid
+from driftlab.maps.sources import (
+    Combined,
+    NoiseSource,
+    PolygonSource,
+    RasterSource,
+    check_size,
+    covered,
+    full_cover,
+    noise_field,
+    opened,
+)
+from driftlab.maps.values import Role
 from driftlab.runtime.errors import InputError, log
-from driftlab.runtime.memory import require_memory
-from driftlab.study.scenario import MapFile, NoiseMap, NoiseSettings
+from driftlab.study.scenario import GridSettings, MapFile, NoiseMap
 
-Role = Literal["habitat", "turnover", "mask", "labels"]
-MOST_CELLS = 2**31 - 1
-SQUARE_METRES_PER_HECTARE = 1e4
-CODES_SHOWN = 20
+__all__ = ["Layer", "noise_field", "read_labels", "read_layer", "read_mask", "read_named_labels"]
 
 
 @dataclass(frozen=True)
@@ -27,126 +38,136 @@ class Layer:
     grid: Grid
     name: str
     nodata: int  # cells, in the part that was read
+    names: dict[int, str] = field(default_factory=dict)  # of the labels that polygons gave
 
 
-def noise_field(settings: NoiseSettings) -> NoiseField:
-    return NoiseField(**{key: getattr(settings, key) for key in NoiseSettings.model_fields})
+def read_layer(
+    source: MapFile | NoiseMap,
+    role: Role,
+    onto: Grid | None,
+    backend: Backend = "cpu",
+    settings: GridSettings | None = None,
+    mask: MapFile | NoiseMap | None = None,
+) -> Layer:
+    """The map on the grid `onto`, or else on the one that `settings` ask for, or else on its own.
 
-
-def read_layer(source: MapFile | NoiseMap, role: Role, onto: Grid | None, backend: Backend = "cpu") -> Layer:
-    """The map on the grid `onto`, or on its own."""
-    if isinstance(source, NoiseMap):
-        return _generated(source, role, onto, backend)
-    name = name_of(source.file, role)
-    with open_raster(source, name) as raster:
-        grid = onto or raster.grid
-        part = (
-            align(raster.grid, onto, source.resample, role == "turnover", name) if onto else as_stored(grid)
+    What lies outside the region of `settings`, or outside `mask`, is left out.
+    """
+    with contextlib.ExitStack() as stack:
+        whole = opened(source, role, backend, stack)
+        whole.within += [opened(mask, "mask", backend, stack)] if mask else []
+        region = read_region(settings) if settings else None
+        main, leaves = whole.leaves(covers=False), whole.leaves(covers=True)
+        grid = onto or (chosen_grid(settings, region, main) if settings else _own_grid(whole, role))
+        if grid.chosen:
+            check_size(grid, 16 * grid.cells, "the grid")
+        for leaf in leaves:
+            leaf.start(grid)
+        by_area = isinstance(source, MapFile) and source.by_area
+        method: Method = (
+            "centre" if role == "labels" else "sum" if role == "habitat" and not by_area else "mean"
         )
-        origin = (part.rows.start, part.columns.start)
-        shape = (part.rows.stop - origin[0], part.columns.stop - origin[1])
-        _check_size(
-            grid, shape[0] * shape[1] * (2 * raster.dtype.itemsize + 2 + 8 * bool(source.resample)), name
-        )
-        values, nodata = _cleaned(raster.read(part.rows, part.columns), source, role, name, origin)
-    if part.how:
-        log.info("%s was %s", name, part.how)
-    if role == "habitat" and shape != raster.grid.shape:
-        log.warning("%s reaches beyond the scenario's grid, and only the part on that grid is used", name)
-    if source.per_hectare is None:
-        return Layer(part.place(values), grid, name, nodata)
-    if values.max() > 1 + 1e-6:
-        log.warning(
-            "%s: `per_hectare` takes 1 for full cover, but the values reach %g; divide `per_hectare` by 100 "
-            "if they are percentages, or add `classes` if they are codes",
-            name,
-            values.max(),
-        )
-    if source.resample == "sum":  # what is summed must be individuals already
-        own = raster.grid.window(origin[1], origin[0], shape)
-        return Layer(part.place(values * _full_cover(own, source.per_hectare, name)), grid, name, nodata)
-    measured = grid if grid.transform or raster.grid.shape != grid.shape else raster.grid
-    return Layer(part.place(values) * _full_cover(measured, source.per_hectare, name), grid, name, nodata)
+        values = _values(whole, grid, method, role, Outlines(region, grid) if region else None)
+        for leaf in leaves:
+            leaf.finish(grid)
+    rasters = [leaf for leaf in main if isinstance(leaf, RasterSource)]
+    if by_area and isinstance(source, MapFile):
+        _warn_of_percentages(rasters)
+        own = rasters[0].rasters[0].grid if rasters else grid
+        measured = grid if grid.transform or own.shape != grid.shape else own
+        if source.resample != "sum":
+            values = values * full_cover(measured, source.per_hectare or 1.0, whole.name)
+    names = main[0].names if len(main) == 1 and isinstance(main[0], PolygonSource) else {}
+    return Layer(values, grid, whole.name, sum(leaf.reading.nodata for leaf in rasters), names)
 
 
-def _full_cover(grid: Grid, per_hectare: float, name: str) -> np.ndarray:
-    widths, heights = grid.cell_sides(name)
-    return (widths * heights * per_hectare / SQUARE_METRES_PER_HECTARE)[:, None]
-
-
-def _check_size(grid: Grid, reading_bytes: int, name: str) -> None:
-    remedy = "crop it, or make its cells larger, as with `gdalwarp -tr`"
-    if grid.cells > MOST_CELLS:
-        raise InputError(f"{name} has {grid.cells:,} cells, and the limit is {MOST_CELLS:,}; {remedy}")
-    require_memory(reading_bytes + 16 * grid.cells, name, remedy)
-
-
-def _generated(source: NoiseMap, role: Role, onto: Grid | None, backend: Backend) -> Layer:
-    from driftkernels.coalescence.noise import cut_out
-
-    name, grid = f"the generated {role} map", Grid((source.height, source.width))
-    align(grid, onto or grid, None, False, name)
-    _check_size(grid, grid.cells, name)
-    return Layer(
-        cut_out(noise_field(source), 0, 0, source.width, source.height, backend), onto or grid, name, 0
+def _own_grid(whole: Combined, role: Role) -> Grid:
+    for leaf in whole.leaves(covers=False):
+        if isinstance(leaf, NoiseSource):
+            return leaf.grid
+        if isinstance(leaf, RasterSource):
+            if leaf.source.resample:
+                log.warning(
+                    "%s sets the grid, so its `resample` does nothing; remove it, and change the cells with "
+                    "the scenario's `grid`",
+                    leaf.name,
+                )
+            return single(leaf.rasters, leaf.name).grid
+    remedy = (
+        "add `grid: {cell_size: METRES}` to the scenario"
+        if role == "habitat"
+        else "they need a `map` scenario"
     )
+    raise InputError(f"{whole.name} holds polygons, which have no cells of their own; {remedy}")
 
 
-def _cleaned(
-    stored: np.ndarray, source: MapFile, role: Role, name: str, origin: tuple[int, int]
-) -> tuple[np.ndarray, int]:
-    values, missing = np.ma.getdata(stored), np.ma.getmaskarray(stored)
-    if values.dtype.kind == "f":
-        missing = missing | np.isnan(values)
-    if source.nodata_value is not None:
-        missing = missing | _among(values, [source.nodata_value])
-    nodata = int(np.count_nonzero(missing))
-    if nodata and source.nodata == "error":
-        raise InputError(
-            f"{name} has no data in {first_cells(missing, origin=origin)}; fill them, or write `nodata: "
-            "empty`"
-        )
-    if source.classes is not None:
-        return _picked(values, missing, source.classes, name), nodata
-    if nodata:
-        values = np.where(missing, values.dtype.type(0), values)
-    lowest, highest = values.min(), values.max()
-    if lowest < 0 and role != "labels":
-        raise InputError(
-            f"{name} is negative in {first_cells(values < 0, values, origin)}; correct them or, if that "
-            f"value marks cells with no data, write `{{file: ..., nodata_value: {lowest!s}}}`"
-        )
-    if np.isinf(highest) or np.isinf(lowest):
-        raise InputError(
-            f"{name} is infinite in {first_cells(np.isinf(values), values, origin)}; correct them"
-        )
-    return values, nodata
+def _values(whole: Combined, grid: Grid, method: Method, role: Role, region: Outlines | None) -> np.ndarray:
+    """Maps are combined in their own cells, and only then coarsened: two classes in one cell must add up."""
+
+    def on(window: Grid) -> np.ndarray:
+        if region is None:
+            return whole.on(window, method)
+        share = region.shares(window)
+        if not share.any():
+            return np.zeros(window.shape, bool)
+        values = whole.on(window, method)
+        return values if share.min() == 1 else covered(values, share, method)
+
+    leaves = whole.leaves(covers=True)
+    rasters = [
+        r for leaf in whole.leaves(covers=False) if isinstance(leaf, RasterSource) for r in leaf.rasters
+    ]
+    follow = all(isinstance(leaf, PolygonSource) or getattr(leaf, "follows", False) for leaf in leaves)
+    if not (
+        grid.chosen and follow and rasters and role in ("habitat", "mask") and (region or len(leaves) > 1)
+    ):
+        return on(grid)
+    finest = max(rasters, key=lambda raster: round(_cells_across(raster.grid, grid), 2))
+    split = max(math.ceil(0.99 / _cells_across(finest.grid, grid)), 1)  # where the grid is finer still
+    a, b, c, d, e, f = finest.grid.affine[:2].ravel() / [split, split, 1, split, split, 1]
+    rows, columns = finest.grid.shape
+    fine = Grid((rows * split, columns * split), (a, b, c, d, e, f), finest.grid.crs or grid.crs, chosen=True)
+    for leaf in leaves:
+        if isinstance(leaf, PolygonSource):
+            leaf.cells = split**2
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        return on(fine.window(columns.start, rows.start, shape))
+
+    view = Raster(fine, np.dtype(float), read, finest.tile_rows * split, None, finest.tile_columns * split)
+    return regrid(view, grid, method, whole.name, endless=True)
 
 
-def _among(values: np.ndarray, codes: list[float]) -> np.ndarray:
-    found = np.zeros(values.shape, bool)
-    with np.errstate(over="ignore"):
-        for code in codes:
-            found |= values == code  # in a float map's own precision, so that 0.1 is float32's 0.1
-    return found
+def _cells_across(source: Grid, grid: Grid) -> float:
+    """About how many of the source's cells span one of the grid's."""
+    middle = grid.window(grid.shape[1] // 2, grid.shape[0] // 2, (1, 1))
+    x, y = middle.lattice(2, source.crs)
+    x, y = source.to_cells(projections.near_longitude(x, x[0, 0]) if source.in_degrees else x, y)
+    area = abs((x[0, 1] - x[0, 0]) * (y[1, 0] - y[0, 0]) - (x[1, 0] - x[0, 0]) * (y[0, 1] - y[0, 0]))
+    return math.sqrt(area) if area > 0 else 1.0
 
 
-def _picked(values: np.ndarray, missing: np.ndarray, classes: list[float], name: str) -> np.ndarray:
-    picked = _among(values, classes) & ~missing
-    if not picked.any():
-        codes = np.unique(values[~missing])
-        held = ", ".join(f"{code:g}" for code in codes[:CODES_SHOWN]) + ", ..." * (len(codes) > CODES_SHOWN)
-        wanted = ", ".join(f"{code:g}" for code in classes)
-        raise InputError(
-            f"{name} has no cell in `classes: [{wanted}]`; choose among its codes: {held or 'none'}"
-        )
-    return picked
+def _warn_of_percentages(rasters: list[RasterSource]) -> None:
+    for leaf in rasters:
+        if leaf.reading.highest > 1 + 1e-6:
+            log.warning(
+                "%s: `per_hectare` takes 1 for full cover, but the values reach %g; divide `per_hectare` by "
+                "100 if they are percentages, or add `classes` if they are codes",
+                leaf.name,
+                leaf.reading.highest,
+            )
 
 
 def read_mask(source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = "cpu") -> np.ndarray:
     """Where a map is positive, on `grid`. With no grid it is taken as stored."""
+    return read_mask_shares(source, grid, backend) > 0
+
+
+def read_mask_shares(source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = "cpu") -> np.ndarray:
+    """The share of each cell that lies in a mask. Polygons, and maps with other cells, cut through some."""
     layer = read_layer(source, "mask", grid, backend)
-    mask = layer.values > 0
+    mask = layer.values
     log.info(
         "%s: %d cells are in the mask, and %d have no data", layer.name, np.count_nonzero(mask), layer.nodata
     )
@@ -159,6 +180,13 @@ def read_mask(source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = 
 
 def read_labels(source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = "cpu") -> np.ndarray:
     """A map of whole numbers, such as fragments or regions, on `grid`. Cells with no label are 0."""
+    return read_named_labels(source, grid, backend)[0]
+
+
+def read_named_labels(
+    source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = "cpu"
+) -> tuple[np.ndarray, dict[int, str]]:
+    """`read_labels`, and the name of each label: the polygons' `attribute`, or else its number."""
     if isinstance(source, MapFile) and source.resample in ("average", "sum", "bilinear"):
         raise InputError(
             f"{name_of(source.file, 'labels')}: `resample: {source.resample}` would blend labels; use "
@@ -174,4 +202,7 @@ def read_labels(source: MapFile | NoiseMap, grid: Grid | None, backend: Backend 
     log.info(
         "%s: %d cells have a label, and %d have no data", layer.name, np.count_nonzero(labels), layer.nodata
     )
-    return labels
+    held = np.unique(labels[labels != 0]).tolist()
+    if lost := [layer.names[label] for label in sorted(layer.names.keys() - set(held))]:
+        log.info("%s: %d labels hold the centre of no cell, such as %s", layer.name, len(lost), lost[0])
+    return labels, {label: layer.names.get(label, str(label)) for label in held}

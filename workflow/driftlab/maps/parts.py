@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
-SELF_CONTAINED = (".npy", ".npz", ".csv", ".tsv", ".nc", ".py")
+SELF_CONTAINED = (".npy", ".npz", ".csv", ".tsv", ".nc", ".py", ".zip", ".geojson", ".json", ".kml", ".fgb")
+POLYGONS = (".shp", ".gpkg", ".geojson", ".json", ".kml", ".fgb")
+# What may lie beside a file in place of its suffix, or after it. Asking GDAL would cost a third of a second.
+BESIDE = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".gpkg": (".gpkg-wal",),
+    ".tif": (".tfw", ".tifw", ".wld", ".tab", ".tif.aux.xml", ".tif.msk"),
+    ".tiff": (".tfw", ".tiffw", ".wld", ".tab", ".tiff.aux.xml", ".tiff.msk"),
+    ".asc": (".prj", ".asc.aux.xml"),
+    ".txt": (".prj", ".txt.aux.xml"),
+}
 
 
 def parts_of(path: str) -> list[str]:
@@ -13,8 +23,20 @@ def parts_of(path: str) -> list[str]:
     return found
 
 
+def beside(path: str) -> list[str]:
+    """The files of the same name that belong to a map, which may be gzipped."""
+    file = Path(path).with_suffix("") if path.lower().endswith(".gz") else Path(path)
+    endings = BESIDE.get(file.suffix.lower(), ())
+    others = [file.with_name(file.stem + case) for ending in endings for case in (ending, ending.upper())]
+    return [str(other) for other in others if other.is_file()]
+
+
 def _read_with(path: str) -> list[str]:
-    if Path(path).suffix.lower() in SELF_CONTAINED or not Path(path).is_file():
+    suffix = Path(path).suffix.lower()
+    if suffix in (*BESIDE, ".gz"):
+        return beside(path)
+    known = {ending[ending.rindex(".") :] for endings in BESIDE.values() for ending in endings}
+    if suffix in (*SELF_CONTAINED, *known) or not Path(path).is_file():
         return []
     import warnings
 

@@ -1,5 +1,6 @@
 """What every format of map is opened as."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from driftlab.maps.grid import Grid
 from driftlab.runtime.errors import InputError
+
+Window = tuple[slice, slice]  # rows and columns
 
 CELLS_SHOWN = 3
 BLOCK_CELLS = 1 << 22  # large maps are worked through in blocks, so that temporaries stay small
@@ -22,6 +25,9 @@ class Raster:
     read: Callable[[slice, slice], np.ndarray]
     tile_rows: int = 1  # reading fewer rows than this saves nothing
     sparse: Any = None  # the SciPy matrix, if that is what was stored
+    tile_columns: int = 1
+    unpack: Callable[[float], float] = float  # from a stored number to its value
+    coded: bool = False  # the file says that its values are classes
 
 
 def band_index(band: int | None, bands: int, name: str) -> int:
@@ -30,6 +36,42 @@ def band_index(band: int | None, bands: int, name: str) -> int:
     if band and band > bands:
         raise InputError(f"{name} has no band {band}; choose one from 1 to {bands}")
     return (band or 1) - 1
+
+
+def check_dimensions(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) < 2 or sum(size > 1 for size in shape[:-2]) > 1:
+        raise InputError(
+            f"{name} has the shape {shape}; it should be rows x columns, or bands x rows x columns"
+        )
+
+
+def band_of(array: Any, band: int | None, name: str) -> Any:
+    check_dimensions(array.shape, name)
+    index = band_index(band, math.prod(array.shape[:-2]), name)
+    return array[tuple(index if size > 1 else 0 for size in array.shape[:-2])]
+
+
+def chosen_variable(maps: list[str], variable: str | None, name: str) -> str:
+    if not maps:
+        raise InputError(f"{name} holds no variable with rows and columns; choose a file with a map")
+    if variable in maps or (variable is None and len(maps) == 1):
+        return variable or maps[0]
+    problem = "holds several maps" if variable is None else f"has no map called {variable!r}"
+    raise InputError(
+        f"{name} {problem}; write `{{file: ..., variable: NAME}}` with one of: {', '.join(maps)}"
+    )
+
+
+def shared(
+    shape: tuple[int, int], corner: tuple[int, int], size: tuple[int, int]
+) -> tuple[Window, Window] | None:
+    """What a map of `shape` has of the window of `size` at `corner`: as its own cells and as the window's."""
+    top, left = max(corner[0], 0), max(corner[1], 0)
+    bottom, right = min(corner[0] + size[0], shape[0]), min(corner[1] + size[1], shape[1])
+    if top >= bottom or left >= right:
+        return None
+    within = slice(top - corner[0], bottom - corner[0]), slice(left - corner[1], right - corner[1])
+    return (slice(top, bottom), slice(left, right)), within
 
 
 def row_blocks(shape: tuple[int, ...], tile_rows: int = 1) -> list[slice]:

@@ -12,12 +12,23 @@ from driftlab.maps.repair import repaired_demes, repaired_matrix
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario import own_scenario
 from driftlab.scenario.own_scenario import Landscape
-from driftlab.study.scenario import LARGEST_SIGMA, ClarkDispersal, MapScenario, NormalDispersal, Scenario
+from driftlab.study.scenario import (
+    LARGEST_SIGMA,
+    LEAST,
+    MOST,
+    ClarkDispersal,
+    MapFile,
+    MapScenario,
+    NoiseMap,
+    NormalDispersal,
+    Scenario,
+)
 
 LARGEST_KERNEL_DEME = 2**32 - 1
 LARGEST_MATRIX_DEME = 2**40
 WIDEST_TURNOVER = 2**30  # the fastest habitat cell's over the slowest's
 NOTABLE_ROUNDING = 0.01
+DITHER = 2447445414, 3242174889  # 2**32 over the plastic number's square, and over itself
 
 
 def resolve(
@@ -40,10 +51,10 @@ def resolve(
 
 
 def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[plain.Landscape, Grid]:
-    habitat = read_layer(scenario.habitat, "habitat", onto, backend)
+    habitat = read_layer(scenario.habitat, "habitat", onto, backend, scenario.grid)
     grid, dispersal = habitat.grid, scenario.dispersal
     largest = LARGEST_MATRIX_DEME if dispersal.kind == "matrix" else LARGEST_KERNEL_DEME
-    demes = _demes(habitat, scenario.density, largest)
+    demes = _without_small_patches(_demes(habitat, scenario.density, largest), scenario, habitat.name)
     turnover: float | np.ndarray
     if isinstance(scenario.turnover, float):
         rates, turnover = None, scenario.turnover
@@ -89,7 +100,7 @@ def _kernel(
 
 def _demes(habitat: Layer, density: float, largest: int) -> np.ndarray:
     values = habitat.values
-    if float(values.max()) * density + 0.5 >= largest + 1:
+    if float(values.max()) * density + (1 if habitat.grid.chosen else 0.5) >= largest + 1:
         crowded = values.astype(np.float64) >= (largest + 0.5) / density
         raise InputError(
             f"{habitat.name} with `density: {density:g}` gives more than the limit of {largest:,} "
@@ -101,16 +112,16 @@ def _demes(habitat: Layer, density: float, largest: int) -> np.ndarray:
     for rows in row_blocks(values.shape):
         block = np.multiply(values[rows], density, dtype=np.float64)
         exact += float(block.sum())
-        demes[rows] = block + 0.5
+        demes[rows] = _whole(block, rows.start, habitat.grid)
     total = demes.sum(dtype=np.float64)
     if total >= 2.0**63:
         raise InputError(
             f"{habitat.name} gives {total:.3g} individuals, and the limit is 2^63; lower `density`"
         )
-    if total and abs(total - exact) > NOTABLE_ROUNDING * exact:
+    if total and abs(total - exact) > NOTABLE_ROUNDING * exact and not habitat.grid.chosen:
         log.warning(
             "%s: rounding to whole individuals changes the total from %.1f to %d (%+.1f%%), and empties %d "
-            "of %d cells; raise `density`, or use larger cells",
+            "of %d cells; add `grid: {}` to the scenario, which keeps the total",
             habitat.name,
             exact,
             total,
@@ -118,6 +129,44 @@ def _demes(habitat: Layer, density: float, largest: int) -> np.ndarray:
             np.count_nonzero(values) - np.count_nonzero(demes),
             np.count_nonzero(values),
         )
+    return demes
+
+
+def _whole(individuals: np.ndarray, first_row: int, grid: Grid) -> np.ndarray:
+    """Rounded half up or, on a chosen grid, at a threshold that differs from cell to cell.
+
+    The thresholds are spread evenly over every neighbourhood, so totals survive. Each belongs to its cell,
+    so less habitat never gives a cell more individuals, and the same habitat gives it the same.
+    """
+    if not grid.chosen:
+        return individuals + 0.5
+    rows, columns = np.ogrid[first_row : first_row + len(individuals), : grid.shape[1]]
+    steps = (rows * DITHER[0] + columns * DITHER[1] + 2**31) % 2**32 >> 16
+    return individuals + (steps + 0.5) / 2**16
+
+
+def individuals_in(
+    mask: MapFile | NoiseMap, scenario: MapScenario, grid: Grid, backend: Backend
+) -> np.ndarray:
+    """The habitat's individuals that lie in a mask, which may cut through the grid's cells."""
+    inside = read_layer(scenario.habitat, "habitat", grid, backend, scenario.grid, mask)
+    return _whole(inside.values * scenario.density, 0, grid).astype(np.int64)
+
+
+def _without_small_patches(demes: np.ndarray, scenario: MapScenario, name: str) -> np.ndarray:
+    if not scenario.smallest_patch or not demes.any():
+        return demes
+    from driftlab.maps.patches import in_small_patches
+
+    small = in_small_patches(demes, scenario.smallest_patch, scenario.edges)
+    lost, total = demes[small].sum(), demes.sum()
+    if lost == total:
+        raise InputError(
+            f"{name} has no habitat: none of its patches reaches `smallest_patch: "
+            f"{scenario.smallest_patch}`, of {total:,} individuals in all; lower it"
+        )
+    log.info("%s: `smallest_patch` leaves out %d individuals (%.2g%%)", name, lost, 100 * lost / total)
+    demes[small] = 0
     return demes
 
 
@@ -152,6 +201,11 @@ def _check_turnover(turnover: Layer | None, demes: np.ndarray, remedy: str) -> N
         raise InputError(
             f"{turnover.name} gives zero turnover, or none, to habitat in "
             f"{first_cells(habitat & (turnover.values == 0))}; give them a positive rate, {remedy}"
+        )
+    if slowest < LEAST or fastest > MOST:
+        raise InputError(
+            f"{turnover.name} runs from {slowest:g} to {fastest:g} over the habitat, and the limits are "
+            f"{LEAST:g} and {MOST:g}; check its units and its nodata value"
         )
     if fastest > slowest * WIDEST_TURNOVER:
         slow = habitat & (turnover.values < np.float64(fastest / WIDEST_TURNOVER))

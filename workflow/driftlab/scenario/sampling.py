@@ -9,10 +9,11 @@ from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence import noise
 from driftkernels.coalescence import sample as samples
 from driftlab.maps.grid import Grid
-from driftlab.maps.layers import read_mask
+from driftlab.maps.layers import read_mask_shares
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import own_scenario
+from driftlab.scenario.landscapes import individuals_in
 from driftlab.study.experiment import Experiment
 from driftlab.study.scenario import Circle, Rectangle
 
@@ -46,12 +47,16 @@ def _candidates(
     experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
 ) -> samples.Sample:
     scenario = experiment.scenario
-    mask = read_mask(experiment.sample.mask, grid, backend) if experiment.sample.mask else None
+    source = experiment.sample.mask
+    shares = read_mask_shares(source, grid, backend) if source else None
+    mask = None if shares is None else shares > 0
     match landscape:
         case plain.NonSpatial(individuals) | plain.SpatiallyImplicit(individuals):
             return samples.rectangle(1, 1, individuals)
         case plain.KernelMap(demes) | plain.MatrixMap(demes):
             _check_count(float(demes.sum(dtype=float)))
+            if source and grid and scenario.kind == "map" and np.any(shares != mask):
+                return samples.from_grid(np.minimum(demes, individuals_in(source, scenario, grid, backend)))
             return samples.from_grid(demes if mask is None else demes * mask)
     assert scenario.kind == "infinite" or scenario.kind == "noise" or scenario.kind == "own"
     area, deme = scenario.area, getattr(scenario, "deme", 1)

@@ -88,15 +88,17 @@ def _remedy_for_mapping(model: type[Section], location: tuple[Any, ...], kind: s
 
 def _homes(model: type[Section], key: str) -> list[str]:
     """The shortest dotted paths that end in this key."""
-    level = [("", model)]
+    level, seen = [("", model)], set()
     while level:
         if found := [path + key for path, section in level if key in section.model_fields]:
             return list(dict.fromkeys(found))
+        seen |= {section for _, section in level}  # a map may hold maps
         level = [
             (f"{path}{name}.{'NAME.' * (get_origin(field.annotation) is dict)}", inner)
             for path, section in level
             for name, field in section.model_fields.items()
             for inner in _sections_in(field.annotation)
+            if inner not in seen
         ]
     return []
 

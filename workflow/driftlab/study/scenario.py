@@ -1,13 +1,25 @@
 """The `scenario` of an experiment: the landscape and how offspring disperse over it."""
 
+import glob
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    model_validator,
+)
 
 from driftlab.study.base import (
     Count,
     FileOrArray,
     InputFile,
+    Integer,
     Number,
     OneOrMore,
     Positive,
@@ -20,6 +32,41 @@ from driftlab.study.base import (
 Deme = Annotated[Count, Field(le=2**40)]
 Units = Literal["cells", "m"]
 LARGEST_SIGMA = 1e5  # cells
+LEAST, MOST = 1e-100, 1e100  # so that products and squares of a scenario's numbers are still numbers
+
+
+def _moderate(value: float) -> float:
+    if value and not LEAST <= value <= MOST:
+        raise ValueError(f"is beyond the limit of {LEAST if value < 1 else MOST:g}; check its exponent")
+    return value
+
+
+def _one_or_tiles(value: Any) -> str:
+    return "tiles" if isinstance(value, list | tuple) else "one"
+
+
+def _number_or_mapping(value: Any) -> str:
+    return "by class" if isinstance(value, dict) else "number"
+
+
+def _plain(value: Any) -> Any:
+    """YAML makes a date of 2020-01-01, where a file's column holds text."""
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+Amount = Annotated[Positive, AfterValidator(_moderate)]
+AmountOrZero = Annotated[Number, Field(ge=0), AfterValidator(_moderate)]
+Metres = Annotated[Number, Field(ge=1e-6, le=1e7)]
+Files = Annotated[
+    Annotated[FileOrArray, Tag("one")] | Annotated[list[InputFile], Field(min_length=1), Tag("tiles")],
+    Discriminator(_one_or_tiles),
+]
+Densities = Annotated[
+    Annotated[Amount, Tag("number")]
+    | Annotated[dict[Number, AmountOrZero], Field(min_length=1), Tag("by class")],
+    Discriminator(_number_or_mapping),
+]
+Where = dict[str, OneOrMore[Annotated[str | bool | int | float, BeforeValidator(_plain)]]]
 
 
 class NoiseSettings(Section):
@@ -50,22 +97,92 @@ class NoiseMap(NoiseSettings):
 class MapFile(Section):
     """A map as it was downloaded. A bare path stands for `{file: PATH}`."""
 
-    file: FileOrArray
-    """Any raster that GDAL reads, netCDF, `.npy` or a CSV grid."""
+    # `file` gets its default from `_file_is_optional`, since pydantic cannot compare an array with one.
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(required=[]))
+
+    file: Files | None
+    """Any raster that GDAL reads, netCDF, `.npy`, a CSV grid or polygons; or a list or pattern of tiles."""
+    any_of: "list[MapSource] | None" = None
+    """In place of `file`: the largest of these maps, cell by cell."""
     band: Count | None = None
     """Which band to read, from 1, where there are several."""
     variable: str | None = None
     """Which netCDF variable to read, where there are several."""
+    layer: str | None = None
+    """Which layer of polygons to read, where there are several."""
+    where: Where | None = None
+    """Keeps the polygons that have one of these values in each of these columns."""
+    attribute: str | None = None
+    """The column that gives each polygon its label or value. Without it, all are 1."""
     classes: OneOrMore[Number] | None = None
     """The land-cover codes that are habitat. Their cells get the value 1, and all others 0."""
-    per_hectare: Positive | None = None
-    """Individuals per hectare of full cover. The map must be georeferenced."""
+    between: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
+    """Cells from the first value to the second, both included, get the value 1, and all others 0."""
+    within: "MapSource | None" = None
+    """Multiplies by this cover."""
+    without: "MapSource | None" = None
+    """Multiplies by one minus this cover."""
+    per_hectare: Densities | None = None
+    """Individuals per hectare of full cover, or of each class. The map must be georeferenced."""
     resample: Literal["average", "sum", "nearest", "bilinear", "mode", "min", "max"] | None = None
-    """How to bring a map on another grid onto the scenario's."""
+    """How to bring a map on another grid onto the scenario's. With the scenario's `grid`, none is needed."""
     nodata: Literal["empty", "error"] = "empty"
     """Whether nodata and NaN cells hold nobody, or are a mistake."""
     nodata_value: Number | None = None
     """A value that marks cells with no data, such as -9999, where the file does not declare it."""
+
+    @property
+    def by_area(self) -> bool:
+        """Whether its individuals come from `per_hectare`, its own or its members'."""
+        return self.per_hectare is not None or any(map(_by_area, self.any_of or []))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _file_is_optional(cls, keys: Any) -> Any:
+        return {"file": None, **keys} if isinstance(keys, dict) and "any_of" in keys else keys
+
+    @model_validator(mode="after")
+    def _keys_fit(self) -> Self:
+        if (self.file is None) == (not self.any_of):
+            raise ValueError("needs either `file`, with a path, or `any_of`, with a list of maps")
+        by_class = isinstance(self.per_hectare, dict)
+        if self.classes and self.between or (by_class and self.between):
+            raise ValueError("chooses cells both by class and with `between`; keep one")
+        if self.classes and isinstance(self.per_hectare, dict) and set(self.classes) != set(self.per_hectare):
+            raise ValueError("has other `classes` than `per_hectare` names; remove `classes`")
+        if self.between and self.between[0] > self.between[1]:
+            raise ValueError("`between` should have the lower value first")
+        if _by_area(self.within) or _by_area(self.without):
+            raise ValueError("`within` and `without` are cover from 0 to 1; move `per_hectare` out of them")
+        if self.any_of:
+            self._check_members(self.any_of, by_class)
+        return self
+
+    def _check_members(self, members: "list[MapFile | NoiseMap]", by_class: bool) -> None:
+        shared = ("file", "any_of", "within", "without", *["per_hectare"] * (not by_class))
+        for key, field in MapFile.model_fields.items():
+            if key not in shared and getattr(self, key) != field.default:
+                raise ValueError(f"`{key}` applies to a file; move it into the maps of `any_of`")
+        own = set(map(_by_area, members))
+        if True in own and (False in own or self.per_hectare):
+            raise ValueError("give `per_hectare` either once, beside `any_of`, or in each of its maps")
+        if self.by_area and any(getattr(member, "resample", None) == "sum" for member in members):
+            raise ValueError("with `per_hectare`, the maps of `any_of` are cover; write `resample: average`")
+
+
+def _by_area(source: Any) -> bool:
+    return isinstance(source, MapFile) and source.by_area
+
+
+class Polygons(Section):
+    """A shapefile, GeoPackage or GeoJSON file, zipped or not. A bare path stands for `{file: PATH}`."""
+
+    file: OneOrMore[InputFile]
+    """The path, or a list or pattern of them."""
+    layer: str | None = None
+    """Which layer to read, where there are several."""
+    where: Where | None = None
+    """Keeps the polygons that have one of these values in each of these columns."""
 
 
 def _long_form(value: Any) -> Any:
@@ -90,15 +207,64 @@ MapSource = Annotated[
     Discriminator(_map_form),
 ]
 Turnover = Annotated[
-    Annotated[Positive, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_turnover_form)
+    Annotated[Amount, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_turnover_form)
 ]
+
+
+def _region_form(value: Any) -> str:
+    paths = isinstance(value, list) and all(
+        isinstance(each, str) and Path(each).suffix[1:2].isalpha() for each in value
+    )
+    return "box" if (isinstance(value, list | tuple) or hasattr(value, "shape")) and not paths else "file"
+
+
+def _in_degrees(box: list[float]) -> list[float]:
+    if len(box) != 4:
+        raise ValueError("should be four numbers: [west, south, east, north]")
+    west, south, east, north = box
+    if not (-90 <= south < north <= 90 and 0 < abs(east - west) <= 360 and max(abs(west), abs(east)) <= 360):
+        raise ValueError("should be [west, south, east, north] in degrees, with south below north")
+    if east < west and east + 360 - west > 180:
+        raise ValueError("has east before west; write [west, south, east, north]")
+    return box
+
+
+Region = Annotated[
+    Annotated[OneOrMore[Number], AfterValidator(_in_degrees), Tag("box")]
+    | Annotated[Polygons, BeforeValidator(_long_form, json_schema_input_type=str | Polygons), Tag("file")],
+    Discriminator(_region_form),
+]
+
+
+def _crs_code(value: Any) -> Any:
+    return f"EPSG:{value}" if type(value) is int else value
+
+
+class GridSettings(Section):
+    """The cells to simulate on. They are square on the ground, and all maps are brought onto them."""
+
+    region: Region | None = None
+    """Polygons, or `[west, south, east, north]` in degrees. Habitat outside it is left out, and not read."""
+    buffer: Annotated[Number, Field(ge=0, le=5e6)] = 0.0
+    """Widens the region by this many metres."""
+    cell_size: Metres | None = None
+    """In metres. By default, that of the habitat map."""
+    crs: Annotated[str, BeforeValidator(_crs_code)] | None = None
+    """A projection, such as `EPSG:32620`. By default, the map's own if it is true to 1%, or else a local
+    equal-area one."""
+
+    @model_validator(mode="after")
+    def _has_region(self) -> Self:
+        if self.buffer and self.region is None:
+            raise ValueError("`buffer` widens a `region`; add one, or remove it")
+        return self
 
 
 class NormalDispersal(Section):
     """Each axis of a jump is normal, and is rounded to the nearest cell."""
 
     kind: Literal["normal"]
-    sigma: Annotated[Number, Field(ge=0)]
+    sigma: AmountOrZero
     """The standard deviation along each axis, up to 100,000 cells."""
     units: Units = "cells"
     """`m` for metres, on a georeferenced map."""
@@ -108,7 +274,7 @@ class ClarkDispersal(Section):
     """Clark's fat-tailed 2Dt kernel: a jump is longer than r with chance (1 + r² / shape) ^ -tail."""
 
     kind: Literal["clark2dt"]
-    shape: Positive
+    shape: Amount
     """A squared distance. With a tail of 1, it is the square of the median jump."""
     tail: Annotated[Number, Field(ge=1e-3, le=1e6)] = 1.0
     """Smaller values give more long jumps."""
@@ -198,8 +364,12 @@ class MapScenario(Section):
     """Individuals in each cell, before `density`."""
     dispersal: Dispersal
     """Where parents are. Its weights are multiplied by the size of the parent's cell."""
-    density: Positive = 1.0
-    """Multiplies the map's values, which are then rounded half up."""
+    grid: GridSettings | None = None
+    """Crops, projects and coarsens the maps. Without it, the habitat map's own cells are used."""
+    density: Amount = 1.0
+    """Multiplies the map's values, which are then rounded half up or, with `grid`, so that totals stay."""
+    smallest_patch: Annotated[Integer, Field(ge=0, lt=2**63)] = 0
+    """Connected patches with fewer individuals than this are emptied."""
     turnover: Turnover = 1.0
     """Deaths per individual and generation: a number or a map."""
     edges: Literal["closed", "wrap", "infinite"] = "closed"
@@ -212,6 +382,10 @@ class MapScenario(Section):
         if self.dispersal.kind == "matrix" and self.edges != "closed":
             raise ValueError(
                 f"`edges: {self.edges}` needs a kernel, for a matrix names every parent; remove it"
+            )
+        if self.dispersal.kind == "matrix" and self.grid:
+            raise ValueError(
+                "a dispersal matrix numbers the map's own cells, which `grid` changes; remove one"
             )
         if self.dispersal.kind != "matrix" and self.repair != "none":
             raise ValueError(f"`repair: {self.repair}` applies only to a dispersal matrix; remove it")
@@ -241,11 +415,23 @@ Scenario = Annotated[
 ]
 
 
+def tiles_of(file: Any) -> list[str]:
+    """The paths that a path, a pattern or a list of them stands for. A pattern that matches none stays."""
+    if not isinstance(file, str):
+        return [path for each in file for path in tiles_of(each)] if isinstance(file, list) else []
+    path = Path(file)
+    if not set(file) & set("*?[") or path.exists():
+        return [file]
+    folder = next(parent for parent in path.parents if parent.exists())  # its name may hold brackets
+    found = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)
+    return sorted(str(folder / each) for each in found) or [file]
+
+
 def input_files(value: Any) -> list[str]:
-    """The path of every map, matrix and Python file in a section, however deep, each once."""
-    if isinstance(value, MapFile | MatrixDispersal | OwnScenario):
-        return [value.file] if isinstance(value.file, str) else []
+    """The path of every map, tile, matrix and Python file in a section, however deep, each once."""
+    has_file = isinstance(value, MapFile | Polygons | MatrixDispersal | OwnScenario)
+    own = tiles_of(value.file) if has_file else []
     if isinstance(value, Section | dict):
         value = list(dict(value).values())
     parts = value if isinstance(value, list | tuple) else []
-    return list(dict.fromkeys(file for part in parts for file in input_files(part)))
+    return list(dict.fromkeys([*own, *(file for part in parts for file in input_files(part))]))

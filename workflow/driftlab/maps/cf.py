@@ -1,0 +1,105 @@
+"""The georeferencing of netCDF variables and DataArrays, by the CF conventions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from driftlab.maps import projections
+from driftlab.runtime.errors import InputError, log
+
+Transform = tuple[float, float, float, float, float, float]
+
+SAME_PLACE = 0.05  # cells; files often round their corner and cell size
+MARKS = {"GeoTransform", "crs_wkt", "spatial_ref", "grid_mapping_name"}  # of a grid mapping
+AXIS_NAMES = {
+    "X": {"x", "lon", "long", "longitude", "easting", "projection_x_coordinate", "degrees_east"},
+    "Y": {"y", "lat", "latitude", "northing", "projection_y_coordinate", "degrees_north"},
+}
+
+
+def axis_of(data: xr.DataArray, dimension: Any) -> str | None:
+    """ "X" or "Y", if the dimension's name or attributes say which it is."""
+    attributes = data[dimension].attrs if dimension in data.coords else {}
+    names = {
+        str(name).lower() for name in (dimension, *map(attributes.get, ("standard_name", "axis", "units")))
+    }
+    return next((axis for axis, known in AXIS_NAMES.items() if names & known), None)
+
+
+def georeferencing(data: xr.Dataset | xr.DataArray, y: Any, x: Any) -> tuple[Transform | None, str | None]:
+    """The transform and the CRS of two dimensions."""
+    variables = data.variables if isinstance(data, xr.Dataset) else data.coords
+    mapping = next((each.attrs for each in variables.values() if MARKS & set(each.attrs)), {})
+    stated = None
+    if "GeoTransform" in mapping:
+        c, a, b, f, d, e = map(float, mapping["GeoTransform"].split())
+        stated = (a, b, c, d, e, f)
+    if not all(name in data.coords and data[name].dtype.kind in "iuf" for name in (y, x)):
+        return stated, _stated_crs(mapping, None) if stated else None
+    units = str(data[x].attrs.get("units", "")).lower()
+    metres = projections.length_unit(units) if units and not units.startswith("degree") else None
+    crs = _stated_crs(mapping, metres)
+    if not crs and metres:
+        crs = f'LOCAL_CS["an unnamed CRS",UNIT["{units}",{metres}]]'
+    elif not crs and (units.startswith("degree") or str(x).lower().startswith("lon")):
+        crs = projections.WGS84
+    if not (crs or stated) and all((data[name] == np.arange(data.sizes[name])).all() for name in (x, y)):
+        return None, None
+    scale = metres / projections.unit(crs) if metres and not projections.in_degrees(crs) else 1.0
+    # Slicing or flipping a dataset leaves its stated transform behind, so the coordinates decide.
+    across = _axis(data[x], scale, stated and (stated[0], stated[2]))
+    down = _axis(data[y], scale, stated and (stated[4], stated[5]))
+    if not across or not down:
+        return None, None
+    return (across[0], 0.0, across[1], 0.0, down[0], down[1]), crs
+
+
+def _stated_crs(mapping: Mapping[Any, Any], metres: float | None) -> str | None:
+    if (text := mapping.get("crs_wkt") or mapping.get("spatial_ref")) or "grid_mapping_name" not in mapping:
+        return text
+    import pyproj
+
+    # CF gives these in the coordinates' unit, and pyproj takes metres.
+    offsets = {
+        key: mapping[key] * (metres or 1) for key in ("false_easting", "false_northing") if key in mapping
+    }
+    try:
+        return pyproj.CRS.from_cf({**mapping, **offsets}).to_wkt()
+    except (pyproj.exceptions.CRSError, KeyError) as error:
+        raise InputError(
+            f"the grid_mapping {mapping['grid_mapping_name']!r} is unknown or lacks a parameter ({error}); "
+            "correct it, or add `crs_wkt`"
+        ) from None
+
+
+def _axis(
+    coordinate: xr.DataArray, scale: float, stated: tuple[float, float] | None
+) -> tuple[float, float] | None:
+    """The step and first edge of evenly spaced cell centres: the stated ones if they fit."""
+    stored = coordinate.to_numpy()
+    centres, places = stored.astype(float) * scale, np.arange(len(stored)) + 0.5
+    if len(centres) < 2 - bool(stated) or not np.isfinite(centres).all():
+        return None
+    step = float(np.diff(centres).mean()) if len(centres) > 1 else (stated or (0, 0))[0]
+
+    def fits(step: float, edge: float, slack: float = 0) -> bool:
+        return bool(
+            step and np.abs(edge + step * places - centres).max() < max(SAME_PLACE * abs(step), slack)
+        )
+
+    if stated and fits(*stated):
+        return stated
+    # float32 holds a longitude only to some metres, so one centre does not say where the rest are.
+    blur = float(np.spacing(np.abs(stored).max())) * scale if stored.dtype.kind == "f" else 0.0
+    if blur > SAME_PLACE / 10 * abs(step) and len(centres) > 1:
+        step, edge = map(float, np.polyfit(places, centres, 1))
+    else:
+        edge = float(centres[0]) - step / 2
+    if fits(step, edge, blur):
+        return step, edge
+    log.warning(
+        "a map's coordinate `%s` is not evenly spaced, so its georeferencing is not used", coordinate.name
+    )
+    return None
