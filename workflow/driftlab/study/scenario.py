@@ -206,6 +206,7 @@ MapSource = Annotated[
     | Annotated[NoiseMap, Tag("noise")],
     Discriminator(_map_form),
 ]
+MapFile.model_rebuild()  # now that the maps within a map have a type
 Turnover = Annotated[
     Annotated[Amount, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_turnover_form)
 ]
