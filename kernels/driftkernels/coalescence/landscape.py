@@ -13,12 +13,22 @@ from scipy import sparse
 @dataclass(frozen=True)
 class Normal:
     sigma: float
+    aspect: float = 1.0  # multiplies the y of every jump, where cells are not square
 
 
 @dataclass(frozen=True)
 class Clark2Dt:
     shape: float  # in cells squared
     tail: float = 1.0
+    aspect: float = 1.0
+    # Along each axis, a step that is shorter than this is 0, and any other at least 1. At most 1.5.
+    stay_x: float = 0.5
+    stay_y: float = 0.5
+
+    @property
+    def staying_radius(self) -> float:
+        """No shorter jump leaves its cell. Like every radius, it is measured before `aspect` applies."""
+        return min(self.stay_x, self.stay_y / self.aspect)
 
 
 Kernel = Normal | Clark2Dt

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
+from driftkernels.coalescence.jumps import whole_step
 from driftkernels.coalescence.noise import is_habitat
 from driftkernels.sequential.rounded import FARTHEST
 from driftkernels.sequential.tables import Tables
@@ -94,26 +95,36 @@ def _to_dense(tables: Tables, x: int, y: int) -> float:
 
 
 @register_jitable
-def _chance_beyond(tables: Tables, radius: float) -> float:
+def _radius(tables: Tables, cells: float) -> float:
+    """No shorter jump is rounded to more than so many cells along an axis: 0.5, 1.5 and so on."""
+    if cells < 1:
+        return min(tables.stays[0], tables.stays[1] / tables.aspect)
+    return cells / max(tables.aspect, 1.0)
+
+
+@register_jitable
+def _chance_beyond(tables: Tables, cells: float) -> float:
     if tables.spread == 0:
         return 0.0
+    radius = _radius(tables, cells)
     scaled = radius * radius / tables.spread
     return math.exp(-tables.tail * math.log1p(scaled) if tables.tail else -scaled)
 
 
 @register_jitable
-def _jump(tables: Tables, x: int, y: int, least: float, random: Generator) -> tuple[int, int]:
-    """The end of a jump that is longer than `least`."""
+def _jump(tables: Tables, x: int, y: int, cells: float, random: Generator) -> tuple[int, int]:
+    """The end of a jump that may go further than so many cells."""
+    least = _radius(tables, cells)
     exponential = -math.log1p(-random.random())
     if tables.tail:
         beyond = (tables.spread + least * least) * math.expm1(exponential / tables.tail)
     else:
         beyond = tables.spread * exponential
     radius, angle = math.sqrt(least * least + beyond), 2 * math.pi * random.random()
-    dx, dy = radius * math.cos(angle), radius * math.sin(angle)
+    dx, dy = radius * math.cos(angle), radius * math.sin(angle) * tables.aspect
     if radius > FARTHEST:
         dx, dy = FARTHEST * random.random(), FARTHEST * random.random()
-    x, y = x + math.floor(dx + 0.5), y + math.floor(dy + 0.5)
+    x, y = x + whole_step(dx, tables.stays[0]), y + whole_step(dy, tables.stays[1])
     if tables.wraps:
         return x % tables.demes.shape[1], y % tables.demes.shape[0]
     return (x + HALF_TORUS) % (2 * HALF_TORUS) - HALF_TORUS, (y + HALF_TORUS) % (2 * HALF_TORUS) - HALF_TORUS

@@ -34,37 +34,50 @@ def mixture(kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
 
 def reach(kernel: Kernel) -> int:
     """The longest offset along an axis that has any weight."""
-    return math.ceil(SIGMAS * mixture(kernel)[0].max())
+    return math.ceil(SIGMAS * mixture(kernel)[0].max() * max(kernel.aspect, 1))
 
 
-def axis(sigma: float, offsets: np.ndarray) -> np.ndarray:
+def _axes(kernel: Kernel) -> list[tuple[np.ndarray, float]]:
+    """Along y and x, the normals' standard deviations and the shortest step that is not rounded to 0."""
+    sigmas = mixture(kernel)[0]
+    stay_y, stay_x = (0.5, 0.5) if isinstance(kernel, Normal) else (kernel.stay_y, kernel.stay_x)
+    return [(sigmas * kernel.aspect, stay_y), (sigmas, stay_x)]
+
+
+def axis(sigma: float, offsets: np.ndarray, stay: float = 0.5) -> np.ndarray:
     """The chance that a normal variate rounds to each offset."""
     if sigma == 0:
         return (offsets == 0).astype(float)
-    near, far = ((np.abs(offsets) + half) / (sigma * math.sqrt(2)) for half in (-0.5, 0.5))
+    edges = (np.abs(offsets) + half for half in (-0.5, 0.5))
+    near, far = (np.where(np.abs(edge) < 1, 2 * stay * edge, edge) / (sigma * math.sqrt(2)) for edge in edges)
     # Each form keeps its digits where the other cancels.
     return (
         np.where(near > 1, special.erfc(near) - special.erfc(far), special.erf(far) - special.erf(near)) / 2
     )
 
 
-def wrapped_axis(sigma: float, size: int) -> np.ndarray:
+def wrapped_axis(sigma: float, size: int, stay: float = 0.5) -> np.ndarray:
     """The same on a ring, for the offsets 0 to size - 1."""
     if sigma > 2 * size:  # uniform to within exp(-8 pi^2)
-        return np.full(size, 1 / size)
+        near = np.arange(-1, 2)
+        return 1 / size + np.bincount(near % size, axis(sigma, near, stay) - axis(sigma, near), size)
     offsets = np.arange(-math.ceil(SIGMAS * sigma), math.ceil(SIGMAS * sigma) + 1)
-    return np.bincount(offsets % size, axis(sigma, offsets), size)
+    return np.bincount(offsets % size, axis(sigma, offsets, stay), size)
 
 
 def chances(kernel: Kernel, dy: np.ndarray, dx: np.ndarray) -> np.ndarray:
     """The chance of each offset on the plane, by `dy` and `dx`."""
-    sigmas, weights = mixture(kernel)
-    rows, columns = (np.array([axis(sigma, offsets) for sigma in sigmas]) for offsets in (dy, dx))
-    return (rows.T * weights) @ columns
+    rows, columns = (
+        np.array([axis(sigma, offsets, stay) for sigma in sigmas])
+        for (sigmas, stay), offsets in zip(_axes(kernel), (dy, dx), strict=True)
+    )
+    return (rows.T * mixture(kernel)[1]) @ columns
 
 
 def wrapped_chances(kernel: Kernel, height: int, width: int) -> np.ndarray:
     """The chance of each offset on a torus, by dy and dx from 0 up."""
-    sigmas, weights = mixture(kernel)
-    rows, columns = (np.array([wrapped_axis(sigma, size) for sigma in sigmas]) for size in (height, width))
-    return (rows.T * weights) @ columns
+    rows, columns = (
+        np.array([wrapped_axis(sigma, size, stay) for sigma in sigmas])
+        for (sigmas, stay), size in zip(_axes(kernel), (height, width), strict=True)
+    )
+    return (rows.T * mixture(kernel)[1]) @ columns

@@ -46,6 +46,8 @@ class Tables(NamedTuple):
     # A kernel: squared radii have the scale `spread`, and a `tail` of 0 stands for the normal.
     spread: float = 0.0
     tail: float = 0.0
+    aspect: float = 1.0
+    stays: tuple[float, float] = (0.5, 0.5)  # along x and y, the shortest step that leaves a cell
     window: np.ndarray = np.zeros((0, 0))  # the chance of each offset but (0, 0), which is at its middle
     patchy: bool = False
     field: Any = None
@@ -106,8 +108,11 @@ def _of_matrix(demes: np.ndarray, turnover: float | np.ndarray, weights: sparse.
 
 def _of_kernel(kernel: Kernel) -> Tables:
     if isinstance(kernel, Normal):
-        return Tables(spread=2.0 * kernel.sigma**2)
-    return Tables(spread=float(kernel.shape), tail=float(kernel.tail))
+        return Tables(spread=2.0 * kernel.sigma**2, aspect=float(kernel.aspect))
+    stays = float(kernel.stay_x), float(kernel.stay_y)
+    return Tables(
+        spread=float(kernel.shape), tail=float(kernel.tail), aspect=float(kernel.aspect), stays=stays
+    )
 
 
 def _of_kernel_map(landscape: KernelMap) -> Tables:

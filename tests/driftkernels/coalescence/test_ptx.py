@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from tests.driftkernels.coalescence.cases import CASES, FIELD
+from tests.driftkernels.coalescence.cases import CASES, DEMES, FIELD
 
 from driftkernels.coalescence import noise, sample, scenarios
-from driftkernels.coalescence.landscape import Clark2Dt, Noise
+from driftkernels.coalescence.landscape import Clark2Dt, KernelMap, Noise, Normal
 from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share
 
 pytest.importorskip("numba_cuda")
@@ -19,7 +19,11 @@ PAIRS, WORDS, TICK = np.zeros((1, 2), np.uint64), np.zeros(1, np.uint32), np.uin
 LANDSCAPES = {
     name: CASES[name][0]
     for name in ("matrix", "infinite", "infinite_clark", "noise", "normal_map", "clark_map")
-} | {"noise_clark": Noise(Clark2Dt(1.0), FIELD)}
+} | {
+    "noise_clark": Noise(Clark2Dt(1.0), FIELD),
+    "oblong_map": KernelMap(DEMES, 1.0, Normal(1.0, 0.5), "infinite"),
+    "matched_clark_map": KernelMap(DEMES, 1.0, Clark2Dt(1.0, 2.0, 0.5, 0.4, 0.3)),
+}
 OTHERS = {
     cuda.seed_kernel: lambda: (sample.circle(1), Share(0, 1, 5), 0, MOVERS, PAIRS, 1),
     cuda.load_kernel: lambda: (LINEAGES, MOVERS, PAIRS),

@@ -43,11 +43,10 @@ def test_metres_need_a_map():
 
 
 def test_metres_become_cells(tmp_path):
+    nearest = {"units": "m", "rounding": "nearest"}
     path = tiff(tmp_path / "map.tif", [[1.0]])
-    assert resolved(path, dispersal={"kind": "normal", "sigma": 120, "units": "m"})[0].kernel == plain.Normal(
-        4
-    )
-    assert resolved(path, dispersal={"kind": "clark2dt", "shape": 3600, "units": "m"})[
+    assert resolved(path, dispersal={"kind": "normal", "sigma": 120, **nearest})[0].kernel == plain.Normal(4)
+    assert resolved(path, dispersal={"kind": "clark2dt", "shape": 3600, **nearest})[
         0
     ].kernel == plain.Clark2Dt(4)
 

@@ -10,6 +10,7 @@ from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
 from driftkernels.coalescence.engine import PIECE
 from driftkernels.coalescence.lineages import MOST_RUNS
+from driftkernels.coalescence.matching import rounded_square
 from driftkernels.coalescence.scenarios.network import Network
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
@@ -51,7 +52,7 @@ def _neighbourhood(landscape: object, speciation: float) -> float:
         case _:
             return 0
     if isinstance(kernel, plain.Normal):
-        return density * min(kernel.sigma, 2.0**32) ** 2
+        return density * rounded_square(min(kernel.sigma, 2.0**32))
     # Half the mean square of the jumps that are common enough to occur in a lineage's life.
     chances = np.geomspace(speciation, 1, 64)
     squares = np.expm1(np.minimum(-np.log(chances) / kernel.tail, 100))

@@ -1,5 +1,7 @@
 """From a study's scenario to the landscape that the engines simulate."""
 
+import math
+
 import numpy as np
 
 from driftkernels.backend import Backend
@@ -9,18 +11,18 @@ from driftlab.maps.layers import Layer, noise_field, read_layer
 from driftlab.maps.matrix import read_matrix
 from driftlab.maps.raster import first_cells, row_blocks
 from driftlab.maps.repair import repaired_demes, repaired_matrix
+from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario import own_scenario
+from driftlab.scenario.dispersal import kernel_of
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.study.scenario import (
-    LARGEST_SIGMA,
     LEAST,
     MOST,
-    ClarkDispersal,
+    InfiniteScenario,
     MapFile,
     MapScenario,
     NoiseMap,
-    NormalDispersal,
     Scenario,
 )
 
@@ -41,9 +43,11 @@ def resolve(
         case "spatially_implicit":
             return plain.SpatiallyImplicit(scenario.local, scenario.metacommunity, scenario.migration), None
         case "infinite":
-            return plain.Infinite(_kernel(scenario.dispersal), scenario.deme), None
+            return plain.Infinite(
+                kernel_of(scenario.dispersal, scenario.cell_size), _infinite_deme(scenario)
+            ), None
         case "noise":
-            return plain.Noise(_kernel(scenario.dispersal), noise_field(scenario)), None
+            return plain.Noise(kernel_of(scenario.dispersal), noise_field(scenario)), None
         case "map":
             return _map(scenario, backend, onto)
         case "own":
@@ -71,7 +75,7 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
     else:
         _check_habitat(demes, habitat, scenario.density)
         _check_turnover(rates, demes, "or remove them from the habitat")
-        landscape = plain.KernelMap(demes, turnover, _kernel(dispersal, grid, habitat.name), scenario.edges)
+        landscape = plain.KernelMap(demes, turnover, kernel_of(dispersal, grid, habitat.name), scenario.edges)
     try:
         grid.check_position(habitat.name)
     except InputError as doubt:
@@ -79,23 +83,18 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
     return landscape, grid
 
 
-def _kernel(
-    dispersal: NormalDispersal | ClarkDispersal, grid: Grid | None = None, name: str = ""
-) -> plain.Kernel:
-    size = 1.0
-    if dispersal.units == "m":
-        if grid is None:
-            raise InputError("dispersal: `units: m` needs a georeferenced map; give the distance in cells")
-        size = grid.cell_size(name)
-        log.info("%s: distances in metres are converted at %.6g m a cell", name, size)
-    if dispersal.kind == "clark2dt":
-        return plain.Clark2Dt(dispersal.shape / size**2, dispersal.tail)
-    if dispersal.sigma / size > LARGEST_SIGMA:
-        raise InputError(
-            f"dispersal.sigma: {dispersal.sigma:g} is {dispersal.sigma / size:g} cells, and the limit is "
-            f"{LARGEST_SIGMA:g}; check its units, or use a `non_spatial` scenario"
-        )
-    return plain.Normal(dispersal.sigma / size)
+def _infinite_deme(scenario: InfiniteScenario) -> int:
+    if not (scenario.per_hectare and scenario.cell_size):
+        return scenario.deme
+    exact = scenario.per_hectare * scenario.cell_size**2 / SQUARE_METRES_PER_HECTARE
+    found = f"`per_hectare` gives {exact:.4g} individuals in a cell of {scenario.cell_size:g} m"
+    deme = min(max(math.floor(exact + 0.5), 1), LARGEST_KERNEL_DEME)
+    remedy = f"`cell_size: {scenario.cell_size * math.sqrt(deme / exact):.6g}` would give {deme:,} exactly"
+    if not 0.5 <= exact <= LARGEST_KERNEL_DEME:
+        raise InputError(f"{found}, which holds from 1 to {LARGEST_KERNEL_DEME:,}; {remedy}")
+    if abs(deme - exact) > NOTABLE_ROUNDING * exact:
+        log.warning("%s, and rounding changes that by %+.1f%%; %s", found, 100 * (deme / exact - 1), remedy)
+    return deme
 
 
 def _demes(habitat: Layer, density: float, largest: int) -> np.ndarray:

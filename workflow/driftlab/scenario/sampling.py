@@ -59,7 +59,7 @@ def _candidates(
                 return samples.from_grid(np.minimum(demes, individuals_in(source, scenario, grid, backend)))
             return samples.from_grid(demes if mask is None else demes * mask)
     assert scenario.kind == "infinite" or scenario.kind == "noise" or scenario.kind == "own"
-    area, deme = scenario.area, getattr(scenario, "deme", 1)
+    area, deme = scenario.area, landscape.deme if isinstance(landscape, plain.Infinite) else 1
     x0, width, height = _bounds(area)
     _check_count(width * height * deme)
     if mask is None and scenario.kind == "infinite":

@@ -261,17 +261,30 @@ class GridSettings(Section):
         return self
 
 
-class NormalDispersal(Section):
-    """Each axis of a jump is normal, and is rounded to the nearest cell."""
+class _Kernel(Section):
+    rounding: Literal["matched", "nearest"] = "nearest"
+    """`matched` gives jumps between cells the kernel's true mean square at any cell size, and is the default
+    with `units: m`. `nearest` rounds each jump from its cell's centre to the nearest cell."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _matched_in_metres(cls, keys: Any) -> Any:
+        return (
+            {"rounding": "matched", **keys} if isinstance(keys, dict) and keys.get("units") == "m" else keys
+        )
+
+
+class NormalDispersal(_Kernel):
+    """Each axis of a jump is normal."""
 
     kind: Literal["normal"]
     sigma: AmountOrZero
     """The standard deviation along each axis, up to 100,000 cells."""
     units: Units = "cells"
-    """`m` for metres, on a georeferenced map."""
+    """`m` for metres, on a georeferenced map or with `cell_size`."""
 
 
-class ClarkDispersal(Section):
+class ClarkDispersal(_Kernel):
     """Clark's fat-tailed 2Dt kernel: a jump is longer than r with chance (1 + r² / shape) ^ -tail."""
 
     kind: Literal["clark2dt"]
@@ -280,7 +293,7 @@ class ClarkDispersal(Section):
     tail: Annotated[Number, Field(ge=1e-3, le=1e6)] = 1.0
     """Smaller values give more long jumps."""
     units: Units = "cells"
-    """`m` if `shape` is in square metres, on a georeferenced map."""
+    """`m` if `shape` is in square metres, on a georeferenced map or with `cell_size`."""
 
 
 class MatrixDispersal(Section):
@@ -349,6 +362,18 @@ class InfiniteScenario(_Unbounded):
     kind: Literal["infinite"]
     deme: Annotated[Count, Field(lt=2**32)] = 1
     """Individuals in each cell."""
+    cell_size: Metres | None = None
+    """The side of a cell in metres, for `units: m`, `per_hectare` and results in metres."""
+    per_hectare: Amount | None = None
+    """Individuals per hectare, in place of `deme`. A cell gets the nearest whole number."""
+
+    @model_validator(mode="after")
+    def _has_metres(self) -> Self:
+        if self.per_hectare and self.deme != 1:
+            raise ValueError("`per_hectare` and `deme` both set the individuals in a cell; keep one")
+        if self.per_hectare and not self.cell_size:
+            raise ValueError("`per_hectare` needs the size of a cell; add `cell_size`, in metres")
+        return self
 
 
 class NoiseScenario(NoiseSettings, _Unbounded):

@@ -79,7 +79,9 @@ class Case:
 
 
 def _dispersal(kernel: Kernel) -> dict[str, Any]:
-    return {"kind": "normal" if isinstance(kernel, Normal) else "clark2dt", **asdict(kernel)}
+    if isinstance(kernel, Normal):
+        return {"kind": "normal", "sigma": kernel.sigma}
+    return {"kind": "clark2dt", "shape": kernel.shape, "tail": kernel.tail}
 
 
 class Trial:

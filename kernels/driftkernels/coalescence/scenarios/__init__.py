@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from driftkernels.coalescence.jumps import one_reach
 from driftkernels.coalescence.landscape import (
     Clark2Dt,
     Infinite,
@@ -45,13 +46,16 @@ def tabulate(landscape: Any) -> Scenario:
 def _kernel_map(landscape: KernelMap) -> Scenario:
     if isinstance(landscape.kernel, Clark2Dt):
         return clark_map.tabulate(landscape, landscape.kernel)
-    weights = normal_map.weights_on(landscape, landscape.kernel.sigma)
+    sigma, aspect = landscape.kernel.sigma, landscape.kernel.aspect
+    weights, down = normal_map.weights_on(landscape, sigma), None
+    if aspect != 1:
+        weights, down = one_reach(weights, normal_map.weights_on(landscape, sigma * aspect))
     pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
     if landscape.edges != "infinite" and pairs <= MOST_TABULATED and not _rejecting.get():
         return replace(
-            network.tabulate(normal_map.as_matrix(landscape, weights)), wraps=landscape.edges == "wrap"
+            network.tabulate(normal_map.as_matrix(landscape, weights, down)), wraps=landscape.edges == "wrap"
         )
-    return normal_map.tabulate(landscape, weights)
+    return normal_map.tabulate(landscape, weights, down)
 
 
 tabulate.register(NonSpatial, network.non_spatial)

@@ -10,7 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from driftkernels.coalescence.jumps import FAR, clark_beyond, clark_radius, offset_at
+from driftkernels.coalescence import jumps
+from driftkernels.coalescence.jumps import (
+    FAR,
+    Clark,
+    MatchedClarkJumps,
+    clark_beyond,
+    offset_beyond,
+)
 from driftkernels.coalescence.landscape import Clark2Dt, KernelMap
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario
 from driftkernels.coalescence.scenarios.plane import (
@@ -32,8 +39,7 @@ RADII = 33  # the jumps within radius number r go at most 2**r - 1 cells along a
 
 class ClarkMap(NamedTuple):
     plane: Plane
-    shape: float
-    tail: float
+    kernel: Clark | MatchedClarkJumps
     beyond: np.ndarray  # the share of jumps beyond each radius
     hopeless: float  # the share of jumps too long to end on a closed map
     radius: np.ndarray  # by tile
@@ -59,8 +65,7 @@ class ClarkMap(NamedTuple):
             draw, fresh = chain(side, length)
             is_near = product(unit(side), both) <= near
             least, most = (split, 1.0) if is_near else (self.hopeless, split)
-            distance_drawn = clark_radius(self.shape, self.tail, fma(unit(length), most - least, least))
-            dx, dy = offset_at(distance_drawn, draw)
+            dx, dy = offset_beyond(self.kernel, fma(unit(length), most - least, least), draw)
             parent, level = (
                 landing(self.plane, cell, dx, dy),
                 below(fresh, nearby if is_near else self.largest),
@@ -73,9 +78,16 @@ def tabulate(landscape: KernelMap, kernel: Clark2Dt) -> Scenario:
     plane, turnover = plane_of(landscape)
     maxima = tile_maxima(plane)
     height, width = plane.demes.shape
-    longest = math.isqrt(height**2 + width**2) + 1 if landscape.edges == "closed" else FAR
+    drawn = jumps.tabulate(kernel)
+    tabled = drawn if isinstance(drawn, MatchedClarkJumps) else Clark(float(kernel.shape), float(kernel.tail))
+    diagonal = math.isqrt(height**2 + width**2) + 1 + (max(kernel.stay_x, kernel.stay_y) > 1)
+    longest = diagonal / min(kernel.aspect, 1) if landscape.edges == "closed" else FAR
     hopeless = clark_beyond(kernel, longest) if landscape.edges == "closed" else 0.0
-    beyond = np.array([clark_beyond(kernel, min(2**radius - 0.5, longest)) for radius in range(RADII)])
+    radii = [
+        kernel.staying_radius,
+        *((2**radius - 0.5) / max(kernel.aspect, 1) for radius in range(1, RADII)),
+    ]
+    beyond = np.array([clark_beyond(kernel, min(radius, longest)) for radius in radii])
     largest = np.uint64(maxima.max())
     radius, nearby = np.zeros(maxima.shape, np.uint8), np.zeros_like(maxima)
     fewest_tries = np.full(maxima.shape, np.inf)
@@ -84,7 +96,5 @@ def tabulate(landscape: KernelMap, kernel: Clark2Dt) -> Scenario:
         tries = (1 - beyond[candidate]) * bound + (beyond[candidate] - hopeless) * float(largest)
         better = tries < fewest_tries
         radius[better], nearby[better], fewest_tries[better] = candidate, bound[better], tries[better]
-    tables = ClarkMap(
-        plane, float(kernel.shape), float(kernel.tail), beyond, hopeless, radius, nearby, largest
-    )
+    tables = ClarkMap(plane, tabled, beyond, hopeless, radius, nearby, largest)
     return scenario_on(plane, tables, turnover)

@@ -7,7 +7,7 @@ from numba import uint64
 
 from driftkernels.coalescence import jumps
 from driftkernels.coalescence.cells import shifted
-from driftkernels.coalescence.jumps import ClarkJumps, NormalJumps, jump, jump_away
+from driftkernels.coalescence.jumps import Jumps, jump, jump_away
 from driftkernels.coalescence.landscape import Infinite, Normal
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, rates_of
 from driftkernels.compiled import cpu_kernel
@@ -15,7 +15,7 @@ from driftkernels.random import below, chain
 
 
 class Torus(NamedTuple):
-    kernel: NormalJumps | ClarkJumps
+    kernel: Jumps
     slots: np.uint64
     skips_stays: bool
     everywhere: Rates

@@ -7,7 +7,15 @@ from numba import uint64
 from numba.extending import register_jitable
 from scipy import sparse
 
-from driftkernels.coalescence.jumps import NormalJumps, jump, normal_jumps, normal_weights
+from driftkernels.coalescence.jumps import (
+    NormalJumps,
+    OblongJumps,
+    jump,
+    normal_jumps,
+    normal_weights,
+    oblong_jumps,
+    weight_down,
+)
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario
 from driftkernels.coalescence.scenarios.plane import (
@@ -30,8 +38,8 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # a CSR matrix: values, their 
 
 class NormalMap(NamedTuple):
     plane: Plane
-    kernel: NormalJumps
-    weights: np.ndarray
+    kernel: NormalJumps | OblongJumps
+    weights: np.ndarray  # along x
     largest: np.ndarray  # by tile, the largest deme in reach
 
     def deme(self, cell: int) -> int:
@@ -64,7 +72,9 @@ def _weigh(tables: NormalMap, cell: int, enough: float) -> tuple[int, float]:
     for dy in range(-reach, reach + 1):
         for dx in range(-reach, reach + 1):
             parent = landing(tables.plane, cell, dx, dy)
-            weight = product(tables.weights[dy + reach], tables.weights[dx + reach])
+            weight = product(
+                weight_down(tables.kernel, tables.weights, dy + reach), tables.weights[dx + reach]
+            )
             total = fma(weight, float(deme_in(tables.plane, parent)), total)
             if total >= enough:
                 return parent, total
@@ -76,10 +86,12 @@ def weights_on(landscape: KernelMap, sigma: float) -> np.ndarray:
     return normal_weights(sigma, max(landscape.demes.shape) - 1 if landscape.edges == "closed" else 2**31)
 
 
-def tabulate(landscape: KernelMap, weights: np.ndarray) -> Scenario:
+def tabulate(landscape: KernelMap, weights: np.ndarray, down: np.ndarray | None = None) -> Scenario:
+    """`down` has the weights along y, where they differ from those along x."""
+    kernel = normal_jumps(weights) if down is None else oblong_jumps(weights, down)
     plane, turnover = plane_of(landscape)
     largest = largest_within(plane, tile_maxima(plane), len(weights) // 2)
-    return scenario_on(plane, NormalMap(plane, normal_jumps(weights), weights, largest), turnover)
+    return scenario_on(plane, NormalMap(plane, kernel, weights, largest), turnover)
 
 
 def _along(length: int, wraps: bool, weights: np.ndarray) -> sparse.csr_array:
@@ -110,10 +122,13 @@ def _pairs(demes: np.ndarray, down: Rows, across: Rows, room: int) -> Rows:
     return shares[:used], parents[:used], starts
 
 
-def as_matrix(landscape: KernelMap, weights: np.ndarray) -> MatrixMap:
+def as_matrix(landscape: KernelMap, weights: np.ndarray, along_y: np.ndarray | None = None) -> MatrixMap:
     """The same landscape, closed or wrapped, with every pair of habitat cells in reach listed."""
     demes = np.ascontiguousarray(landscape.demes, np.int64)
-    axes = [_along(length, landscape.edges == "wrap", weights) for length in demes.shape]
+    axes = [
+        _along(length, landscape.edges == "wrap", each)
+        for length, each in zip(demes.shape, (weights if along_y is None else along_y, weights), strict=True)
+    ]
     down, across = [(axis.data, axis.indices.astype(np.int32), axis.indptr.astype(np.int32)) for axis in axes]
     pairs = _pairs(demes, down, across, int(np.count_nonzero(demes)) * len(weights) ** 2)
     return MatrixMap(demes, landscape.turnover, sparse.csr_array(pairs, shape=(demes.size, demes.size)))

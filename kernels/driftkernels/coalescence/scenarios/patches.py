@@ -6,7 +6,7 @@ from numba import uint64
 
 from driftkernels.coalescence import jumps, noise
 from driftkernels.coalescence.cells import position, shifted
-from driftkernels.coalescence.jumps import ClarkJumps, NormalJumps, jump, jump_away
+from driftkernels.coalescence.jumps import Jumps, jump, jump_away
 from driftkernels.coalescence.landscape import Noise
 from driftkernels.coalescence.noise import NoiseTables, is_habitat
 from driftkernels.coalescence.scenarios.infinite import uniform_rates
@@ -15,7 +15,7 @@ from driftkernels.random import chain
 
 
 class Patches(NamedTuple):
-    kernel: NormalJumps | ClarkJumps
+    kernel: Jumps
     field: NoiseTables
     everywhere: Rates
 

@@ -1,0 +1,70 @@
+"""From a study's dispersal kernel to jumps between cells."""
+
+import math
+from dataclasses import replace
+
+from driftkernels.coalescence import matching
+from driftkernels.coalescence.landscape import Clark2Dt, Kernel, Normal
+from driftlab.maps.grid import Grid
+from driftlab.runtime.errors import InputError, log
+from driftlab.study.scenario import LARGEST_SIGMA, ClarkDispersal, NormalDispersal
+
+NARROW = 0.3  # cells; with a smaller sigma, `nearest` keeps ever more offspring at home
+
+
+def kernel_of(
+    dispersal: NormalDispersal | ClarkDispersal,
+    cells: Grid | float | None = None,
+    name: str = "the landscape",
+) -> Kernel:
+    """`cells` is a map's grid, or the side of a square cell in metres."""
+    across, down = _spacing(dispersal, cells, name)
+    kernel: Kernel
+    if dispersal.kind == "normal":
+        kernel, sigma = Normal(dispersal.sigma / across), dispersal.sigma
+        if sigma / min(across, down) > LARGEST_SIGMA:
+            raise InputError(
+                f"dispersal.sigma: {sigma:g} is {sigma / min(across, down):g} cells, and the limit is "
+                f"{LARGEST_SIGMA:g}; check its units, or use a `non_spatial` scenario"
+            )
+    else:
+        kernel = Clark2Dt(dispersal.shape / across**2, dispersal.tail)
+        # That of the normal kernel with the same median jump.
+        sigma = math.sqrt(dispersal.shape * math.expm1(min(math.log(2) / dispersal.tail, 100)) / math.log(4))
+    widest = max(across, down)
+    if dispersal.rounding == "nearest":
+        if 0 < sigma < NARROW * widest:
+            log.warning(
+                "dispersal: sigma is %s%.2g cells, so with `rounding: nearest` few offspring or none leave "
+                "their cell, and the result depends on the cell size; write `rounding: matched`",
+                "in effect " * (dispersal.kind != "normal"),
+                sigma / widest,
+            )
+        return kernel
+    if 0 < sigma < (least := math.sqrt(matching.LEAST_SQUARE)) * widest:
+        size = f"{sigma / least:.3g} {'m' if dispersal.units == 'm' else 'of the present one'}"
+        raise InputError(
+            f"dispersal: jumps of about {sigma / widest:.2g} cells are too short for `rounding: matched`; "
+            f"use a cell size of at most {size}"
+        )
+    return matching.matched(replace(kernel, aspect=round(across / down, 6)))
+
+
+def _spacing(
+    dispersal: NormalDispersal | ClarkDispersal, cells: Grid | float | None, name: str
+) -> tuple[float, float]:
+    """How far apart columns and rows are, in the dispersal's units."""
+    if dispersal.units == "cells":
+        return 1.0, 1.0
+    if cells is None:
+        raise InputError(
+            "dispersal: `units: m` needs a georeferenced map, or the `cell_size` of an `infinite` scenario; "
+            "add that, or give the distance in cells"
+        )
+    if not isinstance(cells, Grid):
+        return cells, cells
+    across, down = (
+        cells.cell_spacing(name) if dispersal.rounding == "matched" else [cells.cell_size(name)] * 2
+    )
+    log.info("%s: distances in metres are converted at %.6g m by %.6g m a cell", name, across, down)
+    return across, down
