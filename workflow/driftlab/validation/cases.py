@@ -19,7 +19,7 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftlab.validation import checks, events
+from driftlab.validation import cell_sizes, checks, events
 from driftlab.validation.checks import (
     ewens,
     identity,
@@ -99,6 +99,12 @@ def _on_noise(label: str, kernel: Kernel) -> list[Case]:
         Case(f"noise, {label}", Noise(kernel, FIELD), 0.1, [], area=(8, 10)),
         Case(f"noise, {label}, coverage 0.01", Noise(kernel, rare), 0.1, [], area=(40, 50), cost=2),
     ]
+
+
+def _square(label: str, dispersal: dict[str, Any]) -> Case:
+    """The check lays out the plane itself, at each cell size."""
+    check = partial(cell_sizes.same_richness, dispersal=dispersal)
+    return Case(f"2.7 km square, {label}", Infinite(Normal(0.0)), 1e-6, [check], cost=200)
 
 
 def _in_both_engines(*cases: Case) -> list[Case]:
@@ -187,4 +193,6 @@ CASES = {
         Case("one lineage, tail 0.05", Infinite(FAT), 0.5, [events.times, events.jumps]),
         Case("one lineage, matrix", MATRIX_MAP.landscape, 0.2, [events.times]),
     ],
+    "normal_cell_sizes": [_square("normal", cell_sizes.NORMAL)],
+    "clark_cell_sizes": [_square("Clark", cell_sizes.CLARK)],
 }

@@ -19,5 +19,7 @@ GROUPS = {
         "normal_noise",
         "clark_noise",
         "events",
+        "normal_cell_sizes",
+        "clark_cell_sizes",
     ],
 }
