@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from driftkernels.backend import cuda_obstacle
 
+gc.set_threshold(50_000, 20, 100)  # numba's compiler makes millions of small objects
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -37,7 +37,14 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def cpu_kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile for the CPU: cached, without the GIL, and with no checks for division by zero."""
-    return cached(numba.njit(function, nogil=True, error_model="numpy", **options))
+    return cached(numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options))
+
+
+def cpu_helper(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile what only kernels call. Its wrappers for Python and C would take as long again."""
+    return numba.njit(
+        function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
 
 
 def cpu_loop(function: Callable[..., Any]) -> Any:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
+from numba.extending import register_jitable
 
 from driftkernels.coalescence.cells import position
 from driftkernels.coalescence.lineages import SPECIATED
@@ -119,10 +120,15 @@ def _records(
     return x[:records], y[:records], label[:records], count[:records], lengths
 
 
-@cpu_kernel
+@register_jitable
 def _sort_pairs(keys: np.ndarray, values: np.ndarray) -> None:
-    if len(keys) > 1:
-        order = np.argsort(keys)
-        old_keys, old_values = keys.copy(), values.copy()
-        for at, source in enumerate(order):
-            keys[at], values[at] = old_keys[source], old_values[source]
+    """Shell's sort. numba takes seconds to compile its own sort."""
+    gap = len(keys)
+    while gap > 1:
+        gap = (gap + 1) // 3 | 1
+        for start in range(gap, len(keys)):
+            key, value, at = keys[start], values[start], start
+            while at >= gap and keys[at - gap] > key:
+                keys[at], values[at] = keys[at - gap], values[at - gap]
+                at -= gap
+            keys[at], values[at] = key, value

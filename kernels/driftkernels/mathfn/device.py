@@ -4,12 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import numba
 import numpy as np
 
 from driftkernels import threads
 from driftkernels.backend import Backend
-from driftkernels.compiled import cpu_loop
+from driftkernels.compiled import cpu_helper, cpu_loop
 from driftkernels.mathfn.screen import COUNTER_ROWS, lane_screen
 
 Launch = Callable[..., None]
@@ -82,9 +81,8 @@ class Cpu:
 
 @functools.cache
 def _inner(function: Callable[..., Any], fastmath: bool = False) -> Any:
-    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     # Closures cached by different processes can share a symbol name, so none may be left for the linker.
-    return numba.njit(function, error_model="numpy", fastmath=fastmath, forceinline=True, **bare)
+    return cpu_helper(function, fastmath=fastmath, forceinline=True, _nrt=False)
 
 
 @functools.cache

@@ -3,13 +3,12 @@
 import functools
 from typing import Any
 
-import numba
 import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from driftkernels import threads, tuning
-from driftkernels.compiled import cpu_loop
+from driftkernels.compiled import cpu_helper, cpu_loop
 from driftkernels.partition.predicates import Predicate, classifier, explained
 from driftkernels.partition.request import LARGEST_ITEM, Request, Scratch, address
 
@@ -53,7 +52,7 @@ def run(request: Request, scratch: Scratch) -> tuple[list[Any], list[int]]:
 
 @functools.lru_cache(maxsize=256)
 def _classify(dtype: np.dtype, predicates: tuple[Predicate, ...]) -> Any:
-    bin_of = classifier(dtype, predicates, functools.partial(numba.njit, error_model="numpy"))
+    bin_of = classifier(dtype, predicates, cpu_helper)
     size = dtype.itemsize
 
     def classify(memory: Any, bins: Any) -> tuple[int, int, int]:

@@ -8,6 +8,7 @@ from tests.driftlab.analysis.drawn import site_of
 from driftkernels.coalescence.landscape import Infinite, Normal
 from driftlab.analysis.fit import with_fit
 from driftlab.analysis.gather import over_sweep
+from driftlab.analysis.site import Statistic
 from driftlab.analysis.suite import analyse
 from driftlab.api import simulate_communities
 from driftlab.study.analyses import Observed, Similarity
@@ -42,7 +43,19 @@ def test_similarity_follows_the_exact_curve():
 
 @pytest.fixture(scope="module")
 def sweep():
-    return [runs_of(44, sigma, speciation=SPECIATION, replicates=8) for sigma in SIGMAS]
+    """All censuses are of one size, so they cut the same samples from these runs, to be measured once."""
+    known, add = {}, Statistic.add
+
+    def add_once(statistic, tally, speciation):
+        key = type(statistic), tally.cell.tobytes(), tally.species.tobytes(), tally.individuals.tobytes()
+        if key not in known:
+            known[key] = type(statistic).measure(statistic, tally)
+        statistic.measure = lambda _: known[key]
+        add(statistic, tally, speciation)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Statistic, "add", add_once)
+        yield [runs_of(44, sigma, speciation=SPECIATION, replicates=8) for sigma in SIGMAS]
 
 
 def fit_of(truth, sweep, file):
