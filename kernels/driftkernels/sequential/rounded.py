@@ -37,7 +37,7 @@ def reach(kernel: Kernel) -> int:
     return math.ceil(SIGMAS * mixture(kernel)[0].max() * max(kernel.aspect, 1))
 
 
-def _axes(kernel: Kernel) -> list[tuple[np.ndarray, float]]:
+def axes(kernel: Kernel) -> list[tuple[np.ndarray, float]]:
     """Along y and x, the normals' standard deviations and the shortest step that is not rounded to 0."""
     sigmas = mixture(kernel)[0]
     stay_y, stay_x = (0.5, 0.5) if isinstance(kernel, Normal) else (kernel.stay_y, kernel.stay_x)
@@ -69,7 +69,7 @@ def chances(kernel: Kernel, dy: np.ndarray, dx: np.ndarray) -> np.ndarray:
     """The chance of each offset on the plane, by `dy` and `dx`."""
     rows, columns = (
         np.array([axis(sigma, offsets, stay) for sigma in sigmas])
-        for (sigmas, stay), offsets in zip(_axes(kernel), (dy, dx), strict=True)
+        for (sigmas, stay), offsets in zip(axes(kernel), (dy, dx), strict=True)
     )
     return (rows.T * mixture(kernel)[1]) @ columns
 
@@ -78,6 +78,6 @@ def wrapped_chances(kernel: Kernel, height: int, width: int) -> np.ndarray:
     """The chance of each offset on a torus, by dy and dx from 0 up."""
     rows, columns = (
         np.array([wrapped_axis(sigma, size, stay) for sigma in sigmas])
-        for (sigmas, stay), size in zip(_axes(kernel), (height, width), strict=True)
+        for (sigmas, stay), size in zip(axes(kernel), (height, width), strict=True)
     )
     return (rows.T * mixture(kernel)[1]) @ columns

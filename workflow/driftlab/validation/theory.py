@@ -13,7 +13,6 @@ from scipy.sparse import linalg as sparse_linalg
 
 from driftkernels.coalescence.landscape import (
     Infinite,
-    Kernel,
     KernelMap,
     Landscape,
     MatrixMap,
@@ -160,7 +159,8 @@ def identity_at_offsets(landscape: Infinite, speciation: float, dy: np.ndarray, 
     """
     (ky, row_waves), (kx, column_waves) = (_cosine_transform(np.append(0, along)) for along in (dy, dx))
     weights = rounded.mixture(landscape.kernel)[1]
-    rows, columns = (_axis_transforms(landscape.kernel, k) for k in (ky, kx))
+    axes = zip(rounded.axes(landscape.kernel), (ky, kx), strict=True)
+    rows, columns = (_axis_transforms(sigmas, stay, k) for (sigmas, stay), k in axes)
     visits = np.zeros((len(row_waves), len(column_waves)))  # G - δ
     for part in np.array_split(np.arange(len(ky)), 1 + len(ky) * len(kx) // 2**22):
         step = (1 - speciation) * (rows[:, part].T * weights) @ columns
@@ -181,15 +181,18 @@ def _cosine_transform(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return k, np.cos(np.outer(offsets, k)) * (halves * weights).ravel() / np.pi
 
 
-def _axis_transforms(kernel: Kernel, k: np.ndarray) -> np.ndarray:
+def _axis_transforms(sigmas: np.ndarray, stay: float, k: np.ndarray) -> np.ndarray:
     """The characteristic function of one rounded axis, for each normal of the kernel's mixture."""
     narrow = 3  # the aliases of a wider normal are below exp(-44)
     offsets = np.arange(-narrow * rounded.SIGMAS, narrow * rounded.SIGMAS + 1)
     waves, box = np.cos(np.outer(offsets, k)), np.sinc(k / (2 * np.pi))
     return np.array(
         [
-            rounded.axis(sigma, offsets) @ waves if sigma < narrow else np.exp(-((sigma * k) ** 2) / 2) * box
-            for sigma in rounded.mixture(kernel)[0]
+            rounded.axis(sigma, offsets, stay) @ waves
+            if sigma < narrow
+            else np.exp(-((sigma * k) ** 2) / 2) * box
+            + (rounded.axis(sigma, offsets, stay) - rounded.axis(sigma, offsets)) @ waves
+            for sigma in sigmas
         ]
     )
 
