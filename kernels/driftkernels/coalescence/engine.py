@@ -172,7 +172,7 @@ class Engine:
         longest = math.inf
         while time < until and batch.live > goal.enough:
             era, start = divmod(time.tick, 1 << ERA_BITS)
-            wanted = min(slice_length(epoch, time.tick, batch.live) * self.settings.slices, longest)
+            wanted = min(self._slice_length(time, batch.live) * self.settings.slices, longest)
             length = min(max(1, int(wanted)), (1 << ERA_BITS) - start)
             if until != NEVER:
                 length = min(length, until.tick - time.tick)
@@ -186,6 +186,9 @@ class Engine:
             if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
                 break
         return work.state_at(time)
+
+    def _slice_length(self, time: Time, live: int) -> float:
+        return slice_length(self.timeline.epochs[time.epoch], time.tick, live)
 
     def _report(self, time: Time, live: int, checkpoint: Callable[[], Checkpoint]) -> None:
         if self.observer:

@@ -1,0 +1,94 @@
+"""The exact engine, with a ladder's rungs as further epochs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from driftkernels.coalescence.engine import CROWD, NEVER, Checkpoint, Engine, Progress, _Goal
+from driftkernels.coalescence.sample import Sample
+from driftkernels.coalescence.state import Members, State
+from driftkernels.coalescence.timeline import Epoch, Time, Timeline
+from driftkernels.multiscale.ladder import Ladder
+from driftkernels.multiscale.rungs import step_up, tables_of
+from driftkernels.multiscale.start import Start
+
+MARGIN = 64  # a rung is entered at this many times its scale
+
+
+class MultiscaleEngine(Engine):
+    """`ladder` is that of the timeline's oldest landscape, and its clock starts with that epoch.
+
+    A `start` stands for the first generations of a timeline of one epoch, and needs `members=False`.
+    """
+
+    def __init__(
+        self, timeline: Timeline, sample: Sample, ladder: Ladder, start: Start | None = None, **options: Any
+    ) -> None:
+        oldest, epochs = timeline.epochs[-1], list(timeline.epochs)
+        self.ladder, self.start, self.exact_epochs, self.slots = ladder, start, len(epochs), []
+        if start:
+            epochs = [replace(oldest, start=start.generations)]
+        for rung in ladder.rungs:
+            tables = tables_of(rung)
+            speciation = [min(1.0, value * tables.births) for value in oldest.speciation]
+            entered = max(oldest.start + MARGIN * rung.scale, epochs[-1].start)
+            epochs.append(Epoch(tables.scenario, speciation, entered))
+            self.slots.append(tables.slots)
+        super().__init__(replace(timeline, epochs=epochs), sample, **options)
+        if start:
+            if self.members or self.exact_epochs > 1 or self.share.size != sample.size:
+                raise ValueError("a drawn start has no members, history or shares")
+            self.total = self.seeded = len(start.cells) * start.ancestors * timeline.runs
+
+    def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
+        until, foot = until or NEVER, self.timeline.end_of(self.exact_epochs - 1) or NEVER
+        if not self.members or until <= foot:
+            return super().run(until, done)
+        # The sample's members far outnumber the lineages that climb, so they are moved once, at the end.
+        state, observer = super().run(foot, done), self.observer
+        each = np.arange(len(state.live), dtype=np.uint32)
+        climbing = State(state.time, state.live, 0, Members(each, each.astype(np.int64), each))
+
+        def observe(progress: Progress) -> None:
+            def checkpoint() -> Checkpoint:
+                return Checkpoint([_continued(state.copy(), *progress.checkpoint().states)], self.total)
+
+            if observer:
+                observer(replace(progress, checkpoint=checkpoint))
+
+        self.observer = observe
+        try:
+            return _continued(state, super().run(until, Checkpoint([climbing], self.total)))
+        finally:
+            self.observer = observer
+
+    def _start(self, count: int, goal: _Goal) -> State:
+        if not self.start:
+            return super()._start(count, goal)
+        first, end = (seeded // self.start.ancestors for seeded in (self.seeded, self.seeded + count))
+        self.seeded += count
+        speciation = np.array(self.timeline.epochs[0].speciation, float)
+        return self._proceed(self.start.state(self.timeline.run_table(0, -1), speciation, first, end), goal)
+
+    def _slice_length(self, time: Time, live: int) -> float:
+        if time.epoch < self.exact_epochs:
+            return super()._slice_length(time, live)
+        age = self.timeline.generations(time) - self.timeline.epochs[self.exact_epochs - 1].start * (
+            not self.start
+        )
+        return age * float(self.timeline.epochs[time.epoch].ticks_per_generation) / (3 if live > CROWD else 2)
+
+    def _into_next_epoch(self, state: State) -> State:
+        epoch = state.time.epoch + 1
+        if epoch < self.exact_epochs:
+            return super()._into_next_epoch(state)
+        number = epoch - self.exact_epochs
+        step_up(self.ladder, number, self.slots[number], self.timeline.run_table(epoch, -1), state.live)
+        return replace(state, time=Time(epoch, 0))
+
+
+def _continued(below: State, above: State) -> State:
+    """`above` is what has become of the live lineages of `below`, each as its own member."""
+    assert above.members
+    return below.succeeded_by(above.time, above.lineages, above.ended, above.members.lineage)
