@@ -22,5 +22,6 @@ class Suite(Section):
     """A suite's section. Its defaults are the quick subset."""
 
     FIGURES: ClassVar[tuple[str, ...]] = ()  # the stems of what its figure module draws
+    BY_DEFAULT: ClassVar[bool] = True  # whether it runs where no suite is named
     TUNED: ClassVar[bool] = False  # whether its module has `tune`
     IGNORED_BY_TUNING: ClassVar[set[str]] = set()  # keys whose change is no reason to tune again

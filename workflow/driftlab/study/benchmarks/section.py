@@ -7,10 +7,16 @@ from pydantic import BeforeValidator
 from driftlab.study.base import Section, switch
 from driftlab.study.benchmarks.base import Limits, Suite
 from driftlab.study.benchmarks.engine import EngineSuite
+from driftlab.study.benchmarks.maps import MapsSuite
 from driftlab.study.benchmarks.partition import PartitionSuite
 from driftlab.study.benchmarks.search import SearchSuite
 
-SUITES: dict[str, type[Suite]] = {"partition": PartitionSuite, "search": SearchSuite, "engine": EngineSuite}
+SUITES: dict[str, type[Suite]] = {
+    "partition": PartitionSuite,
+    "search": SearchSuite,
+    "engine": EngineSuite,
+    "maps": MapsSuite,
+}
 
 
 def _switched(value: Any) -> Any:
@@ -27,10 +33,12 @@ class Benchmarks(Section):
     """The search kernels."""
     engine: Annotated[EngineSuite | None, BeforeValidator(_switched)] = None
     """Whole simulations."""
+    maps: Annotated[MapsSuite | None, BeforeValidator(_switched)] = None
+    """Coarsening and cropping a map. It runs only where it is named."""
     limits: Limits = Limits()
     """When the timing of a case stops."""
 
     def suites(self) -> dict[str, Suite]:
         if self.model_fields_set.isdisjoint(SUITES):
-            return {name: suite() for name, suite in SUITES.items()}
+            return {name: suite() for name, suite in SUITES.items() if suite.BY_DEFAULT}
         return {name: suite for name in SUITES if (suite := getattr(self, name))}
