@@ -1,3 +1,5 @@
+import gzip
+import shutil
 import sys
 
 import numpy as np
@@ -73,6 +75,71 @@ def test_packed_values_are_scaled(tmp_path):
     assert demes(path) == [[7, 0]]
 
 
+@pytest.mark.parametrize("code", [250, 125])
+def test_a_packed_maps_nodata_value_may_be_the_stored_number_or_the_scaled_one(tmp_path, code):
+    stored = np.array([[10, 250]], "uint8")
+    with pytest.importorskip("rasterio").open(tiff(tmp_path / "map.tif", stored), "r+") as file:
+        file.scales = [0.5]
+    xr.DataArray(stored, name="n", attrs={"scale_factor": 0.5}).to_netcdf(tmp_path / "map.nc")
+    for source in tmp_path / "map.tif", tmp_path / "map.nc", xr.load_dataarray(tmp_path / "map.nc"):
+        assert demes({"file": source, "nodata_value": code}) == [[5, 0]]
+
+
+HEADER = "ncols 3\nnrows 2\nxllcorner 500000\nyllcorner 0\ncellsize 30\nNODATA_value {}\n"
+
+
+@pytest.mark.parametrize(
+    ("nodata", "values"), [("-1", "1 NA 3\n4 5 6\n"), ("NA", "1 NA\n3 4\n5,0 6"), ("-1", "1 -1.0 3 4 5 6")]
+)
+def test_an_ascii_grid_has_its_gaps_however_they_are_written(tmp_path, nodata, values):
+    pytest.importorskip("rasterio")
+    (tmp_path / "map.asc").write_text(HEADER.format(nodata) + values)
+    assert demes(tmp_path / "map.asc") == MAP
+    with pytest.raises(InputError, match="no data in 1 cell .row 0, column 1"):
+        demes({"file": tmp_path / "map.asc", "nodata": "error"})
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ("1 2 3 4\n5 6 7 8", "holds 8 values"),
+        ("1 2 3\n4 5", "holds 5 values"),
+        ("1 2 3\n4 x 6", "line 8, value 2"),
+    ],
+)
+def test_an_ascii_grid_must_agree_with_its_header(tmp_path, values, message):
+    pytest.importorskip("rasterio")
+    (tmp_path / "map.asc").write_text(HEADER.format(-1) + values)
+    with pytest.raises(InputError, match=message):
+        demes(tmp_path / "map.asc")
+
+
+def test_a_packed_download_keeps_its_georeferencing(tmp_path):
+    (folder := tmp_path / "download").mkdir()
+    plain = resolved(tiff(folder / "map.asc", np.array(MAP, "i4"), driver="AAIGrid"))[1]
+    zipped = shutil.make_archive(tmp_path / "map", "zip", folder)
+    (folder / "map.asc.gz").write_bytes(gzip.compress((folder / "map.asc").read_bytes()))
+    for file in zipped, folder / "map.asc.gz":
+        assert demes(file) == MAP and resolved(file)[1] == plain and plain.crs
+
+
+def test_a_list_of_points_with_no_known_header_is_warned_of(tmp_path, caplog):
+    (tmp_path / "map.csv").write_text("a,b,n\n10,50,1\n11,50,1\n10,51,1\n11,51,1\n")
+    demes(tmp_path / "map.csv")
+    assert "looks like a list of x, y and value" in caplog.text
+
+
+def test_a_map_of_classes_that_is_taken_for_counts_is_warned_of(tmp_path, caplog):
+    small = tiff(tmp_path / "palette.tif", np.array([[10, 20]], "u1"), photometric="palette")
+    large = tiff(tmp_path / "codes.tif", np.resize(np.uint8([10, 20]), (100, 100)))
+    for source in small, large, xr.DataArray([[10, 20]], attrs={"flag_meanings": "forest field"}):
+        caplog.clear()
+        demes({"file": source, "classes": 10})
+        assert not caplog.text
+        demes(source)
+        assert "looks like a map of classes (10, 20)" in caplog.text
+
+
 def test_bands_and_variables_are_chosen_never_guessed(tmp_path):
     years = xr.concat([GEOGRAPHIC * 2, GEOGRAPHIC], "time")
     xr.Dataset({"cover": years, "height": GEOGRAPHIC}).to_netcdf(tmp_path / "map.nc")
@@ -116,6 +183,9 @@ def test_a_csv_grid_reads_the_same_however_it_was_saved(tmp_path, text):
         ("map.csv", "1,2,x\n4,5,6\n", "line 1, value 3: 'x' is not a number"),
         ("map.csv", "x,2,3\n4,5,6\n", "line 1, value 1: 'x' is not a number"),
         ("map.csv", "x,y,cover\n0,0,1\n1,0,1\n", "lists points"),
+        ("map.csv", "POINT_X;POINT_Y;n\n0;0;1\n", "lists points"),
+        ("map.csv", "decimalLatitude,lng (deg),n\n0,0,1\n", "lists points"),
+        ("map.asc.gz", "text", "cannot be unpacked"),
         ("map.csv", ",10.5,11.5,12.5\n3,1,0,3\n2,4,5,6\n1,7,8,9\n", "could be coordinates or cells"),
         ("map.csv", "", "no row of numbers"),
         ("map.npy", "text", "holds no array"),

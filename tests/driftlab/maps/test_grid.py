@@ -80,6 +80,31 @@ def test_projected_cells_are_measured_on_the_ground(version, crs, y, metres):
     assert Grid((2, 2), (100, 0, 0, 0, -100, y + 100), wkt).cell_size() == pytest.approx(metres, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    "crs", ["ESRI:54004", "EPSG:3994", "EPSG:4087", "EPSG:3413", "ESRI:54030", "EPSG:4807"]
+)
+def test_a_cell_has_the_area_of_its_geodesic_outline_in_any_crs(crs):
+    pyproj = pytest.importorskip("pyproj")
+    there = pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True)
+    (x, east), (y, _) = there.transform([20, 20.02], [58, 58])
+    cells = Grid((300, 200), (east - x, 0, x, 0, x - east, y), pyproj.CRS(crs).to_wkt())
+    areas = np.broadcast_to(cells.cell_areas(), cells.shape)
+    for row, column in (0, 0), (151, 77), (299, 199):
+        corners = cells.to_map(column + np.array([0, 0, 1, 1]), row + np.array([0, 1, 1, 0]))
+        outline = there.transform(*corners, direction="INVERSE")
+        assert areas[row, column] == pytest.approx(
+            pyproj.Geod(ellps="WGS84").polygon_area_perimeter(*outline)[0], rel=1e-3
+        )
+
+
+def test_sheared_cells_are_refused_though_their_area_is_true():
+    sinusoidal = grid((2, 2), (100, 0, -9.3e6, 0, -100, 5.2e6), "ESRI:54008")
+    assert sinusoidal.cell_areas().item() == 1e4
+    for measure in sinusoidal.cell_size, sinusoidal.cell_spacing:
+        with pytest.raises(InputError, match="no one cell size can serve; add `grid"):
+            measure()
+
+
 def test_coordinates_with_no_crs_are_metres_only_if_they_cannot_be_degrees(caplog):
     assert Grid((2, 2), transform()).cell_size() == 30 and "taken to be metres" in caplog.text
     with pytest.raises(InputError, match="could be degrees or metres"):

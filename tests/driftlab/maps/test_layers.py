@@ -75,6 +75,28 @@ def test_classes_are_picked_before_resampling_and_counted_by_area(tmp_path, meth
     assert demes(source, onto=grid((1, 2), transform(100))) == [[300, 100]]
 
 
+@pytest.mark.parametrize(("size", "cells"), [(10, 13), (170, 2)])
+def test_averaging_adds_no_habitat_where_a_map_ends(tmp_path, size, cells):
+    wood = tiff(tmp_path / "wood.tif", np.ones((cells, cells), "u1"), transform(size, 7, 4))
+    found = demes(
+        {"file": wood, "resample": "average", "per_hectare": 100}, onto=grid((8, 8), transform(100))
+    )
+    assert np.sum(found) == (size * cells) ** 2 / 100
+
+
+@pytest.mark.parametrize(("west", "seam"), [(0, 0), (-180, 180)])
+def test_averaging_goes_across_the_seam_of_a_world_map(tmp_path, west, seam):
+    world = tiff(
+        tmp_path / "world.tif", np.tile(np.arange(36.0), (18, 1)), (10, 0, west, 0, -10, 90), "EPSG:4326"
+    )
+    onto = Grid((1, 3), (20, 0, seam - 30, 0, -20, 10), WGS84)
+    assert demes({"file": world, "resample": "average"}, onto=onto, density=2) == [[67, 35, 3]]
+
+
+def test_resampling_the_map_that_sets_the_grid_is_warned_of(caplog):
+    assert demes({"file": np.ones((1, 1)), "resample": "sum"}) == [[1]] and "does nothing" in caplog.text
+
+
 def test_gaps_in_a_turnover_map_do_not_lower_its_average(tmp_path):
     rates = tiff(tmp_path / "rates.tif", [[2, np.nan], [4, np.nan]], transform(15))
     landscape, _ = resolved(

@@ -92,6 +92,9 @@ def test_a_generated_map_is_a_piece_of_the_noise_landscape():
         ([[1]], {"dispersal": {"kind": "normal", "sigma": 2e5}}, "sigma.*limit is 100000"),
         ([[0, 1, 1]], {"turnover": np.array([[0, 1, np.nan]])}, "zero turnover.*1 cell .row 0, column 2"),
         ([[1, 1]], {"turnover": np.array([[1, 1e-10]])}, r"2\^30.*1e-10 at row 0, column 1"),
+        ([[1]], {"turnover": 1e-320}, "turnover: 1e-320 is beyond the limit of 1e-100"),
+        ([[1]], {"turnover": np.array([[1e-320]])}, "turnover array runs from .* the limits are 1e-100"),
+        ([[1]], {"dispersal": {"kind": "clark2dt", "shape": 1e300}}, "shape: .* beyond the limit of 1e.100"),
         ([[1, 1]], {"turnover": np.ones((2, 1))}, "turnover array does not have the scenario's shape"),
     ],
 )

@@ -1,16 +1,21 @@
 """A map saved as text, with one line for each row of cells."""
 
 import math
+import re
 
 import numpy as np
 
 from driftlab.maps import tables
+from driftlab.maps.tables import Row
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import read_text
 
-Row = tuple[int, list[str]]  # its line, and its cells
 EMPTY_EDGE = "%s: empty %s at the edge are left out; fill them with 0 or NA if they are part of the map"
-COORDINATES = ({"x", "y"}, {"lon", "lat"}, {"longitude", "latitude"}, {"row", "col"}, {"row", "column"})
+# Words in the names of two columns, as in POINT_X, decimalLatitude or "easting (m)".
+AXES = (
+    {"x", "lon", "long", "lng", "longitude", "east", "easting", "col", "column"},
+    {"y", "lat", "latitude", "north", "northing", "row"},
+)
 
 
 def read(path: str) -> np.ndarray:
@@ -23,7 +28,8 @@ def read(path: str) -> np.ndarray:
         log.warning(EMPTY_EDGE, path, "rows")
     while not any(rows[-1][1]):
         rows.pop()
-    if any(names <= {cell.casefold() for cell in header} for names in COORDINATES):
+    words = {word.casefold() for word in re.findall(r"[A-Z]?[a-z\d]+|[A-Z\d]+", " ".join(header))}
+    if all(words & axis for axis in AXES):
         raise InputError(
             f"{path} lists points under {', '.join(header)!r:.80}, but a CSV map has one line for each row "
             "of cells; pivot it, or name it .xyz if it holds x, y and value on a regular grid"
@@ -45,7 +51,18 @@ def read(path: str) -> np.ndarray:
             log.warning(
                 "%s: the first %s counts up, and is read as cells; remove it if it is an index", path, what
             )
-    return _values(path, rows, separator, first_column=int(named))
+    values = _values(path, rows, separator, first_column=int(named))
+    if values.shape[1] in (3, 4) and _lattice(values[:, 0], values[:, 1]):
+        log.warning(
+            "%s looks like a list of x, y and value, but is read as rows of cells; pivot it if so", path
+        )
+    return values
+
+
+def _lattice(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether these are distinct points that fill most of a grid."""
+    across, down = len(set(x)), len(set(y))
+    return 1 < min(across, down) <= max(across, down) < len(x) == len(set(x + 1j * y)) > 0.75 * across * down
 
 
 def _is_data(cells: list[str]) -> bool:
