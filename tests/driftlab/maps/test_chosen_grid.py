@@ -129,6 +129,29 @@ def test_windows_and_tiles_change_nothing(tmp_path, cover, monkeypatch):
     assert demes({"file": halves, **keys}, grid=grid) == whole == demes({"file": cover, **keys}, grid=grid)
 
 
+def test_two_years_are_no_tiles(tmp_path, cover):
+    tiff(tmp_path / "cover2.tif", COVER, transform(100))
+    with pytest.raises(InputError, match="cover.tif and cover2.tif cover the same cells"):
+        demes(tmp_path / "cover*")
+
+
+@pytest.mark.parametrize("size", [37, 230])
+def test_a_reserve_keeps_exactly_the_individuals_of_the_cells_within_it(tmp_path, cover, size, caplog):
+    keys, settings = (
+        {"file": cover, "classes": [2, 3], "per_hectare": 1e4},
+        {"cell_size": size, "crs": "EPSG:32619"},
+    )
+    now, grid = resolved(keys, grid=settings)
+    reserve = polygons(tmp_path / "reserve.gpkg", [box(-500, -500, 1000, 2000)])
+    future = resolved({**keys, "within": reserve}, onto=grid, grid=settings)[0]
+    inside = grid.shape[1] // 3
+    assert (future.demes <= now.demes).all() and (future.demes == now.demes)[:, :inside].all()
+    assert future.demes.sum() == pytest.approx(1e4 * (COVER[:, :10] > 1).sum(), rel=0.01)
+    assert "reaches beyond" not in caplog.text
+    resolved(tiff(tmp_path / "wider.tif", np.ones((12, 30)), transform(100)), onto=grid, grid=settings)
+    assert "reaches beyond" in caplog.text
+
+
 def test_tiles_with_other_cells_need_a_grid(tmp_path):
     tiles = [
         tiff(tmp_path / "a.tif", np.ones((3, 3)), transform(100)),

@@ -62,6 +62,24 @@ def test_polygons_are_a_habitat_with_densities_by_attribute(reserves):
             demes(habitat, grid=settings)
 
 
+def test_polygons_that_bound_themselves_lose_next_to_nothing(tmp_path):
+    wood = polygons(tmp_path / "wood.gpkg", [box(0, 0, 1, 1).buffer(400)])
+    found = np.sum(demes({"file": wood, "per_hectare": 1000}, grid={"region": wood, "cell_size": 250}))
+    assert found == pytest.approx(np.pi * 400**2 / 10, rel=0.015)
+
+
+def test_a_zip_file_of_several_shapefiles_needs_a_layer(tmp_path):
+    (folder := tmp_path / "download").mkdir()
+    polygons(folder / "parks.shp", RESERVES[:1])
+    polygons(folder / "points.shp", [RESERVES[2].centroid])
+    assert shares(shutil.make_archive(tmp_path / "one", "zip", folder)) == [[1, 0.5, 0], [0, 0, 0]]
+    polygons(folder / "mines.shp", RESERVES[2:])
+    both = shutil.make_archive(tmp_path / "both", "zip", folder)
+    assert shares(both, layer="mines") == [[0, 0, 0], [0, 0, 1]]
+    with pytest.raises(InputError, match="among: mines, parks, points"):
+        shares(both)
+
+
 def test_a_layer_is_chosen_never_guessed(tmp_path):
     for layer, shape in zip(("parks", "mines"), RESERVES[::2], strict=True):
         file = polygons(tmp_path / "land.gpkg", [shape], layer=layer)

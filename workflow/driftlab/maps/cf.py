@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from driftlab.maps import projections
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import log
 
 Transform = tuple[float, float, float, float, float, float]
 
@@ -57,7 +57,8 @@ def georeferencing(data: xr.Dataset | xr.DataArray, y: Any, x: Any) -> tuple[Tra
 
 
 def _stated_crs(mapping: Mapping[Any, Any], metres: float | None) -> str | None:
-    if (text := mapping.get("crs_wkt") or mapping.get("spatial_ref")) or "grid_mapping_name" not in mapping:
+    text = mapping.get("crs_wkt") or mapping.get("spatial_ref")
+    if text == projections.WGS84 or not (text or "grid_mapping_name" in mapping):
         return text
     import pyproj
 
@@ -66,12 +67,13 @@ def _stated_crs(mapping: Mapping[Any, Any], metres: float | None) -> str | None:
         key: mapping[key] * (metres or 1) for key in ("false_easting", "false_northing") if key in mapping
     }
     try:
-        return pyproj.CRS.from_cf({**mapping, **offsets}).to_wkt()
+        system = pyproj.CRS(text) if text else pyproj.CRS.from_cf({**mapping, **offsets})
     except (pyproj.exceptions.CRSError, KeyError) as error:
-        raise InputError(
-            f"the grid_mapping {mapping['grid_mapping_name']!r} is unknown or lacks a parameter ({error}); "
-            "correct it, or add `crs_wkt`"
-        ) from None
+        log.warning(
+            "a map's grid_mapping cannot be read (%.100s), so it has no CRS; correct its `crs_wkt`", error
+        )
+        return None
+    return text or system.to_wkt()
 
 
 def _axis(

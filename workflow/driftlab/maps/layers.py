@@ -15,6 +15,7 @@ from driftlab.maps.polygons import Outlines
 from driftlab.maps.raster import Raster, first_cells
 from driftlab.maps.regrid import Method, regrid
 from driftlab.maps.sources import (
+    BEYOND,
     Combined,
     NoiseSource,
     PolygonSource,
@@ -30,6 +31,9 @@ from driftlab.runtime.errors import InputError, log
 from driftlab.study.scenario import GridSettings, MapFile, NoiseMap
 
 __all__ = ["Layer", "noise_field", "read_labels", "read_layer", "read_mask", "read_named_labels"]
+
+# Polygons have no cells to be combined in, so each of the grid's is split, up to so many in all.
+MOST_SPLIT, SPLIT_CELLS = 16, 1 << 25
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,8 @@ def read_layer(
         for leaf in leaves:
             leaf.finish(grid)
     rasters = [leaf for leaf in main if isinstance(leaf, RasterSource)]
+    if role == "habitat" and onto and onto.chosen and not region:
+        _warn_of_reaching_beyond(rasters, onto)
     if by_area and isinstance(source, MapFile):
         _warn_of_percentages(rasters)
         own = rasters[0].rasters[0].grid if rasters else grid
@@ -114,28 +120,29 @@ def _values(whole: Combined, grid: Grid, method: Method, role: Role, region: Out
         return values if share.min() == 1 else covered(values, share, method)
 
     leaves = whole.leaves(covers=True)
-    rasters = [
-        r for leaf in whole.leaves(covers=False) if isinstance(leaf, RasterSource) for r in leaf.rasters
-    ]
     follow = all(isinstance(leaf, PolygonSource) or getattr(leaf, "follows", False) for leaf in leaves)
-    if not (
-        grid.chosen and follow and rasters and role in ("habitat", "mask") and (region or len(leaves) > 1)
-    ):
+    if not (grid.chosen and follow and role in ("habitat", "mask") and (region or len(leaves) > 1)):
         return on(grid)
-    finest = max(rasters, key=lambda raster: round(_cells_across(raster.grid, grid), 2))
-    split = max(math.ceil(0.99 / _cells_across(finest.grid, grid)), 1)  # where the grid is finer still
-    a, b, c, d, e, f = finest.grid.affine[:2].ravel() / [split, split, 1, split, split, 1]
-    rows, columns = finest.grid.shape
-    fine = Grid((rows * split, columns * split), (a, b, c, d, e, f), finest.grid.crs or grid.crs, chosen=True)
+    main = [leaf for leaf in whole.leaves(covers=False) if isinstance(leaf, RasterSource)]
+    if rasters := [raster for leaf in main for raster in leaf.rasters]:
+        finest = max(rasters, key=lambda raster: round(_cells_across(raster.grid, grid), 2))
+        split = math.ceil(0.99 / _cells_across(finest.grid, grid))  # over 1 where the grid is finer still
+        cells, tile = finest.grid, (finest.tile_rows * split, finest.tile_columns * split)
+    else:
+        cells, tile, split = grid, (1, 1), min(max(math.isqrt(SPLIT_CELLS // grid.cells), 1), MOST_SPLIT)
+    a, b, c, d, e, f = cells.affine[:2].ravel() / [split, split, 1, split, split, 1]
+    shape = cells.shape[0] * split, cells.shape[1] * split
+    fine = Grid(shape, (a, b, c, d, e, f), cells.crs or grid.crs, chosen=True)
     for leaf in leaves:
         if isinstance(leaf, PolygonSource):
             leaf.cells = split**2
 
     def read(rows: slice, columns: slice) -> np.ndarray:
-        shape = rows.stop - rows.start, columns.stop - columns.start
-        return on(fine.window(columns.start, rows.start, shape))
+        return on(
+            fine.window(columns.start, rows.start, (rows.stop - rows.start, columns.stop - columns.start))
+        )
 
-    view = Raster(fine, np.dtype(float), read, finest.tile_rows * split, None, finest.tile_columns * split)
+    view = Raster(fine, np.dtype(float), read, tile_rows=tile[0], tile_columns=tile[1])
     return regrid(view, grid, method, whole.name, endless=True)
 
 
@@ -146,6 +153,13 @@ def _cells_across(source: Grid, grid: Grid) -> float:
     x, y = source.to_cells(projections.near_longitude(x, x[0, 0]) if source.in_degrees else x, y)
     area = abs((x[0, 1] - x[0, 0]) * (y[1, 0] - y[0, 0]) - (x[1, 0] - x[0, 0]) * (y[0, 1] - y[0, 0]))
     return math.sqrt(area) if area > 0 else 1.0
+
+
+def _warn_of_reaching_beyond(rasters: list[RasterSource], grid: Grid) -> None:
+    for leaf in (leaf for leaf in rasters if leaf.rasters[0].grid.transform):
+        places = np.reshape(grid.to_cells(*leaf.rasters[0].grid.lattice(5, grid.crs)), (2, -1)).T
+        if not ((places > -1) & (places < np.add(grid.shape[::-1], 1))).all():
+            log.warning(BEYOND, leaf.name)
 
 
 def _warn_of_percentages(rasters: list[RasterSource]) -> None:

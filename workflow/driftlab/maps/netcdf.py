@@ -83,10 +83,7 @@ def of_data_array(array: xr.DataArray, band: int | None, name: str) -> Raster:
     if "X" in axes and "Y" in axes:
         array = array.transpose(..., axes["Y"], axes["X"])
     array = band_of(array, band, name)
-    try:
-        grid = Grid.of(array, *array.dims)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    grid = Grid.of(array, *array.dims)
     if array.dtype.kind not in "iuf":
         return Raster(grid, array.dtype, lambda *window: array[window].to_numpy())
     packing = {key: array.attrs[key] for key in PACKING if key in array.attrs}

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from driftlab.maps import projections
 from driftlab.maps.grid import Grid
 from driftlab.maps.parts import POLYGONS, beside
 from driftlab.runtime.errors import InputError, log
-from driftlab.study.scenario import MapFile, Polygons
+from driftlab.study.scenario import MapFile, Polygons, tiles_of
 
 VALUES_SHOWN = 30
 STRAIGHT_METRES = 1000  # longer edges are cut up before they are projected, since they bend
@@ -190,7 +191,7 @@ def read(source: MapFile | Polygons, paths: list[Path], name: str) -> Shapes:
     import shapely
 
     attribute = getattr(source, "attribute", None)
-    tables = [_table(path, layer, name) for path, layer in _layers(paths, source.layer, name)]
+    tables = [_table(path, layer, name) for path, layer in _layers(source, paths, name)]
     crs = tables[0][0]
     chosen = [np.ones(len(geometries), bool) for _, geometries, _ in tables]
     for column, wanted in (source.where or {}).items():
@@ -201,7 +202,12 @@ def read(source: MapFile | Polygons, paths: list[Path], name: str) -> Shapes:
     for (own_crs, geometries, columns), kept in zip(tables, chosen, strict=True):
         values = _column(columns, attribute, name) if attribute else np.ones(len(kept))
         kept = kept & _given(values)
-        shapes = shapely.force_2d(shapely.from_wkb(geometries[kept], on_invalid="fix"))
+        with np.errstate(invalid="ignore"):
+            shapes = shapely.force_2d(shapely.from_wkb(geometries[kept], on_invalid="fix"))
+        if not np.isfinite(shapely.get_coordinates(shapes)).all():
+            raise InputError(f"{name} has coordinates that are not numbers; correct them")
+        if lost := np.count_nonzero(shapely.is_missing(shapes)):
+            log.warning("%s: %d features have no readable geometry, and are left out", name, lost)
         kinds |= {shape.geom_type for shape in shapes if shape is not None}
         part = _repaired(Shapes(shapes, values[kept], own_crs, name))
         if len(part.values):
@@ -257,29 +263,23 @@ def _reading(path: Path, name: str) -> Iterator[Any]:
         raise InputError(f"{name} cannot be read as polygons ({reason}); check that it is whole") from None
 
 
-def _layers(paths: list[Path], layer: str | None, name: str) -> list[tuple[Path, str]]:
-    """The layer of each file. Files that have no layer of that name are left out."""
-    held = {}
+def _layers(source: MapFile | Polygons, paths: list[Path], name: str) -> list[tuple[Path, str]]:
+    """The layers to read: those of the chosen name, or else the only one with areas in each file."""
+    layers = []
     for path in paths:
         with _reading(path, name) as pyogrio:
-            held[path] = {str(key): str(kind) for key, kind in pyogrio.list_layers(path) if kind}
-    names = ", ".join(dict.fromkeys(key for layers in held.values() for key in layers)) or "none"
-    if layer is not None:
-        if chosen := [(path, layer) for path in paths if layer in held[path]]:
+            layers += [(path, str(key), str(kind)) for key, kind in pyogrio.list_layers(path) if kind]
+    names = ", ".join(dict.fromkeys(key for _, key, _ in layers)) or "none"
+    if source.layer is not None:
+        if chosen := [(path, key) for path, key, _ in layers if key == source.layer]:
             return chosen
-        raise InputError(f"{name} has no layer {layer!r}; its layers are: {names:.600}")
-    chosen = []
-    for path, layers in held.items():
-        keys = [key for key, kind in layers.items() if "Point" not in kind and "Line" not in kind] or list(
-            layers
+        raise InputError(f"{name} has no layer {source.layer!r}; its layers are: {names:.600}")
+    areas = [layer for layer in layers if "Point" not in layer[2] and "Line" not in layer[2]] or layers
+    if not 0 < len(areas) <= len(tiles_of(source.file)):
+        raise InputError(
+            f"{name} has {len(layers)} layers; choose with `{{file: ..., layer: NAME}}` among: {names:.600}"
         )
-        if len(keys) != 1:
-            raise InputError(
-                f"{name} has {len(layers)} layers; choose with `{{file: ..., layer: NAME}}` among: "
-                f"{names:.600}"
-            )
-        chosen.append((path, keys[0]))
-    return chosen
+    return [(path, key) for path, key, _ in areas]
 
 
 def _table(path: Path, layer: str, name: str) -> tuple[str | None, np.ndarray, dict[str, np.ndarray]]:
@@ -305,7 +305,8 @@ def text_of(value: Any) -> str:
     """A value as one would write it, so that 7, 7.0 and "7" are the same."""
     if isinstance(value, bool | np.bool_):
         return str(int(value))
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value).strip()
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    return text.removesuffix(".0") if isinstance(value, float | np.floating) else text
 
 
 def _among(values: np.ndarray, wanted: list[Any]) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from driftlab.maps import projections
-from driftlab.maps.grid import SAME_PLACE, Grid, between
+from driftlab.maps.grid import Grid, between
 from driftlab.maps.raster import BLOCK_CELLS, Raster, Window
 from driftlab.runtime.errors import InputError
 
@@ -16,6 +16,7 @@ Method = Literal["mean", "sum", "centre"]
 
 # Corners are projected this far apart at most, and those between are interpolated, to about 10 cm.
 STRAIGHT_METRES, STRAIGHT_CELLS = 2000, 32
+EXACT = 1e-6  # of a cell; edges that are this close coincide, and leave no slivers
 TORN = 50  # times the usual size; a block that large has been cut by the edge of a projection
 
 
@@ -66,7 +67,7 @@ def _placements(
 def _shift(x: np.ndarray, y: np.ndarray, knots: list[np.ndarray]) -> tuple[int, int] | None:
     """The source's row and column of the target's first cell, if their cells coincide."""
     offsets = y - knots[0][:, None], x - knots[1]
-    if all(np.abs(each - np.round(each[0, 0])).max() < SAME_PLACE for each in offsets):
+    if all(np.abs(each - np.round(each[0, 0])).max() < EXACT for each in offsets):
         return round(offsets[0][0, 0]), round(offsets[1][0, 0])
     return None
 
@@ -138,7 +139,8 @@ def _blocks(raster: Raster, rows: range, columns: range) -> Iterator[Window]:
 def _corners(at_knots: np.ndarray, knots: list[np.ndarray], window: Window) -> np.ndarray:
     for axis, span in enumerate(window):
         at_knots = between(at_knots, knots[axis], np.arange(span.start, span.stop + 1), axis)
-    return np.round(at_knots * 2.0**24) / 2.0**24  # so that edges that should coincide leave no slivers
+    whole = np.round(at_knots)
+    return np.where(np.abs(at_knots - whole) < EXACT, whole, at_knots)
 
 
 def _add(values: np.ndarray, x: np.ndarray, y: np.ndarray, method: Method, totals: np.ndarray) -> None:

@@ -22,6 +22,7 @@ from driftlab.study.scenario import MapFile, NoiseMap, NoiseSettings
 
 MOST_CELLS = 2**31 - 1
 SQUARE_METRES_PER_HECTARE = 1e4
+BEYOND = "%s reaches beyond the scenario's grid, and only the part on that grid is used"
 POLYGON_KEYS, RASTER_KEYS = ("layer", "where", "attribute"), ("band", "variable", "resample", "nodata_value")
 
 
@@ -107,9 +108,7 @@ class RasterSource(Source):
         if part.how:
             log.info("%s was %s", self.name, part.how)
         if self.role == "habitat" and shape != raster.grid.shape and not grid.chosen:
-            log.warning(
-                "%s reaches beyond the scenario's grid, and only the part on that grid is used", self.name
-            )
+            log.warning(BEYOND, self.name)
         if source.resample == "sum" and source.per_hectare:  # what is summed must be individuals already
             own = raster.grid.window(part.columns.start, part.rows.start, shape)
             values = values * full_cover(own, source.per_hectare, self.name)

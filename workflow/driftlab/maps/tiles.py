@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +26,18 @@ class Tile(NamedTuple):
 def mosaics(files: list[str], opened: Opener, name: str) -> list[Raster]:
     """One map for each set of tiles whose cells line up. Where they overlap, the first with data counts."""
     sets: list[list[Tile]] = []
+    places: dict[Grid, str] = {}
     for file in files:
         with opened(file) as raster:
             if raster.grid.transform is None:
                 raise InputError(
                     f"{name}: the tile {file} is not georeferenced, so it has no place among them"
                 )
+        if (twin := places.setdefault(raster.grid, file)) != file:
+            names = " and ".join(Path(each).name for each in (twin, file))
+            raise InputError(
+                f"{name}: {names} cover the same cells, so they are no tiles of one map; name one"
+            )
         for tiles in sets:
             if corner := _corner(raster.grid, tiles[0].raster.grid):
                 tiles.append(Tile(file, raster, *corner))

@@ -32,6 +32,16 @@ from driftlab.study.base import (
 Deme = Annotated[Count, Field(le=2**40)]
 Units = Literal["cells", "m"]
 LARGEST_SIGMA = 1e5  # cells
+SIDE_FILES = (
+    ".xml",
+    ".prj",
+    ".tfw",
+    ".ovr",
+    ".msk",
+    ".shx",
+    ".dbf",
+    ".cpg",
+)  # a pattern matches no such file
 LEAST, MOST = 1e-100, 1e100  # so that products and squares of a scenario's numbers are still numbers
 
 
@@ -450,7 +460,7 @@ def tiles_of(file: Any) -> list[str]:
         return [file]
     folder = next(parent for parent in path.parents if parent.exists())  # its name may hold brackets
     found = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)
-    return sorted(str(folder / each) for each in found) or [file]
+    return sorted(str(folder / each) for each in found if not each.lower().endswith(SIDE_FILES)) or [file]
 
 
 def input_files(value: Any) -> list[str]:
