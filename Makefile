@@ -18,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .NOTPARALLEL:
 
 all: install
-	.venv/bin/snakemake --cores all
+	.venv/bin/snakemake --cores all --logger driftlab
 
 test: install
 	.venv/bin/pytest --numprocesses auto --maxprocesses 16 --dist loadfile

@@ -1,57 +1,62 @@
 # Neutral biodiversity experiments. The study is config/config.yaml, or the file after --configfile.
+# Its steps are planned in workflow/driftlab/plan, and these rules run those that are due.
+
+AS_MODULE = workflow.snakefile != workflow.main_snakefile
 
 
 include: "workflow/rules/study.smk"
-include: "workflow/rules/resources.smk"
-include: "workflow/rules/figures.smk"
-include: "workflow/rules/experiments.smk"
-include: "workflow/rules/loss.smk"
-include: "workflow/rules/diversity.smk"
-include: "workflow/rules/analyses.smk"
-include: "workflow/rules/genealogy.smk"
-include: "workflow/rules/exports.smk"
-include: "workflow/rules/validation.smk"
-include: "workflow/rules/accuracy.smk"
-include: "workflow/rules/benchmarks.smk"
+include: "workflow/rules/jobs.smk"
+include: "workflow/rules/results.smk"
 include: "workflow/rules/own.smk"
-include: "workflow/rules/report.smk"
 
 
 rule all:
     """Everything that the study holds, with its figures and the report."""
     default_target: True
     input:
-        reported(HELD),
+        target("all"),
 
 
 rule experiments:
     input:
-        TARGETS["experiments"],
+        target("experiments"),
+
+
+rule pauses:
+    """Simulate each experiment that has a `pause_before` up to its last pause, and no further."""
+    input:
+        target("pauses"),
+
+
+rule loss:
+    input:
+        target("loss"),
 
 
 rule figures:
+    """Draw what is stored, and compute nothing."""
     input:
-        redrawn,
+        target("figures"),
 
 
 rule validation:
     input:
-        reported(["validation"]),
+        target("validation"),
 
 
 rule accuracy:
     input:
-        reported(["accuracy"]),
+        target("accuracy"),
 
 
 rule benchmarks:
     input:
-        TARGETS["benchmarks"],
+        target("benchmarks"),
 
 
 rule tune:
     input:
-        TARGETS["tune"],
+        target("tune"),
 
 
 include: "workflow/rules/start.smk"

@@ -3,12 +3,14 @@
 A folder holds a study and its results. Never write them anew: a new format version gets a new folder.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 import yaml
+from tests.workflow.running import run_here
 
 from driftlab import api
 from driftlab.genealogy.replay import replay
@@ -48,3 +50,13 @@ def test_the_event_log_replays(stored):
     assert np.array_equal(
         replay(stored / "events.nc")["richness"], artefacts.read(stored / "summary.nc")["richness"]
     )
+
+
+def test_its_results_count_as_done_and_the_rest_goes_on_from_them(stored, tmp_path):
+    point = tmp_path / "results/experiments/wood"
+    (point / "pauses").mkdir(parents=True)
+    shutil.copy(stored / "scenario.nc", point), shutil.copy(stored / "before-3.nc", point / "pauses")
+    steps = run_here(tmp_path, (stored / "study.yaml").read_text(), "experiments", "pauses")
+    assert steps == ["check_tracing/wood/events", "simulate/wood", "summarise_experiment/wood"]
+    found = api.open_results(tmp_path / "results")["experiments/wood/summary"].to_dataset()
+    xr.testing.assert_equal(found, artefacts.read(stored / "summary.nc"))

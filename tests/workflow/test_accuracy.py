@@ -1,11 +1,11 @@
-"""The accuracy stage through Snakemake, on the example of a user's own functions."""
+"""The accuracy stage, on the example of a user's own functions."""
 
 import shutil
 
 import pandas as pd
 import xarray as xr
 import yaml
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import due, run, run_here
 
 from driftlab.runtime import locations
 
@@ -24,11 +24,11 @@ FIGURES = ["edge_cases", "error_bounds", "error_distribution", "worst_cases"]
 SUMMARY = "results/accuracy/summary.csv"
 
 
-def test_the_example_then_a_fault_on_another_machine(tmp_path):
+def test_the_example_then_a_fault_on_another_machine(tmp_path, caplog):
     shutil.copytree(locations.ROOT / "examples/own_function", tmp_path, dirs_exist_ok=True)
     study = {**yaml.safe_load((tmp_path / "study.yaml").read_text()), "backend": "cpu"}
     results = tmp_path / "results"
-    run(tmp_path, study, SUMMARY)
+    run_here(tmp_path, study, "accuracy/summary.csv")
     table = pd.read_csv(tmp_path / SUMMARY)
     assert list(table.columns[:9]) == COLUMNS and len(table) == 8
     assert set(zip(table.backend, table.verdict, strict=True)) == {("cpu", "pass"), ("cuda", "not run")}
@@ -42,9 +42,8 @@ def test_the_example_then_a_fault_on_another_machine(tmp_path):
     (tmp_path / "data/reference/cuda_worst_cases.csv").write_text(
         "function,dtype,library,input_hex,error_ulp\nexp,float32,$\\lib$,-0x1.8p+1,1.5\n"
     )
-    drawn = "results/figures/accuracy/worst_cases.png"
-    printed = run(tmp_path, {**study, "inputs": "data"}, drawn)
-    assert "naive_norm in float32 on cpu fails" in printed
+    run_here(tmp_path, {**study, "inputs": "data"}, "accuracy")
+    assert "naive_norm in float32 on cpu fails" in caplog.text
     assert sorted(file.stem for file in (results / "figures/accuracy").glob("*.png")) == FIGURES
 
     summary = xr.load_dataset(results / "accuracy/summary.nc")
@@ -54,7 +53,7 @@ def test_the_example_then_a_fault_on_another_machine(tmp_path):
     [exp] = rows[(rows.function == "exp") & (rows.backend == "cpu")].itertuples()
     assert exp.inputs == 2**18 + 42 + 1 == summary.histogram[exp.Index].sum()
     assert xr.load_dataset(results / "accuracy/worst_cases.nc").error_ulp.values.tolist() == [1.5]
-    assert rules_run(run(tmp_path, None, drawn)) == []
+    assert due(tmp_path, None, "accuracy") == []
 
 
 def test_a_missing_file_is_named(tmp_path):

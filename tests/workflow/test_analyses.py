@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import run_here
 
 from driftlab.maps.grid import WGS84, Grid
 
@@ -29,10 +29,9 @@ def test_a_sweep_is_analysed_compared_and_extended(tmp_path):
     }
     study = {"backend": "cpu", "figures": {"dpi": 30}, "experiments": {"wood": experiment}}
     folder = tmp_path / "results" / "experiments" / "wood"
-    run(tmp_path, study, "results/experiments/wood/analyses/census.nc")
+    run_here(tmp_path, study, "analyses")
     experiment["sweep"][SIGMA].append(2)
-    targets = "results/figures/experiments/wood/census.png", "results/experiments/wood/summary.nc"
-    assert rules_run(run(tmp_path, study, *targets)).count("analyse_communities") == 1
+    assert run_here(tmp_path, study).count("analyse_communities/wood/*") == 1
 
     summary, found = xr.load_dataset(folder / "summary.nc"), {}
     for name in "rank_abundance", "octaves", "species_area", "patches", "plots", "richness_map":
@@ -51,4 +50,4 @@ def test_a_sweep_is_analysed_compared_and_extended(tmp_path):
     ranking = pd.read_csv(folder / "analyses" / "census.csv")
     assert ranking.fit_rank.tolist() == [1, 2, 3, 4]
     assert ranking.misfit.is_monotonic_increasing
-    assert len(list((tmp_path / "results" / "figures" / "experiments" / "wood").glob("*.png"))) == 10
+    assert len(list((tmp_path / "results" / "figures" / "experiments" / "wood").glob("*.png"))) == 12

@@ -8,7 +8,7 @@ import sys
 
 import pandas as pd
 import pytest
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import run, steps_run
 
 from driftkernels.compiled import cache_folder
 from driftlab.benchmarking import results
@@ -66,7 +66,7 @@ def test_the_summary_has_every_suite_and_its_figures(study):
         "own_benchmarks",
         "tuning_times",
     }
-    assert rules_run(run(folder, None, "benchmarks", env=env)) == []
+    assert "Nothing to be done" in run(folder, None, "benchmarks", env=env)
 
 
 def test_library_callers_use_the_winner(study):
@@ -86,7 +86,7 @@ def test_another_machine_joins_the_summary_and_is_not_timed_again(study, tmp_pat
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True, symlinks=True)
     (here,) = (tmp_path / "results/benchmarks").glob("*/")
     shutil.copytree(here, here.with_name("old-card"))
-    assert rules_run(run(tmp_path, None, "results/benchmarks/summary.csv", env=env)) == [
+    assert steps_run(run(tmp_path, None, "results/benchmarks/summary.csv", env=env)) == [
         "summarise_benchmarks"
     ]
     machines = pd.read_csv(tmp_path / "results/benchmarks/summary.csv").machine.value_counts()

@@ -8,7 +8,7 @@ import shutil
 import numpy as np
 import pytest
 import xarray as xr
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import due, run, run_here, steps_run
 
 import driftlab
 
@@ -26,7 +26,6 @@ STUDY = {
         "pond": {"scenario": {"kind": "non_spatial", "individuals": 200}, "speciation": 0.05},
     }
 }
-FIGURE = "results/figures/experiments/forest/loss.png"
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +33,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     np.save(folder / "old.npy", np.full((6, 8), 4))
     np.save(folder / "new.npy", np.tile([4, 0], (6, 4)))
-    return folder, run(folder, STUDY, "experiments", FIGURE)
+    return folder, run(folder, STUDY, "experiments", "results/experiments/forest/loss.nc")
 
 
 @pytest.fixture
@@ -48,14 +47,12 @@ def edited(name, **keys):
     return study
 
 
-def simulations(output):
-    """The case of each simulation job, with * for a point of a sweep."""
-    cases = re.findall(r"rule simulate\w*:.*?wildcards: case=([^\s,]+)", output, re.DOTALL)
-    return sorted(re.sub("sweep/[0-9a-f]+", "*", case) for case in cases)
+def simulations(steps):
+    return [name.removeprefix("simulate/") for name in steps if name.startswith("simulate/")]
 
 
 def planned(folder, study):
-    return run(folder, study, "experiments", FIGURE, "--dry-run")
+    return due(folder, study, "experiments", "experiments/forest/loss.nc")
 
 
 def results(folder):
@@ -76,11 +73,11 @@ def test_loss_has_the_sweep_as_a_dimension_and_warns_of_a_sample(finished):
     assert loss.species_lost.dims == ("replicate", "speciation", SIGMA, "after")
     assert np.array_equal(loss.richness.sel(after=np.inf), summary.richness)
     assert (loss.baseline_individuals.item(), loss.individuals.item()) == (96, 48)
-    assert "Loss in a sample is not loss in the landscape" in output
+    assert output.count("Loss in a sample is not loss in the landscape") == 1
 
 
 def test_nothing_reruns_for_a_move_or_another_back_end(folder):
-    assert "Nothing to be done" in planned(folder, STUDY | {"backend": "cuda", "memory_gb": 1})
+    assert planned(folder, STUDY | {"backend": "cuda", "memory_gb": 1}) == []
 
 
 def test_a_new_sweep_value_simulates_only_its_point(folder):
@@ -93,14 +90,13 @@ def test_a_new_time_after_the_loss_simulates_only_that_time(folder):
     assert simulations(output) == ["forest/*/loss/5"]
 
 
-def test_an_edit_reruns_only_its_experiment_even_with_the_gate_deleted(folder):
-    (folder / "results/experiments/.checked").unlink()
+def test_an_edit_reruns_only_its_experiment(folder):
     assert simulations(planned(folder, edited("pond", seed=1))) == ["pond"]
 
 
-def test_results_copied_without_snakemakes_records_are_kept_until_their_settings_change(folder):
-    shutil.rmtree(folder / ".snakemake")
-    assert "Nothing to be done" in planned(folder, STUDY)
+def test_results_copied_without_their_records_are_kept_until_their_settings_change(folder):
+    shutil.rmtree(folder / "results/.steps")
+    assert planned(folder, STUDY) == []
     assert simulations(planned(folder, edited("pond", seed=1))) == ["pond"]
 
 
@@ -114,9 +110,9 @@ def test_a_missing_map_stops_every_simulation_and_damages_nothing(folder):
     os.rename(folder / "old.npy", folder / "renamed.npy")
     study = copy.deepcopy(STUDY)
     study["experiments"]["lake"] = STUDY["experiments"]["pond"]
-    output = run(folder, study, "experiments", FIGURE, "--keep-going", succeeds=False)
+    output = run(folder, study, "experiments", "--keep-going", succeeds=False)
     assert "old.npy (habitat) does not exist; check the path" in output
-    assert not simulations(output)
+    assert not simulations(steps_run(output))
     assert before.items() <= results(folder).items()
 
     # The last scenario is still there, and must not pass for the mended one.
@@ -135,6 +131,68 @@ def test_a_study_stops_at_its_pause_and_goes_on_in_a_copy(tmp_path):
 
     second = shutil.copytree(first, tmp_path / "second")
     targets = [f"results/experiments/{name}/diversity.nc" for name in study["experiments"]]
-    assert "simulate_to_pause" not in rules_run(run(second, None, *targets))
+    assert simulations(run_here(second, None, "experiments")) == ["later", "pond"]
     for target in targets:
         assert xr.load_dataset(second / target).fingerprint.equals(driftlab.simulate(**pond).fingerprint)
+
+
+def test_the_terminal_has_the_estimate_and_then_a_line_for_each_step(finished):
+    lines = finished[1].splitlines()
+    first = next(at for at, line in enumerate(lines) if line.startswith("simulate"))
+    assert sum(line.startswith("estimate for") for line in lines[:first]) == 2
+    assert len(steps_run(finished[1])) == 9 >= len(lines) - 4
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "expected"),
+    [
+        ("pond", {"seed": 1}, ["generate_scenario/pond", "simulate/pond", "summarise_experiment/pond"]),
+        (
+            "forest",
+            {"loss": STUDY["experiments"]["forest"]["loss"] | {"generation_years": None}},
+            ["summarise_loss/forest"],
+        ),
+        ("forest", {"loss": STUDY["experiments"]["forest"]["loss"] | {"after": [0]}}, None),
+    ],
+)
+@pytest.mark.parametrize("recorded", [True, False])
+def test_an_edit_is_noticed_with_or_without_records(folder, name, keys, expected, recorded):
+    if not recorded:
+        shutil.rmtree(folder / "results/.steps")
+    at_once = ["generate_scenario/forest/*/loss/0", "simulate/forest/*/loss/0", "summarise_loss/forest"]
+    assert planned(folder, edited(name, **keys)) == (expected or at_once)
+
+
+def test_a_summary_with_a_point_too_many_is_not_taken_for_done(folder):
+    run_here(folder, edited("forest", sweep={SIGMA: [1, 2]}), "experiments")
+    shutil.rmtree(folder / "results/.steps")
+    assert due(folder, STUDY, "experiments") == ["summarise_experiment/forest"]
+
+
+def test_a_result_that_is_cut_short_is_made_anew_and_nothing_after_it(folder):
+    os.truncate(folder / "results/experiments/pond/diversity.nc", 100)
+    assert run_here(folder, None, "experiments", "communities") == ["simulate/pond"]
+
+
+def test_a_stale_file_named_as_the_target_is_renewed_whatever_its_date_and_only_once(folder):
+    target = "results/experiments/pond/summary.nc"
+    os.utime(folder / target, (4e9, 4e9))
+    run(folder, edited("pond", replicates=3), target)
+    assert xr.load_dataset(folder / target).sizes["replicate"] == 3
+    assert "Nothing to be done" in run(folder, None, target)
+
+
+def test_snakemakes_flags_force_a_step(folder):
+    assert steps_run(run(folder, None, "results/experiments/pond/summary.nc", "--forcerun", "simulate")) == [
+        "simulate/pond"
+    ]
+
+
+def test_a_write_that_the_system_refuses_names_the_cause(tmp_path):
+    study = {
+        "experiments": {"a": {"speciation": 0.5, "scenario": {"kind": "non_spatial", "individuals": 10**6}}}
+    }
+    limited = ["bash", "-c", 'ulimit -f 300; exec "$@"', "-"]
+    output = run(tmp_path, study, "experiments", succeeds=False, within=limited)
+    assert re.search(r"cannot write \S+community.nc: the file is too large", output)
+    assert not list(tmp_path.rglob(".partial-*"))

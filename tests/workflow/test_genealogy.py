@@ -6,7 +6,7 @@ import pytest
 import tskit
 import xarray as xr
 from tests.driftlab.maps import making
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import run, run_here, steps_run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_replay"
 
@@ -17,15 +17,17 @@ def test_asking_later_simulates_nothing_again(tmp_path):
     scenario = {"kind": "map", "habitat": making.tiff(tmp_path / "map.tif", habitat)}
     scenario["dispersal"] = {"kind": "normal", "sigma": 1}
     experiment = {"scenario": scenario, "speciation": [0.1, 0.01], "replicates": 2}
-    run(tmp_path, {"experiments": {"plain": experiment}}, "results/experiments/plain/diversity.nc")
+    run_here(tmp_path, {"experiments": {"plain": experiment}}, "experiments")
     exports = ["individuals", "locations", "events", "sites", "richness_map"]
     experiment |= {"events": "all", "genealogy": True, "exports": exports}
     study = {"experiments": {"plain": experiment}, "rules": str(EXAMPLE / "jumps.smk")}
     files = ["genealogy", "replayed_community.nc", *(f"exports/{name}" for name in exports[:-1])]
     targets = [f"results/experiments/plain/{file}" for file in [*files, "exports/richness_map.tif"]]
     figure = "results/figures/experiments/plain/lineages_through_time.png"
-    ran = rules_run(run(tmp_path, study, *targets, figure, "results/jumps.csv"))
-    assert "trace_lineages" in ran and not [rule for rule in ran if rule.startswith(("simulate", "generate"))]
+    ran = steps_run(run(tmp_path, study, *targets, figure, "results/jumps.csv"))
+    assert "trace_lineages/plain/events" in ran and not [
+        rule for rule in ran if rule.startswith(("simulate", "generate"))
+    ]
 
     folder = tmp_path / "results/experiments/plain"
     richness = xr.load_dataset(folder / "diversity.nc").richness
@@ -48,4 +50,4 @@ def test_a_huge_log_stops_the_study_before_it_simulates(tmp_path):
     scenario = {"kind": "non_spatial", "individuals": 10**6}
     experiment = {"scenario": scenario, "speciation": 1e-6, "replicates": 10**4, "community": False}
     output = run(tmp_path, {"experiments": {"a": experiment | {"events": "all"}}}, succeeds=False)
-    assert "past the limit of 1e+10 events" in output and "simulate_diversity" not in rules_run(output)
+    assert "past the limit of 1e+10 events" in output and steps_run(output) == ["generate_scenario/a"]

@@ -1,9 +1,11 @@
+import contextlib
 import os
 import signal
 import subprocess
 import sys
 import time
 
+import psutil
 import xarray as xr
 import yaml
 from tests.workflow.running import run
@@ -15,6 +17,12 @@ EXPERIMENT = {
     "speciation": 1e-4,
     "replicates": 4,
 }
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_a_live_run_refuses_a_second_and_a_killed_one_goes_on_from_its_checkpoint(tmp_path):
@@ -31,12 +39,18 @@ def test_a_live_run_refuses_a_second_and_a_killed_one_goes_on_from_its_checkpoin
             time.sleep(0.002)
         os.killpg(first.pid, signal.SIGSTOP)
         assert "another run is writing to results" in run(tmp_path, None, target, succeeds=False)
-    finally:
-        if first.poll() is None:
-            os.killpg(first.pid, signal.SIGKILL)
+        jobs = psutil.Process(first.pid).children(recursive=True)
+        first.kill()  # that process alone: its job must not outlive it
         first.wait()
+        os.killpg(first.pid, signal.SIGCONT)
+        while any(is_alive(job) for job in jobs):
+            time.sleep(0.01)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(first.pid, signal.SIGKILL)
 
     assert not (tmp_path / target).exists()
+    (point / ".partial-1-.partial-1-diversity.nc").touch()
     assert "resuming from the checkpoint" in run(tmp_path, None, target)
     found = xr.load_dataset(tmp_path / target)
     assert found.fingerprint.equals(driftlab.simulate(**EXPERIMENT).fingerprint)

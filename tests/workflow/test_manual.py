@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from tests.driftlab.maps import making
 from tests.manual import PAGES, blocks, execute
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import rules_run, run_here
 
 from driftlab.runtime.locations import ROOT
 from driftlab.study.syntax import read_yaml
@@ -56,6 +56,8 @@ def clone(tmp_path_factory):
 @pytest.mark.parametrize("command", sorted(COMMANDS))
 def test_a_command_of_the_manual_plans_its_jobs(clone, command):
     """Some would take an hour, a GPU or a cluster. The other tests here run each target at a small size."""
+    if "slurm" in command:
+        pytest.importorskip("snakemake_executor_plugin_slurm", reason="needs driftlab's `slurm` extra")
     assert len(rules_run(shell(clone, f"{command} --dry-run"))) > 1
 
 
@@ -63,7 +65,7 @@ def test_the_manuals_code_reads_events_and_genealogies(tmp_path, monkeypatch, ca
     (traced,) = blocks("docs/events.md", "yaml")
     (tmp_path / "study.yaml").write_text(traced)
     folder = "results/experiments/forest"
-    run(tmp_path, None, *(f"{folder}/{name}" for name in ("summary.csv", "events.nc", "genealogy")))
+    run_here(tmp_path, None, "experiments", "genealogy")
     monkeypatch.chdir(tmp_path)
     tree = execute("docs/events.md")["tree"]
     moves, *species = (line.split() for line in capsys.readouterr().out.splitlines())
@@ -76,11 +78,7 @@ def test_the_manuals_code_reads_summaries_and_communities(tmp_path, monkeypatch,
     experiments = read_yaml(ROOT / "config/config.yaml")["experiments"]
     del experiments["forest"]["loss"]
     experiments |= read_yaml(ROOT / "examples/own_analysis/study.yaml")["experiments"]
-    run(
-        tmp_path,
-        {"experiments": experiments},
-        *(f"results/experiments/{name}/summary.csv" for name in experiments),
-    )
+    run_here(tmp_path, {"experiments": experiments}, "experiments")
     monkeypatch.chdir(tmp_path)
     execute("docs/results.md")
     largest = [int(line.split()[2]) for line in capsys.readouterr().out.splitlines()]

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
-from tests.workflow.running import rules_run, run
+from tests.workflow.running import due, run, steps_run
 
 from driftlab.runtime.locations import ROOT, SNAKEFILE
 from driftlab.study.syntax import read_yaml
 
 HOSTILE = "<script>alert(1)<script> =1+1 $(x) {y} $a_b_c$"
+DRAWING = ["draw/experiments/meadow/diversity", "draw/experiments/meadow/landscape"]
 MAPS = ["<script src=x> $(x) $a_b_c$.npy", "=plain.npy"]
 
 
@@ -71,33 +72,38 @@ def test_the_users_rule_counts_between_the_singletons_and_all_species(finished):
     assert both["singletons"].sum() < both["rare"].sum() < both["richness"].sum()
 
 
-def test_a_second_run_does_nothing_and_figures_are_redrawn_without_simulating(finished):
-    folder, _ = finished
-    assert rules_run(run(folder)) == []
-    (folder / "results/figures/rarity.png").unlink()
-    assert rules_run(run(folder)) == ["all", "plot_rare", "write_report"]
-    (folder / "other.yaml").write_text((folder / "study.yaml").read_text().replace("dpi: 40", "dpi: 50"))
-    planned = rules_run(run(folder, None, "--dry-run", "--configfile", "other.yaml"))
-    assert planned == ["all", "plot_diversity_meadow", "plot_rare", "write_report"]
+def test_a_second_run_does_nothing_and_figures_are_redrawn_without_simulating(finished, tmp_path):
+    folder, study = finished
+    assert "Nothing to be done" in run(folder)
+    for name in "figures/rarity.png", "report.html":
+        (folder / "results" / name).unlink()
+    output = run(folder)
+    assert "plot_rare" in output and "count_rare" not in output and steps_run(output) == []
+    assert "rarity.png" in Page(folder / "results/report.html").pictures()
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    assert due(copy, study | {"figures": {"dpi": 50}}) == DRAWING
 
 
 def test_figures_works_on_copied_results_with_no_maps_and_no_gpu(finished, tmp_path):
     folder, study = finished
     shutil.copytree(folder / "results", tmp_path / "results", ignore=shutil.ignore_patterns(".*", "figures"))
     output = run(tmp_path, study | {"backend": "cuda", "rules": [], "validation": {}}, "figures")
-    assert rules_run(output) == ["figures", "plot_diversity_meadow", "write_report"]
+    assert steps_run(output) == DRAWING and "out of date" not in output
     before, after = (Page(each / "results/report.html").pictures() for each in (folder, tmp_path))
     assert after == {name: before[name] for name in ("landscape.png", "diversity.png")}
 
 
-def test_copied_figures_follow_new_settings_and_are_then_up_to_date(finished, tmp_path):
+def test_figures_follow_new_settings_and_the_page_owns_up_to_results_of_an_earlier_study(finished, tmp_path):
     folder, study = finished
     shutil.copytree(folder / "results", tmp_path / "results")
-    run(tmp_path, study | {"figures": {"dpi": 80}, "rules": []}, "figures")
+    edited = {"meadow": study["experiments"]["meadow"] | {"seed": 77}}
+    run(tmp_path, study | {"figures": {"dpi": 80}, "rules": [], "experiments": edited}, "figures")
+    (notice,) = [text for text in Page(tmp_path / "results/report.html").texts if "out of date" in text]
+    assert "experiments/meadow/summary.nc" in notice
     figure = "results/figures/experiments/meadow/diversity.png"
     before, after = (imread(each / figure).shape[1] for each in (folder, tmp_path))
     assert after / before == pytest.approx(2, abs=0.1)
-    assert rules_run(run(tmp_path, None, "figures", "--dry-run")) == []
+    assert "Nothing to be done" in run(tmp_path, None, "figures", "--dry-run")
 
 
 def test_snakemakes_own_report_holds_the_figures_and_captions(finished):

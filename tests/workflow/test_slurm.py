@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import xarray as xr
-from tests.workflow.running import run
+from tests.workflow.running import run, run_here
 
 import driftlab
 
@@ -41,7 +41,8 @@ def test_a_sharded_study_on_slurm_has_the_local_fingerprint(tmp_path, beside_slu
     study = {"cluster": cluster, "experiments": {"a": EXPERIMENT | {"shards": 2}}}
     flags = "--slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 1"
     flags += " --seconds-between-status-checks 1 --profile slurm"
-    run(tmp_path, study, "check_inputs")  # here, since each round of Slurm's jobs costs 12 to 33 s of polling
+    # Here, since each round of Slurm's jobs costs 12 to 33 s of polling.
+    run_here(tmp_path, study, "experiments/a/scenario.nc")
     run(tmp_path, None, "results/experiments/a/diversity.nc", *flags.split(), within=beside_slurm)
 
     found = xr.load_dataset(tmp_path / "results/experiments/a/diversity.nc")

@@ -1,85 +1,133 @@
-"""Experiments from Python, with no files."""
+"""Experiments from Python."""
 
-import json
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from driftkernels.backend import Backend, resolve
-from driftkernels.coalescence.state import State
+from driftlab.plan import in_memory
+from driftlab.plan.ledger import outdated_results
+from driftlab.plan.schedule import Schedule
 from driftlab.runtime import artefacts
-from driftlab.scenario import estimates
-from driftlab.scenario.preparation import prepare
-from driftlab.scenario.scenario_file import Setup
-from driftlab.simulation import running, summary
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
 from driftlab.simulation.community import Community
-from driftlab.study.experiment import Experiment
-from driftlab.study.mistakes import validated
-from driftlab.study.scenario import input_files
-from driftlab.study.sweep import points
+from driftlab.study.base import expanded
+from driftlab.study.sweep import Point, points
+
+ON_THE_WAY = {"shards", "checkpoints", "groups", "machines"}  # folders whose files a tree leaves out
+ONLY_A_PART = "asks for a result that only `driftlab.run_experiment` returns"
+LOADED_UP_TO = 1 << 26  # bytes; larger files are read on demand
+
+
+def run_experiment(
+    *, backend: str = "auto", memory_gb: float | None = None, results: PathLike | None = None, **keys: Any
+) -> xr.DataTree:
+    """All that an experiment's keys ask for, with a node for each result file. Arrays may stand for maps.
+
+    No file is written unless `results` names a folder. There, only what has changed is run again.
+    """
+    found, options = points(keys), in_memory.options(backend, memory_gb)
+    plan = in_memory.plan_of(found, str(results or "results"))
+    wanted = [step for step in plan.of_stages(plan.held) if step.rule != "draw_figures"]
+    checks = [step for step in plan.of_rule("generate_scenario") if not step.outputs]
+    if results:
+        schedule = Schedule(plan)
+        for job in schedule.jobs_in_order(wanted):
+            for step in (step for step in job.steps if step.rule != "check_inputs"):
+                schedule.ledger.perform(step, options)
+        steps = plan.leading_to(wanted)
+        files = {result: Path(schedule.ledger.path(result)) for step in steps for result in step.outputs}
+        datasets = {
+            result: _opened(file) for result, file in files.items() if _is_node(result) and file.exists()
+        }
+    else:
+        _warn_of(found, ["exports"], "needs files, so give `results` a folder")
+        steps = plan.leading_to([*checks, *(step for step in wanted if any(map(_is_node, step.outputs)))])
+        datasets = {
+            each.name: artefacts.read(each)
+            for each in in_memory.performed(steps, options)
+            if _is_node(each.name)
+        }
+    return _tree(
+        {result.removeprefix(f"{in_memory.FOLDER}/"): dataset for result, dataset in datasets.items()}
+    )
+
+
+def open_results(folder: PathLike) -> xr.DataTree:
+    """A results folder as a tree, with a node for each netCDF file. An experiment is `experiments/NAME`."""
+    results = expanded(folder)
+    files = {file.relative_to(results).as_posix(): file for file in sorted(results.rglob("*.nc"))}
+    stages = ("experiments/", "validation/", "accuracy/", "benchmarks/summary", "tuning/summary")
+    files = {result: file for result, file in files.items() if result.startswith(stages) and _is_node(result)}
+    if not files:
+        raise InputError(
+            f"{folder} holds no results of driftlab; name the folder that has `experiments` in it"
+        )
+    if outdated := [result for result in outdated_results(results) if result in files]:
+        warnings.warn(
+            f"out of date, until the study is run again: {', '.join(sorted(outdated)):.500}", stacklevel=2
+        )
+    return _tree({result: _opened(file) for result, file in files.items()})
+
+
+def tree_sequences(point: xr.DataTree) -> Iterator[Any]:
+    """The genealogy of each run as a tskit tree sequence, from the tree of a point with `genealogy: true`."""
+    from driftlab.genealogy import trees
+
+    if "ancestry" not in point.children:
+        raise InputError(
+            "these results have no node `ancestry`; set `genealogy: true`, and choose a sweep's point"
+        )
+    log = point["ancestry"].to_dataset()
+    return (each.tree_sequence() for each in trees.tables(log, log.attrs))
 
 
 def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experiment: Any) -> xr.Dataset:
-    """The summary of an experiment, given by a study's keys. Arrays may stand for maps and matrices.
-
-    Keys that only ask for further files, such as `analyses` and `loss`, are checked and have no effect.
-    """
-    found, datasets, backends = points(experiment), [], []
-    for point in found:
-        setup, state, used = _finished(point.experiment, backend, memory_gb, community=False)
-        datasets.append(summary.diversity(setup, state))
-        backends.append(used)
-    dataset = summary.across_sweep(datasets, [p.coordinates for p in found], [p.subfolder for p in found])
-    first = found[0].experiment
-    settings = first.simulated() | {
-        "sweep": {key: dataset[key].values.tolist() for key in found[0].coordinates}
-    }
-    attributes = artefacts.provenance(
-        "summary",
-        json.loads(json.dumps(settings, default=_array_in_words)),
-        inputs=dict.fromkeys(path for point in found for path in input_files(point.experiment)),
-        seed=first.seed,
-        backend="cuda" if "cuda" in backends else "cpu",
-    )
-    return dataset.assign_attrs(attributes, swept=json.dumps(list(found[0].coordinates)))
+    """The summary of an experiment, given by a study's keys. Arrays may stand for maps and matrices."""
+    found = points(experiment)
+    further = [key for point in found for key in point.experiment.further_results()]
+    _warn_of(found, further + ["community"] * ("community" in experiment), ONLY_A_PART)
+    return in_memory.summary(found, backend, memory_gb)
 
 
 def simulate_communities(
     *, backend: str = "auto", memory_gb: float | None = None, **experiment: Any
 ) -> list[tuple[int, float, Community]]:
     """The replicate, speciation probability and community of each run of an experiment with no sweep."""
-    if experiment.get("sweep"):
-        raise ValueError("simulate_communities takes no `sweep`; call it once for each value")
-    setup, state, _ = _finished(validated(Experiment, experiment), backend, memory_gb, community=True)
-    records, lengths = summary.community(setup, state)
-    columns: Iterator[list[np.ndarray]] = (
-        np.split(c.astype(np.int64), np.cumsum(lengths)[:-1]) for c in records
-    )
-    runs = zip(np.ndindex(lengths.shape), zip(*columns, strict=True), strict=True)
-    return [(replicate, setup.speciation[column], Community(*run)) for (replicate, column), run in runs]
+    found = points(experiment)
+    _warn_of(found, found[0].experiment.further_results(), ONLY_A_PART)
+    return in_memory.simulate_communities(backend=backend, memory_gb=memory_gb, **experiment)
 
 
-def _finished(
-    experiment: Experiment, backend: str, memory_gb: float | None, community: bool
-) -> tuple[Setup, State, Backend]:
-    if backend != "auto":
-        resolve(backend)
-    setup = prepare(experiment.model_copy(update={"community": community}))
-    estimates.check(setup, community, experiment.engine)
-    if experiment.engine == "sequential":
-        return setup, running.sequentially(setup), "cpu"
-    runner, earlier = running.runner(setup, backend, community, memory_gb), list[State]()
-    for before in [*sorted(experiment.pause_before), None]:
-        if experiment.shards > 1:
-            shards = [
-                running.Shard(at, experiment.shards, experiment.shard_by) for at in range(experiment.shards)
-            ]
-            earlier = [runner.shard(shard, earlier, before) for shard in shards]
-        earlier = [runner.leg(earlier, before)]
-    return setup, earlier[0], runner.backend
+def _warn_of(found: list[Point], keys: list[str], reason: str) -> None:
+    for key in dict.fromkeys(keys):
+        if any(getattr(point.experiment, key) for point in found):
+            warnings.warn(f"`{key}` has no effect here: it {reason}", stacklevel=3)
 
 
-def _array_in_words(array: Any) -> str:
-    return f"an array of shape {array.shape}"
+def _is_node(result: str) -> bool:
+    path = PurePosixPath(result)
+    within = path.parts[2:] if path.parts[0] == "experiments" else path.parts
+    return path.suffix == ".nc" and not any(part in ON_THE_WAY or part.startswith(".") for part in within)
+
+
+def _opened(file: Path) -> xr.Dataset:
+    return artefacts.read(file) if file.stat().st_size <= LOADED_UP_TO else artefacts.open_lazily(file)
+
+
+def _tree(datasets: Mapping[str, xr.Dataset]) -> xr.DataTree:
+    """A node shares its coordinates with those below it, so leftovers of other settings are left out."""
+    nodes = {result.removesuffix(".nc"): dataset for result, dataset in sorted(datasets.items())}
+    for name in list(nodes):
+        above = [nodes[str(parent)] for parent in PurePosixPath(name).parents if str(parent) in nodes]
+        try:
+            xr.align(nodes[name], *above, join="exact", copy=False)
+        except ValueError:
+            warnings.warn(
+                f"{name}.nc is from other settings than the results beside it, and is left out", stacklevel=3
+            )
+            del nodes[name]
+    return xr.DataTree.from_dict(nodes)

@@ -8,17 +8,27 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from driftlab.runtime import locations
+from driftlab.runtime import locations, terminal
 from driftlab.runtime.errors import InputError
+
+LOGGED_BY_SNAKEMAKE = ("--verbose", "--profile", "--executor", "-e", "--logger", "--report")
+
+
+def _study_file(arguments: argparse.Namespace) -> Path:
+    study = Path(arguments.study).absolute()
+    return study / "study.yaml" if study.is_dir() else study
 
 
 def run(arguments: argparse.Namespace) -> None:
     from driftlab.study.syntax import read_yaml
 
-    study = Path(arguments.study).absolute()
-    study = study / "study.yaml" if study.is_dir() else study
+    study = _study_file(arguments)
     read_yaml(study)  # Snakemake would not say on which line a syntax error is
-    passed = list(arguments.snakemake)
+    passed = [each for each in arguments.snakemake if each != "--verbose"]
+    # On a cluster the jobs cannot reach this terminal, so Snakemake's log is all that there is to show.
+    shown = arguments.verbose or any(
+        each.split("=")[0] in LOGGED_BY_SNAKEMAKE for each in arguments.snakemake
+    )
     for at, (flag, value) in enumerate(zip(passed, passed[1:], strict=False)):
         if (
             flag == "--profile"
@@ -28,8 +38,21 @@ def run(arguments: argparse.Namespace) -> None:
             passed[at + 1] = str(locations.PROFILES / value)
     os.chdir(study.parent)
     # The user's arguments come after one that takes a single value, so that a target is not read as a file.
-    command = ["--configfile", f"./{study.name}", "--snakefile", str(locations.SNAKEFILE), *passed]
+    command = ["--configfile", f"./{study.name}", *["--logger", "driftlab"] * (not shown)]
+    command += ["--snakefile", str(locations.SNAKEFILE), *passed]
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *command])
+
+
+def check(arguments: argparse.Namespace) -> None:
+    from driftlab.plan import checking
+    from driftlab.study.load import load
+
+    study = _study_file(arguments)
+    if study.parent.is_dir():
+        os.chdir(study.parent)
+    terminal.begin_run()
+    if not checking.check(load(study)):
+        sys.exit(1)
 
 
 def init(arguments: argparse.Namespace) -> None:
@@ -65,9 +88,16 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
     command = commands.add_parser("run", help="run a study, in the study's folder and on all cores")
+    command.add_argument("--verbose", action="store_true", help="show Snakemake's own log")
     command.add_argument("study", metavar="STUDY")
     command.add_argument("snakemake", nargs=argparse.REMAINDER, help="a target, or Snakemake's arguments")
     command.set_defaults(action=run)
+
+    command = commands.add_parser(
+        "check", help="find a study's mistakes and estimate its cost, simulating nothing"
+    )
+    command.add_argument("study", metavar="STUDY")
+    command.set_defaults(action=check)
 
     command = commands.add_parser("init", help="write a small study to FOLDER/study.yaml")
     command.add_argument("folder", metavar="FOLDER")

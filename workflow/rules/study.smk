@@ -1,22 +1,18 @@
-# The checked study, and the names that the other rule files share.
+# The checked study, and the names that users' rules may rely on.
 
 import gc
 import os
 import shlex
 import sys
-from collections import defaultdict
 from pathlib import Path
 
-from snakemake.cli import get_argument_parser
-from snakemake.io import IOFile
-
-from driftlab.runtime import locations
-from driftlab.runtime import machine
+from driftlab.rules.machine import Machine
+from driftlab.rules.run import Run, study_of
+from driftlab.runtime import locks, terminal
 from driftlab.runtime.errors import exit_on_mistake
-from driftlab.plan.sources import code
-from driftlab.study.load import from_config
 
 gc.freeze()  # as in a job: the imports hold no garbage, and searching them is slow
+terminal.begin_run()
 
 # Snakemake starts jobs with Python's path unquoted, which fails if that holds a space. The name alone is safe.
 if shlex.quote(sys.executable) != sys.executable:
@@ -24,38 +20,18 @@ if shlex.quote(sys.executable) != sys.executable:
     sys.executable = os.path.basename(sys.executable)
 
 with exit_on_mistake():
-    if workflow.modifier.is_main_snakefile():
-        PLAN = from_config(config, workflow.overwrite_configfiles or [], locations.DEFAULT_STUDY)
-    else:  # as a module, whose study is the `config` that it was given
-        PLAN = from_config(config, [])
+    LOADED = study_of(config, None if AS_MODULE else workflow.config_settings)
+    MACHINE = Machine(LOADED, workflow.cores, workflow.resource_settings)
+    RUN = Run(LOADED, MACHINE, lambda: workflow.dag_settings)
 
-STUDY = PLAN.study
-RESULTS = Path(STUDY.results).expanduser().as_posix()
+STUDY = LOADED.study
+RESULTS = RUN.results
 LOGS = f"{RESULTS}/logs"
+FOLDERS = {name: [name + point.subfolder for point in points] for name, points in LOADED.points.items()}
 FIGURE_SETTINGS = STUDY.figures.model_dump()
-MACHINE = machine.label(STUDY.backend)
-
-# The `figures` target sees no rule that computes, so it cannot ask for a GPU or an input map.
-# Snakemake tells its targets only after the Snakefile has been read, so they come from the command line.
-COMPUTING = "figures" not in sys.argv or get_argument_parser().parse_known_args()[0].targets != ["figures"]
-
-# Each experiment's folders under results/experiments, one for each point of its sweep.
-FOLDERS = {name: [name + point.subfolder for point in found] for name, found in PLAN.points.items()}
-POINTS = {name + point.subfolder: point for name, found in PLAN.points.items() for point in found}
-
-# Rule files add to these: the files of each stage, the stages that `all` builds, and for each figure the
-# stored results that it is drawn from.
-TARGETS = defaultdict(list)
-HELD = []
-FIGURES = {}
+WHOLE_MACHINE = MACHINE.whole
+benchmark_file = RUN.benchmark_file
 
 
-def unrecorded(path):
-    """Whether a file came without Snakemake's record of its settings, and so would always pass for current."""
-    return os.path.exists(path) and not workflow.persistence.metadata(IOFile(path, rules.figures.rule))
-
-
-wildcard_constraints:
-    experiment=r"[^/]+",
-    point=r"[^/]+(/sweep/[0-9a-f]{12})?",
-    machine=r"[^/]+",
+def target(name):
+    return lambda _: RUN.target(name)

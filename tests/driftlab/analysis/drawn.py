@@ -7,7 +7,7 @@ import numpy as np
 from driftlab.analysis.site import Site
 from driftlab.analysis.suite import analyse
 from driftlab.simulation.community import Community
-from driftlab.study.analyses import SETTINGS
+from driftlab.study.analyses import Analyses
 
 
 def of_individuals(individuals):
@@ -30,6 +30,6 @@ def site_of(community, landscape=None, grid=None):
 
 def measured(name, community, landscape=None, grid=None, **settings):
     found = analyse(
-        site_of(community, landscape, grid), [(0, 0.1, community)], {name: SETTINGS[name](**settings)}
+        site_of(community, landscape, grid), [(0, 0.1, community)], {name: Analyses.section(name)(**settings)}
     )
     return found[name].isel(replicate=0, speciation=0, missing_dims="ignore")

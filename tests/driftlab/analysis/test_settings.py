@@ -1,7 +1,6 @@
 import pytest
 
 from driftlab.runtime.errors import InputError
-from driftlab.study.analyses import job_settings
 from driftlab.study.sweep import points
 
 MIXED = {"kind": "non_spatial", "individuals": 10}
@@ -19,7 +18,7 @@ ON_A_MAP = {
 
 def chosen(scenario, **keys):
     (point,) = points({"scenario": scenario, "speciation": 0.1, **keys})
-    return set(job_settings(point.experiment)["analyses"])
+    return set(point.experiment.survey().analyses)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from tests.driftlab.analysis.drawn import site_of
 
 from driftkernels.coalescence.landscape import Infinite, Normal
 from driftlab.analysis.fit import with_fit
-from driftlab.analysis.gather import over_sweep
-from driftlab.analysis.site import Statistic
+from driftlab.analysis.statistic import Statistic
 from driftlab.analysis.suite import analyse
 from driftlab.api import simulate_communities
+from driftlab.simulation.sweeps import over_sweep
 from driftlab.study.analyses import Observed, Similarity
 from driftlab.validation.theory import identity_at_offsets
 

@@ -10,7 +10,7 @@ from tests.driftlab.analysis.drawn import drawn, measured, of_individuals, site_
 
 from driftkernels.coalescence.landscape import KernelMap, Normal
 from driftkernels.search import lattice
-from driftlab.analysis import distances
+from driftlab.analysis.statistics import nearest_conspecific
 from driftlab.analysis.suite import analyse
 from driftlab.maps.grid import Grid
 from driftlab.runtime.errors import InputError
@@ -131,9 +131,9 @@ def test_distances_equal_those_of_every_pair(seed, size, species, side, crowded)
     community, ends = of_individuals(zip(*places.T, kinds, strict=True)), [0, 1, math.sqrt(13), 5, 17]
     apart, alike = cdist(places, places) + np.diag(np.full(size, np.inf)), kinds[:, None] == kinds
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(distances, "BATCH", 50)
+        patch.setattr(nearest_conspecific, "BATCH", 50)
         if crowded:  # take the paths meant for common species
-            patch.setattr(distances, "TREE_FROM", 0)
+            patch.setattr(nearest_conspecific, "TREE_FROM", 0)
             patch.setattr(lattice, "PAIRS_PER_FOURIER_CELL", -(10**9))
         similarity = measured("similarity", community, distances=ends).similarity
         conspecific = measured("nearest_conspecific", community, distances=ends)

@@ -104,8 +104,7 @@ def test_every_kind_of_row_is_timed_and_drawn(backend):
         f"richness {richness_of(infinite(30, 1e-2))}.0"
     }
 
-    figures = benchmarks_engine.draw(rows)
-    assert tuple(figures) == EngineSuite.FIGURES
+    figures = {name: benchmarks_engine.draw(rows, name) for name in EngineSuite.FIGURES}
     bars = sorted(bar.get_width() for axes in figures["engine_rivals"].axes for bar in axes.patches)
     assert bars == sorted(rows.seconds[(rows["name"] == name) & (rows.status == "timed")])
     line = figures["engine_scaling"].axes[0].lines[0]
@@ -189,7 +188,7 @@ def test_a_case_without_its_map_is_not_run_but_keeps_its_published_times(tmp_pat
         rows = timed(cpu_cases="madingley_rare", maps=maps)
         assert rows.status.tolist() == ["not run", "published"]
         assert words in rows.note[0] and "necsim-rust" in rows.note[1]
-    for figure in benchmarks_engine.draw(rows).values():
+    for figure in (benchmarks_engine.draw(rows, name) for name in EngineSuite.FIGURES):
         assert [text.get_text() for text in figure.texts] == ["Nothing was timed"]
     plt.close("all")
 

@@ -22,7 +22,7 @@ def test_every_variant_is_timed_beside_its_rivals(tmp_path):
         ("kdtree", "timed"): 6,
         ("torch", "not run"): 6,
     }
-    assert tuple(draw(rows.assign(machine="here"))) == SearchSuite.FIGURES
+    assert all(draw(rows.assign(machine="here"), name).axes[0].lines for name in SearchSuite.FIGURES)
     plt.close("all")
 
 

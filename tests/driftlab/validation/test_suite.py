@@ -5,9 +5,9 @@ import pytest
 
 from driftkernels.coalescence import scenarios
 from driftkernels.coalescence.landscape import Clark2Dt, Infinite, KernelMap, Normal
+from driftlab.study.validation import GROUPS
 from driftlab.validation import cases, checks, events
 from driftlab.validation.faults import FAULTS
-from driftlab.validation.groups import GROUPS
 from driftlab.validation.trial import Trial
 
 LIMIT = 4.8  # about that of the thorough suite

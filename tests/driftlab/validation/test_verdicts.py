@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 from driftlab import InputError
-from driftlab.figures.validation import plot
+from driftlab.figures import catalogue
 from driftlab.runtime import artefacts, locations
 from driftlab.study.load import from_config, load
 from driftlab.study.model import Figures
@@ -48,7 +48,7 @@ def test_published_results_pass_within_four_sd_of_the_mean_at_their_own_point(tm
     assert table["verdict"].tolist() == xr.load_dataset(netcdf)["verdict"].values.tolist() == ["pass", "fail"]
     assert table["source"][0].startswith("'=Smith")
     assert "richness at 0.01 is 21, against 16.9" in caplog.text
-    plot(netcdf, {"published": [tmp_path / "figure.png"]}, Figures().model_dump())
+    catalogue.write("published_richness", tmp_path, [], [tmp_path / "figure.png"], Figures().model_dump())
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -1,6 +1,7 @@
 """Running a study's accuracy checks on this machine."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -17,11 +18,14 @@ from driftlab.runtime.files import PathLike
 from driftlab.study.accuracy import Accuracy
 
 
-def qualify(given: Mapping[str, Any], asked: str, published: Sequence[PathLike], output: PathLike) -> None:
-    """Write this machine's file. `published` holds the table of worst cases, if there is one."""
+def qualify(given: Mapping[str, Any], asked: str, files: Mapping[str, str], output: PathLike) -> None:
+    """Write this machine's file. `files` has the path under each key that names one."""
+    for key, path in files.items():
+        if not os.path.isfile(path):
+            raise InputError(f"accuracy.{key}: there is no file {path}; check the path")
     settings, backend = Accuracy.model_validate(given), resolve(asked)
     no_gpu = "the study's backend is cpu" if asked == "cpu" else cuda_obstacle()
-    cases = worst_cases.read(published[0] if published else None).assign(measured_ulp=np.nan)
+    cases = worst_cases.read(files.get("worst_cases")).assign(measured_ulp=np.nan)
     planned = tasks.planned(settings, worst_cases.by_function(cases))
     if not planned:
         raise InputError("accuracy: these `functions` and `types` leave nothing to check; name some")
@@ -42,8 +46,9 @@ def qualify(given: Mapping[str, Any], asked: str, published: Sequence[PathLike],
     stored.update(results.as_dataset(cases, results.CASES, "case", results.CASE_PREFIX))
     stored["histogram"] = ("row", "ulp"), np.stack(list(table.histogram)), {"long_name": "results by error"}
     stored["ulp"] = "ulp", BIN_EDGES, {"long_name": "upper edge of the bin, in units of the last place"}
-    files = [*published, *(own.file for own in settings.own.values())]
-    made = artefacts.provenance(results.KIND, given, inputs=files, seed=settings.seed, backend=backend)
+    made = artefacts.provenance(
+        results.KIND, given, inputs=files.values(), seed=settings.seed, backend=backend
+    )
     artefacts.write(stored, output, made)
 
 

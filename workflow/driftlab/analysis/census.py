@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftlab.analysis.richness_map import MOST_CELLS
 from driftlab.analysis.site import Site, Tally
+from driftlab.analysis.statistic import MOST_CELLS
 from driftlab.maps.tables import read_table
 from driftlab.runtime.errors import InputError, log
 from driftlab.simulation.community import Community

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from driftlab.analysis.site import described
+from driftlab.analysis.statistic import described
 
 # The curves that count, each on a scale where replicates vary about as much in one setting as in another.
 CURVES: dict[str, tuple[str, str, Callable[[Any], Any]]] = {

@@ -11,33 +11,15 @@ import xarray as xr
 
 from driftlab.analysis import point
 from driftlab.analysis.fit import with_fit
-from driftlab.analysis.suite import STATISTICS
+from driftlab.analysis.statistic import named
+from driftlab.analysis.suite import COMPARED
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
+from driftlab.simulation.sweeps import over_sweep
 
 KIND = "analysis"
-# A rank or octave that a point does not reach holds nothing; any other value that it lacks is unknown.
-COUNTS = ("abundance", "species", "observed_abundance", "observed_species")
-
-
-def over_sweep(datasets: Sequence[xr.Dataset], coordinates: Sequence[Mapping[str, Any]]) -> xr.Dataset:
-    """The points' datasets, whose last key varies fastest, with a dimension for each swept key."""
-    joined = list(datasets)
-    for key in reversed(list(coordinates[0])):
-        values = xr.DataArray(list(dict.fromkeys(place[key] for place in coordinates)), dims=key, name=key)
-        joined = [
-            xr.concat(
-                joined[at : at + len(values)],
-                values,
-                data_vars="all",
-                join="outer",
-                fill_value=dict.fromkeys(COUNTS, 0),
-            )
-            for at in range(0, len(joined), len(values))
-        ]
-    return joined[0].transpose("replicate", "speciation", *coordinates[0], ..., missing_dims="ignore")
 
 
 def gather(
@@ -57,7 +39,7 @@ def gather(
                 found.append(point.part(stored, name))
     provenance = artefacts.derived(KIND, statistics)
     for name, path in netcdf.items():
-        dataset = over_sweep(parts.pop(name), coordinates)
+        dataset = over_sweep(parts.pop(name), coordinates, _padding(name))
         if name == "census":
             dataset = with_fit(dataset)
         if name == "richness_map":
@@ -67,6 +49,13 @@ def gather(
         )
         if name in csv:
             artefacts.write_csv(_table(name, dataset), csv[name])
+
+
+def _padding(name: str) -> dict[str, float]:
+    """A rank or octave that a point does not reach holds nothing. Other values that it lacks are unknown."""
+    statistics = [named(each) for each in (COMPARED if name == "census" else [name])]
+    found = {variable: each.PADDING for each in statistics for variable in each.VARIABLES}
+    return found | {f"observed_{variable}": value for variable, value in found.items()}
 
 
 def _georeferenced(dataset: xr.Dataset, grids: set[str]) -> xr.Dataset:
@@ -81,6 +70,6 @@ def _table(name: str, dataset: xr.Dataset) -> pd.DataFrame:
     if name == "census":
         ranking = dataset[["fit_rank", *(each for each in dataset if str(each).startswith("misfit"))]]
         return ranking.to_dataframe().reset_index().sort_values("fit_rank")
-    main = next(iter(STATISTICS[name].VARIABLES))
+    main = next(iter(named(name).VARIABLES))
     table = dataset.to_dataframe(dataset[main].dims).reset_index()
     return table[table[main] > 0 if name == "rank_abundance" else np.isfinite(table[main])]

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
-from driftlab.simulation import summary
+from driftlab.simulation import sweeps
 
 CONFIDENCE = 0.95
 WARNING = (
@@ -85,9 +85,9 @@ def summarise(
     csv: PathLike,
 ) -> None:
     """`files` has each point's diversity.nc for `baseline`, `equilibrium` and each of `times`."""
-    places, folders = [point["coordinates"] for point in points], [point["folder"] for point in points]
+    places = [point["coordinates"] for point in points]
     cases = {
-        case: summary.across_sweep([artefacts.read(path, "diversity") for path in paths], places, folders)
+        case: sweeps.with_folders([artefacts.read(path, "diversity") for path in paths], places)
         for case, paths in files.items()
     }
     later = {math.inf if time == "equilibrium" else float(time): cases[time] for time in times}
@@ -101,6 +101,6 @@ def summarise(
         log.warning(WARNING)
     attributes = artefacts.derived("loss", [path for paths in files.values() for path in paths])
     artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(places[0])), "comment": WARNING})
-    table = summary.tidy(dataset.drop_dims("replicate").drop_vars("folder", errors="ignore"))
+    table = sweeps.tidy(dataset.drop_dims("replicate").drop_vars("folder", errors="ignore"))
     first = [name for name in ("speciation", *places[0], "after", "years") if name in table]
     artefacts.write_csv(table[first + [name for name in table if name not in first]], csv)

@@ -1,9 +1,7 @@
-"""The jobs that analyse one point of a sweep."""
+"""The steps that analyse one point of a sweep."""
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import xarray as xr
 
@@ -14,7 +12,7 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
 from driftlab.simulation.community import communities
-from driftlab.study.analyses import SETTINGS, Analysis, Observed
+from driftlab.study.analyses import Survey
 
 KIND = "statistics"
 
@@ -24,35 +22,24 @@ def _site(scenario: PathLike) -> Site:
     return Site(*stored.sample.cells(), stored.landscape, stored.grid)
 
 
-def _sections(settings: Mapping[str, Any]) -> tuple[dict[str, Analysis], Observed | None]:
-    analyses = {name: SETTINGS[name](**given) for name, given in settings["analyses"].items()}
-    return analyses, settings["observed"] and Observed(**settings["observed"])
+def check(scenario: PathLike, survey: Survey) -> None:
+    """Read the users' files against a point's scenario, so that a mistake shows before any simulation."""
+    site = _site(scenario)
+    prepared(site, survey.analyses)
+    if survey.observed:
+        Census(survey.observed, site)
 
 
-def check(scenarios: Sequence[PathLike], settings: Sequence[Mapping[str, Any]]) -> None:
-    """Read the users' files against each point's scenario, so that a mistake shows before any simulation."""
-    for scenario, given in zip(scenarios, settings, strict=True):
-        site, (analyses, observed) = _site(scenario), _sections(given)
-        prepared(site, analyses)
-        if observed:
-            Census(observed, site)
-
-
-def write(
-    scenario: PathLike,
-    community: PathLike,
-    files: Sequence[PathLike],
-    settings: Mapping[str, Any],
-    path: PathLike,
-) -> None:
+def write(community: PathLike, scenario: PathLike, survey: Survey, path: PathLike) -> None:
     """One file holds all analyses, with the analysis' name and a dot before each name."""
     site = _site(scenario)
-    found = analyse(site, communities(community), *_sections(settings), settings["seed"])
+    found = analyse(site, communities(community), survey.analyses, survey.observed, survey.seed)
     parts = [
         dataset.rename({each: f"{name}.{each}" for each in dataset.variables})
         for name, dataset in found.items()
     ]
-    attributes = artefacts.provenance(KIND, settings, inputs=[community, *files], seed=settings["seed"])
+    inputs = [community, *survey.files()]
+    attributes = artefacts.provenance(KIND, survey.settings(), inputs=inputs, seed=survey.seed)
     grid = json.dumps(site.grid and dataclasses.asdict(site.grid))
     artefacts.write(xr.merge(parts), path, {**attributes, "grid": grid})
 

@@ -1,15 +1,12 @@
-"""The sampled cells, a community on them, and the shape that all statistics share."""
+"""The sampled cells, and a community on them."""
 
 import functools
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from driftlab.maps.grid import Grid
-from driftlab.scenario.own_scenario import Landscape
 from driftlab.simulation.community import Community
 
 
@@ -21,7 +18,7 @@ class Site:
         x: np.ndarray,
         y: np.ndarray,
         individuals: np.ndarray,
-        landscape: Landscape | None = None,
+        landscape: Any = None,
         grid: Grid | None = None,
     ) -> None:
         order = np.lexsort((x, y))
@@ -74,60 +71,3 @@ class Tally:
         keys = np.sort(self.species * size + area_of_cell[self.cell] + 1)
         species, area = np.divmod(keys[np.diff(keys, prepend=-1) > 0], size)
         return species, area - 1
-
-
-class Variable(NamedTuple):
-    dims: tuple[str, ...]
-    meaning: str
-    units: str = "1"
-
-
-class Statistic:
-    """Made once for a site, with its settings; then it takes one run after another."""
-
-    VARIABLES: ClassVar[dict[str, Variable]]  # the first is the main one
-    PADDING: ClassVar[float] = np.nan  # where a run or a sweep's point has fewer values than another
-
-    def __init__(self, site: Site, settings: Any) -> None:
-        self.runs: list[Any] = []
-
-    def measure(self, tally: Tally) -> dict[str, Any]:
-        """A value of each variable."""
-        raise NotImplementedError
-
-    def fixed(self, sizes: dict[Any, int]) -> xr.Dataset:
-        """The coordinates, and the variables that are the same in every run."""
-        raise NotImplementedError
-
-    def add(self, tally: Tally, speciation: float) -> None:
-        self.runs.append(self.measure(tally))
-
-    def dataset(self, speciation: Sequence[float]) -> xr.Dataset:
-        """All runs, which came by replicate and then speciation."""
-        dataset = xr.Dataset(coords={"speciation": list(speciation)})
-        for name, (dims, meaning, units) in self.VARIABLES.items():
-            values = _stacked([np.asarray(run[name]) for run in self.runs])
-            values = values.reshape(-1, len(speciation), *values.shape[1:])
-            dataset[name] = ("replicate", "speciation", *dims), values, described(meaning, units)
-        dataset = dataset.assign_coords(replicate=np.arange(dataset.sizes["replicate"]))
-        return dataset.merge(self.fixed(dict(dataset.sizes)))
-
-
-def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
-    longest = max(array.size for array in arrays)
-    return np.stack(
-        [each if each.size == longest else np.pad(each, (0, longest - each.size)) for each in arrays]
-    )
-
-
-def described(meaning: str, units: str = "1") -> dict[str, str]:
-    return {"long_name": meaning, "units": units}
-
-
-def axis(name: str, values: Iterable[Any], meaning: str, units: str = "1") -> xr.Dataset:
-    return xr.Dataset(coords={name: (name, np.asarray(values), described(meaning, units))})
-
-
-def ratio(numerator: Any, denominator: Any) -> np.ndarray:
-    """NaN where there is nothing to divide by."""
-    return numerator / np.where(denominator, denominator, np.nan)

@@ -5,22 +5,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import xarray as xr
 
-from driftlab.analysis import abundance, areas, distances, richness_map
 from driftlab.analysis.census import Census
-from driftlab.analysis.site import Site, Statistic
+from driftlab.analysis.site import Site
+from driftlab.analysis.statistic import Statistic, named
 from driftlab.simulation.community import Community
-from driftlab.study.analyses import SETTINGS, Analysis, Observed
+from driftlab.study.analyses import Analyses, Analysis, Observed
 
-STATISTICS: dict[str, type[Statistic]] = {
-    "rank_abundance": abundance.RankAbundance,
-    "octaves": abundance.Octaves,
-    "species_area": areas.SpeciesArea,
-    "similarity": distances.Similarity,
-    "nearest_conspecific": distances.NearestConspecific,
-    "patches": areas.Patches,
-    "plots": areas.Plots,
-    "richness_map": richness_map.RichnessMap,
-}
 COMPARED = ("rank_abundance", "octaves", "species_area", "similarity", "nearest_conspecific")
 
 
@@ -34,7 +24,7 @@ def analyse(
     """Each analysis by name, and `census` for the comparison. Runs come by replicate and then speciation."""
     statistics = prepared(site, analyses)
     census = Census(observed, site) if observed else None
-    curves = {name: analyses.get(name) or SETTINGS[name]() for name in COMPARED}
+    curves = {name: analyses.get(name) or Analyses.section(name)() for name in COMPARED}
     matched = prepared(census.site, curves) if census else {}
     values: dict[float, None] = {}  # of speciation, in order
     for replicate, speciation, community in runs:
@@ -63,4 +53,4 @@ def analyse(
 
 
 def prepared(site: Site, analyses: Mapping[str, Analysis]) -> dict[str, Statistic]:
-    return {name: STATISTICS[name](site, settings) for name, settings in analyses.items()}
+    return {name: named(name)(site, settings) for name, settings in analyses.items()}

@@ -90,7 +90,7 @@ def dataset(found: pd.DataFrame) -> xr.Dataset:
     return stored
 
 
-def read(path: PathLike, kind: str = KIND) -> pd.DataFrame:
+def read(path: artefacts.Stored, kind: str = KIND) -> pd.DataFrame:
     stored = artefacts.read(path, kind)
     found = stored.drop_dims("sample").to_dataframe().reset_index(drop=True)
     samples = np.split(stored.sample_seconds.values, np.cumsum(found.repeats))[:-1]

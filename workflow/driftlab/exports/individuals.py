@@ -23,13 +23,13 @@ INSERT = (
 ROWS_AT_ONCE = 1 << 16
 
 
-def write(log: PathLike, folder: PathLike) -> None:
+def write(source: PathLike, target: PathLike) -> None:
     """A file for each run of a log with merges."""
-    individuals = individuals_of(sample_from(event_log.header(log)))
+    individuals = individuals_of(sample_from(event_log.header(source)))
     ids = np.arange(len(individuals.x))
-    for run in event_log.runs(log, ["kind", "lineage", "heir"]):
+    for run in event_log.runs(source, ["kind", "lineage", "heir"]):
         heirs = heirs_of(run.without_moves())
-        path = run_file(folder, run.replicate, run.speciation, "sqlite")
+        path = run_file(target, run.replicate, run.speciation, "sqlite")
         with atomic(path) as temporary, contextlib.closing(sqlite3.connect(temporary)) as database:
             database.execute("PRAGMA journal_mode = OFF")  # the renaming protects it
             database.execute(CREATE)

@@ -12,9 +12,9 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike, atomic
 
 
-def write(statistics: PathLike, path: PathLike) -> None:
+def write(source: PathLike, target: PathLike) -> None:
     """A band for each speciation value. Without georeferencing, its coordinates are columns and rows."""
-    with artefacts.open_lazily(statistics, point.KIND) as stored:
+    with artefacts.open_lazily(source, point.KIND) as stored:
         dataset, grid = point.part(stored, "richness_map"), json.loads(stored.attrs["grid"]) or {}
     bands = dataset["richness"].transpose("speciation", "y", "x")
     transform = grid.get("transform") or (1, 0, int(dataset["x"][0]), 0, 1, int(dataset["y"][0]))
@@ -22,7 +22,7 @@ def write(statistics: PathLike, path: PathLike) -> None:
     layout |= {"crs": grid.get("crs"), "transform": rasterio.Affine(*transform), "nodata": np.nan}
     with (
         warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
-        atomic(path) as temporary,
+        atomic(target) as temporary,
         rasterio.open(
             temporary, "w", "GTiff", dtype="float32", compress="deflate", bigtiff="if_safer", **layout
         ) as file,

@@ -1,19 +1,18 @@
 """A table of sites by species, as R's vegan reads it. A site is a sampled cell."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import PathLike, atomic, require_disk, run_file
+from driftlab.runtime.files import PathLike, atomic, require_room, run_file
 from driftlab.simulation.community import Community, communities
 
 MOST_ENTRIES = 2**31 - 1  # in one run's table; R's matrices hold no more for most purposes
 
 
-def write(community: PathLike, folder: PathLike) -> None:
-    shapes = [(len(_site_starts(run)), len(np.unique(run.species))) for *_, run in communities(community)]
+def write(source: PathLike, target: PathLike) -> None:
+    shapes = [(len(_site_starts(run)), len(np.unique(run.species))) for *_, run in communities(source)]
     sites, species = max(shapes, key=lambda shape: shape[1])
     remedy = "lower `sample.fraction`, or export `locations`, which leaves out the zeros"
     if sites * species > MOST_ENTRIES:
@@ -22,9 +21,9 @@ def write(community: PathLike, folder: PathLike) -> None:
             f"{2e-9 * sites * species:,.1f} GB, past the limit of {MOST_ENTRIES:,} entries; {remedy}"
         )
     total = 2 * sum(sites * species for sites, species in shapes)
-    require_disk(total, Path(community).parent, "the tables of sites by species", remedy)
-    for replicate, speciation, run in communities(community):
-        with atomic(run_file(folder, replicate, speciation, "csv")) as temporary, temporary.open("w") as file:
+    require_room(total, source, "the tables of sites by species", remedy)
+    for replicate, speciation, run in communities(source):
+        with atomic(run_file(target, replicate, speciation, "csv")) as temporary, temporary.open("w") as file:
             file.writelines(_lines(run))
 
 

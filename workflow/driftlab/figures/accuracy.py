@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,10 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from driftlab.accuracy import results
-from driftlab.figures import style
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
+from driftlab.accuracy.results import rows_of
+from driftlab.figures import series, style
 
 INCHES_PER_FUNCTION = 0.15
 TITLE_LETTERS_PER_INCH = 9  # of a panel with its labels
@@ -33,16 +31,16 @@ EDGE_COLOURS = {
 LIBRARY_MARKERS = "x+1234"
 
 
-def plot(summary: PathLike, worst_cases: PathLike, settings: Mapping[str, Any], outputs: Any) -> None:
-    style.use(settings)
-    stored = artefacts.read(summary, results.SUMMARY_KIND)
-    cases = artefacts.read(worst_cases, results.WORST_CASES_KIND).to_dataframe()
-    rows = results.rows_of(stored)
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    stored = results("summary")
+    rows = rows_of(stored)
     measured = rows[(rows.check == "ulp") & (rows.verdict != "not run")]
-    style.save(error_bounds(measured), outputs["error_bounds"])
-    style.save(error_distribution(measured, stored.histogram), outputs["error_distribution"])
-    style.save(edge_cases(rows[rows.check != "ulp"]), outputs["edge_cases"])
-    style.save(beside_published(measured, cases), outputs["worst_cases"])
+    return {
+        "error_bounds": lambda: error_bounds(measured),
+        "error_distribution": lambda: error_distribution(measured, stored.histogram),
+        "edge_cases": lambda: edge_cases(rows[rows.check != "ulp"]),
+        "worst_cases": lambda: beside_published(measured, results("worst_cases").to_dataframe()),
+    }[name]()
 
 
 def error_bounds(measured: pd.DataFrame) -> Figure:

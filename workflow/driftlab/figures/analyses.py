@@ -1,7 +1,6 @@
 """Figures of an experiment's analyses."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
@@ -9,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from driftlab.analysis.statistic import Curve, named
+from driftlab.analysis.suite import COMPARED
 from driftlab.figures import series, style
 from driftlab.maps.grid import Grid
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
 
 BEST_SHOWN = 3
 RANKED_SHOWN = 20
@@ -20,33 +19,9 @@ MOST_NAMES = 40  # of plots, along an axis
 MOST_PIXELS = 1500  # along a map's side
 
 
-class Curve(NamedTuple):
-    x: str
-    y: str
-    xlabel: str
-    ylabel: str
-    xscale: str = "linear"
-    yscale: str = "linear"
-
-
-CURVES = {
-    "rank_abundance": Curve("rank", "abundance", "Rank of the species", "Individuals", yscale="log"),
-    "octaves": Curve("octave", "species", "Abundance (start of the octave)", "Species"),
-    "species_area": Curve("area", "richness", "Sampled area (cells)", "Species", "log", "log"),
-    "similarity": Curve("mean_distance", "similarity", "Distance (cells)", "Chance of one species", "symlog"),
-    "nearest_conspecific": Curve("within", "share", "Distance (cells)", "Share with a conspecific", "symlog"),
-}
-
-
-def plot(inputs: Mapping[str, PathLike], outputs: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
-    """`outputs` has the paths of each figure, and `inputs` the file of each analysis."""
-    style.use(settings)
-    for stem, paths in outputs.items():
-        dataset = artefacts.read(inputs[stem.removesuffix("_fit")], "analysis")
-        if stem in CURVES:
-            style.save(curves(CURVES[stem], dataset, settings["interval"]), paths)
-        else:
-            style.save(OTHERS[stem](dataset, settings["interval"]), paths)
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    dataset = results(f"analyses/{name.removesuffix('_fit')}")
+    return OTHERS[name](dataset, interval) if name in OTHERS else curves(named(name).CURVE, dataset, interval)
 
 
 def _panels(dataset: xr.Dataset, draw: Callable[[Axes, list[series.Series]], None]) -> Figure:
@@ -171,8 +146,8 @@ def _ranked(dataset: xr.Dataset, most: int) -> list[series.Series]:
 def _census(dataset: xr.Dataset, interval: float) -> Figure:
     parts = _ranked(dataset, BEST_SHOWN)
     best = parts[0][1]
-    figure, grid = series.grid(len(CURVES))
-    for axes, curve in zip(grid, CURVES.values(), strict=True):
+    figure, grid = series.grid(len(COMPARED))
+    for axes, curve in zip(grid, (named(name).CURVE for name in COMPARED), strict=True):
         x, y = best.get(f"observed_{curve.x}", best[curve.x]), best[f"observed_{curve.y}"]
         shown = y > 0 if curve.yscale == "log" else y.notnull()
         axes.plot(x[shown], y[shown], "o", color="black", markersize=3.5, label="Census", zorder=3)

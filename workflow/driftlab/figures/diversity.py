@@ -1,16 +1,11 @@
 """An experiment's summary, against speciation or a swept key."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from driftlab.figures import landscape, series, style
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
+from driftlab.figures import series, style
 
 PANELS = {
     "richness": "Species",
@@ -22,19 +17,8 @@ MOST_TICKS = 6
 WIDE = 10  # values that span this factor get a logarithmic axis
 
 
-def plot(
-    summary: PathLike,
-    scenarios: Sequence[PathLike],
-    points: Sequence[int],
-    outputs: Mapping[str, Sequence[PathLike]],
-    settings: Mapping[str, Any],
-) -> None:
-    """`scenarios` are the files that hold the maps at these points of the sweep."""
-    style.use(settings)
-    dataset = artefacts.read(summary, "summary")
-    style.save(draw(dataset, settings["interval"]), outputs["diversity"])
-    if scenarios:
-        style.save(landscape.draw(scenarios, landscape.point_names(dataset, points)), outputs["landscape"])
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    return draw(results("summary"), interval)
 
 
 def draw(dataset: xr.Dataset, interval: float) -> Figure:

@@ -1,16 +1,13 @@
 """Species ages and lineages through time."""
 
-import json
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 import numpy as np
+from matplotlib.figure import Figure
 
-from driftlab.analysis.gather import over_sweep
-from driftlab.figures import style
-from driftlab.figures.analyses import Curve, curves
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
+from driftlab.analysis.statistic import Curve
+from driftlab.figures import series
+from driftlab.figures.analyses import curves
+from driftlab.runtime.errors import InputError
+from driftlab.simulation.sweeps import over_sweep
 
 CURVES = {
     "species_ages": Curve("time", "share", "Age (generations)", "Share of species that are younger", "log"),
@@ -18,24 +15,17 @@ CURVES = {
 }
 
 
-def plot(
-    replays: Sequence[PathLike],
-    coordinates: Sequence[Mapping[str, Any]],
-    outputs: Mapping[str, Any],
-    settings: Mapping[str, Any],
-) -> None:
-    """`replays` has a file for each point of a sweep, and `outputs` the paths of each figure."""
-    style.use(settings)
-    for stem, paths in outputs.items():
-        curve, points = CURVES[stem], []
-        for path in replays:
-            with artefacts.open_lazily(path, "replay") as replay:
-                points.append(replay.assign(share=replay["younger"] / replay["richness"])[[curve.y]].load())
-        times = max((point["time"] for point in points), key=len)
-        dataset = over_sweep([point.reindex(time=times, method="ffill") for point in points], coordinates)
-        values = dataset[curve.y].transpose("time", ...).values.reshape(len(times), -1)
-        # From a decade before the curves have changed visibly.
-        changed = (np.abs(values - values[0]) > 0.02 * values.max()).any(axis=1)
-        shown = dataset.isel(time=slice(max(0, int(changed.argmax()) - 8), None))
-        shown.attrs["swept"] = json.dumps(list(coordinates[0]))
-        style.save(curves(curve, shown, settings["interval"]), paths)
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    summary, curve = results("summary"), CURVES[name]
+    places, folders = zip(*series.points(summary), strict=True)
+    replays = (results(f"{folder}replay") for folder in folders)
+    shares = [replay.assign(share=replay["younger"] / replay["richness"]) for replay in replays]
+    if any(curve.y not in each for each in shares):
+        raise InputError(f"the figure `{name}` needs the merges; set `genealogy: true` or `events: all`")
+    times = max((each["time"] for each in shares), key=len)
+    dataset = over_sweep([each[[curve.y]].reindex(time=times, method="ffill") for each in shares], places)
+    values = dataset[curve.y].transpose("time", ...).values.reshape(len(times), -1)
+    # From a decade before the curves have changed visibly.
+    changed = (np.abs(values - values[0]) > 0.02 * values.max()).any(axis=1)
+    shown = dataset.isel(time=slice(max(0, int(changed.argmax()) - 8), None))
+    return curves(curve, shown.assign_attrs(swept=summary.attrs["swept"]), interval)

@@ -1,7 +1,9 @@
 """Habitat maps."""
 
 import math
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,16 +13,21 @@ from matplotlib.ticker import MaxNLocator
 
 from driftlab.figures import series
 from driftlab.maps.grid import Grid
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
+from driftlab.runtime.errors import InputError
 
+SHAPE_THE_MAP = r"scenario($|\.(?!dispersal|turnover|edges))|loss\.baseline"  # swept keys
+MOST_LANDSCAPES = 6
 MOST_PIXELS = 800  # along a map's side
 BARE = "#F2F0EB"
 HABITAT = LinearSegmentedColormap.from_list("habitat", [BARE, "#7FBF9B", "#00553E"])
 
 
-def draw(scenarios: Sequence[PathLike], names: Sequence[str]) -> Figure:
-    maps = [coarsened(path) for path in scenarios]
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    points = with_other_maps(results("summary"), MOST_LANDSCAPES)
+    return draw([coarsened(results(f"{folder}scenario")) for folder in points], list(points.values()))
+
+
+def draw(maps: Sequence[xr.DataArray], names: Sequence[str]) -> Figure:
     figure, panels = series.grid(len(maps))
     most = max(float(each.max()) for each in maps)
     for axes, each, name in zip(panels, maps, names, strict=True):
@@ -36,19 +43,23 @@ def draw(scenarios: Sequence[PathLike], names: Sequence[str]) -> Figure:
     return figure
 
 
-def point_names(dataset: xr.Dataset, points: Sequence[int]) -> list[str]:
-    """What tells these points of the dataset's sweep apart."""
+def with_other_maps(dataset: xr.Dataset, most: int) -> dict[str, str]:
+    """The first points of a sweep whose habitats differ: the folder of each, and what tells it apart."""
     swept = series.settings_of(dataset)[1:]
-    shape = [dataset.sizes[key] for key in swept]
-    places = [dict(zip(swept, np.unravel_index(at, shape), strict=True)) for at in points if swept]
-    varied = [key for key in swept if len({place[key] for place in places}) > 1]
-    return [series.label(dataset.isel(place), varied, swept) for place in places] or [""]
+    keys = [key for key in swept if re.match(SHAPE_THE_MAP, key) and dataset.sizes[key] > 1]
+    first: dict[Any, tuple[dict[str, Any], str]] = {}
+    for place, folder in series.points(dataset):
+        first.setdefault(tuple(place[key] for key in keys), (place, folder))
+    return {
+        folder: series.label(dataset.sel(place), keys, swept) for place, folder in list(first.values())[:most]
+    }
 
 
-def coarsened(scenario: PathLike) -> xr.DataArray:
+def coarsened(scenario: xr.Dataset) -> xr.DataArray:
     """The mean deme in blocks of cells."""
-    with artefacts.open_lazily(scenario, "scenario") as dataset:
-        demes, transform = dataset["epoch0_demes"].values, Grid.of(dataset).transform
+    if "epoch0_demes" not in scenario:
+        raise InputError("only a `map` scenario has a landscape to draw")
+    demes, transform = scenario["epoch0_demes"].values, Grid.of(scenario).transform
     means, block = demes, math.ceil(max(demes.shape) / MOST_PIXELS)
     for axis, length in enumerate(demes.shape):
         starts = np.arange(0, length, block)

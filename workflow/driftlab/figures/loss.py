@@ -1,7 +1,7 @@
 """Figures of a loss of habitat: the species that it costs, and the maps before and after."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -13,9 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from driftlab.figures import series, style
-from driftlab.figures.landscape import BARE, HABITAT, coarsened, point_names
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
+from driftlab.figures.landscape import BARE, HABITAT, coarsened, with_other_maps
 
 PANELS = {
     "fraction_lost": "Share of species lost",
@@ -27,18 +25,16 @@ MOST_TICKS = 7
 CHANGE = LinearSegmentedColormap.from_list("change", [style.PALETTE[1], BARE, style.PALETTE[0]])
 
 
-def plot(
-    loss: PathLike,
-    maps: Sequence[tuple[PathLike, PathLike]],
-    points: Sequence[int],
-    outputs: Mapping[str, Sequence[PathLike]],
-    settings: Mapping[str, Any],
-) -> None:
-    """`maps` are the scenario files before and after the loss, at these points of the sweep."""
-    style.use(settings)
-    dataset = artefacts.read(loss, "loss")
-    style.save(draw_loss(dataset), outputs["loss"])
-    style.save(draw_habitat(maps, point_names(dataset, points)), outputs["loss_habitat"])
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    dataset = results("loss")
+    if name == "loss":
+        return draw_loss(dataset)
+    points = with_other_maps(dataset, MOST_ROWS)
+    pairs = [
+        (coarsened(results(f"{at}loss/baseline/scenario")), coarsened(results(f"{at}scenario")))
+        for at in points
+    ]
+    return draw_habitat(pairs, list(points.values()))
 
 
 def draw_loss(dataset: xr.Dataset) -> Figure:
@@ -103,8 +99,7 @@ def _curve(axes: Axes, places: np.ndarray, line: xr.Dataset, variable: str, colo
         axes.plot(places[-1], mean[-1], "o", color=colour, markerfacecolor="white", markersize=5.5)
 
 
-def draw_habitat(maps: Sequence[tuple[PathLike, PathLike]], names: Sequence[str]) -> Figure:
-    pairs = [(coarsened(before), coarsened(after)) for before, after in maps]
+def draw_habitat(pairs: Sequence[tuple[xr.DataArray, xr.DataArray]], names: Sequence[str]) -> Figure:
     rows, columns = pairs[0][0].shape
     height = float(np.clip(3.3 * rows / columns, 1.5, 5)) + 0.6
     figure, grid = plt.subplots(len(pairs), 3, figsize=(12.6, height * len(pairs)), squeeze=False)

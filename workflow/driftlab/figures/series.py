@@ -5,7 +5,7 @@ import json
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
@@ -19,12 +19,26 @@ from driftlab.figures import style
 
 Item = TypeVar("Item")
 Series = tuple[str, xr.Dataset]
+Results = Callable[[str], xr.Dataset]  # gives each result by its node's name, such as `analyses/octaves`
 
 MOST_SHOWN = 12  # panels in a figure, and series in a panel
 
 
 def settings_of(dataset: xr.Dataset) -> list[str]:
     return ["speciation", *json.loads(dataset.attrs["swept"])]
+
+
+def points(dataset: xr.Dataset) -> list[tuple[dict[str, Any], str]]:
+    """The swept values of each point, and what the names of its own results start with."""
+    swept = settings_of(dataset)[1:]
+    if not swept:
+        return [({}, "")]
+    places = itertools.product(*(dataset[key].values.tolist() for key in swept))
+    folders = dataset["folder"].transpose(*swept).values.ravel()
+    return [
+        (dict(zip(swept, place, strict=True)), f"{folder}/")
+        for place, folder in zip(places, folders, strict=True)
+    ]
 
 
 def label(dataset: xr.Dataset, keys: Sequence[str], swept: Sequence[str]) -> str:

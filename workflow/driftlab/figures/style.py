@@ -1,6 +1,8 @@
 """The look that all figures share."""
 
+import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike, atomic
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -17,23 +20,37 @@ COLOUR_MAP = "viridis"
 VERDICTS = {"pass": PALETTE[0], "fail": PALETTE[1], "not run": PALETTE[7]}
 
 
+def _parameters(settings: Mapping[str, Any]) -> dict[Any, Any]:
+    return {
+        **sns.plotting_context(settings["context"]),
+        **sns.axes_style(settings["style"]),
+        "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "figure.constrained_layout.use": True,
+        "figure.dpi": settings["dpi"],
+        "image.cmap": COLOUR_MAP,
+        "legend.frameon": False,
+        "pdf.fonttype": 42,
+    }
+
+
 def use(settings: Mapping[str, Any]) -> None:
     """Apply a study's `figures` section."""
     matplotlib.use("agg")
-    sns.set_theme(
-        context=settings["context"],
-        style=settings["style"],
-        palette=PALETTE,
-        rc={
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "figure.constrained_layout.use": True,
-            "figure.dpi": settings["dpi"],
-            "image.cmap": COLOUR_MAP,
-            "legend.frameon": False,
-            "pdf.fonttype": 42,
-        },
-    )
+    matplotlib.rcParams.update(_parameters(settings))
+
+
+def temporarily(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """As `use`, but a notebook keeps its back end, and gets its own look back."""
+    return matplotlib.rc_context(_parameters(settings))
+
+
+def finished(figure: Figure) -> Figure:
+    """Laid out, and no longer among pyplot's open figures."""
+    figure.draw_without_rendering()
+    plt.close(figure)
+    return figure
 
 
 def literal(text: object) -> str:
@@ -41,15 +58,19 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def save(figure: Figure, paths: Iterable[PathLike]) -> None:
-    """Write a figure to each path, in the format of its suffix, and close it."""
+def save(figure: Figure, paths: PathLike | Iterable[PathLike]) -> None:
+    """Write a figure to each of the paths that has a picture's suffix, and close it."""
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    pictures = [path for path in given if path.suffix[1:].lower() in figure.canvas.get_supported_filetypes()]
+    if not pictures:
+        raise InputError(f"none of {', '.join(map(str, given))} is a picture; end one in .png, .pdf or .svg")
     # Laid out once for all formats, since that takes longer than drawing.
     figure.draw_without_rendering()
     box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
     with matplotlib.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)
-        for path in paths:
-            undated = {"CreationDate": None} if Path(path).suffix == ".pdf" else {}
+        for path in pictures:
+            undated: dict[str, Any] = {"metadata": {"CreationDate": None}} if path.suffix == ".pdf" else {}
             with atomic(path) as temporary:
-                figure.savefig(temporary, bbox_inches=box, metadata=undated)
+                figure.savefig(temporary, bbox_inches=box, **undated)
     plt.close(figure)

@@ -2,8 +2,6 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,9 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from driftlab.figures import style
-from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
+from driftlab.figures import series, style
 from driftlab.validation.verdicts import PLANTED, PUBLISHED, to_rows
 
 ROW_INCHES = 0.24
@@ -31,17 +27,10 @@ CURVES = {
 }
 
 
-def plot(summary: PathLike, outputs: Mapping[str, Sequence[PathLike]], settings: Mapping[str, Any]) -> None:
-    style.use(settings)
-    rows = to_rows(artefacts.read(summary, "validation"))
-    is_published = rows["check"] == PUBLISHED
-    for name, draw, shown in [
-        ("verdicts", verdicts, ~is_published),
-        ("curves", curves, ~is_published),
-        ("published", published, is_published),
-    ]:
-        if name in outputs:
-            style.save(draw(rows[shown]), outputs[name])
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    rows = to_rows(results("summary"))
+    draw = {"verdicts": verdicts, "theory_curves": curves, "published_richness": published}[name]
+    return draw(rows[(rows["check"] == PUBLISHED) == (draw is published)])
 
 
 def verdicts(rows: pd.DataFrame) -> Figure:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from driftkernels.genealogy.events import EVENT, MERGE, MOVE, SPECIATION
 from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike, atomic
+from driftlab.runtime.files import InMemory, PathLike, atomic
 from driftlab.scenario import stored
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import community
@@ -63,45 +63,65 @@ def write(
         ),
     )
     header = header.assign_coords(replicate=np.arange(setup.replicates), speciation=setup.speciation)
+    header, attributes = community.located(header, setup.grid), {**attributes, "holds": holds}
+
+    def counted() -> Iterator[np.ndarray]:
+        for piece in pieces:
+            events = piece[piece["kind"] == SPECIATION] if holds == "speciations" else piece
+            np.add.at(counts, events["run"], 1)
+            yield events
+
+    if isinstance(path, InMemory):
+        events = np.concatenate(list(counted()))
+        for name, (dtype, described) in _columns(holds).items():
+            header[name] = "event", events[name].astype(dtype), described
+        header["events"].values = counts.reshape(setup.replicates, -1)
+        return artefacts.write(header, path, attributes)
     with atomic(path) as temporary:
-        artefacts.write(community.located(header, setup.grid), temporary, {**attributes, "holds": holds})
+        header.assign_attrs(attributes).to_netcdf(temporary, engine="netcdf4")
         with netCDF4.Dataset(temporary, "a") as file:
-            columns, written = _columns(file, holds, setup.sample.size * setup.runs), 0
-            for piece in pieces:
-                events = piece[piece["kind"] == SPECIATION] if holds == "speciations" else piece
+            columns, written = _created(file, holds, setup.sample.size * setup.runs), 0
+            for events in counted():
                 for name, column in columns.items():
                     column[written : written + len(events)] = events[name]
-                np.add.at(counts, events["run"], 1)
                 written += len(events)
             file["events"][:] = counts.reshape(setup.replicates, -1)
 
 
-def _columns(file: netCDF4.Dataset, holds: str, individuals: int) -> dict[str, Any]:
+def _columns(holds: str) -> dict[str, tuple[np.dtype, dict[str, Any]]]:
+    """The type and attributes of each column."""
+    flags = {"flag_values": np.array([*KINDS], np.int8), "flag_meanings": " ".join(KINDS.values())}
+    further: dict[str, dict[str, Any]] = {"time": {"units": "generations"}, "kind": flags}
+    return {
+        name: (
+            np.dtype(np.int8) if name == "kind" else EVENT[name],
+            {"long_name": meaning, **further.get(name, {})},
+        )
+        for name, meaning in MEANINGS.items()
+        if holds == "all" or not name.startswith("to_")
+    }
+
+
+def _created(file: netCDF4.Dataset, holds: str, individuals: int) -> dict[str, Any]:
     file.createDimension("event", None)
     storage: dict[str, Any] = {"zlib": True, "complevel": 1, "chunksizes": (CHUNK,)}
     if holds == "ancestry":  # compressing it takes longer than tracing on a GPU, and its trees are far larger
         storage = {"chunksizes": (min(CHUNK, individuals),)}
     columns: dict[str, Any] = {}
-    for name, meaning in MEANINGS.items():
-        if holds == "all" or not name.startswith("to_"):
-            dtype = np.dtype(np.int8) if name == "kind" else EVENT[name]
-            columns[name] = file.createVariable(name, dtype, ("event",), fill_value=False, **storage)
-            columns[name].long_name = meaning
-            columns[name].set_var_chunk_cache(size=32 * CHUNK)
-    columns["time"].units = "generations"
-    columns["kind"].setncatts(
-        {"flag_values": np.array([*KINDS], np.int8), "flag_meanings": " ".join(KINDS.values())}
-    )
+    for name, (dtype, described) in _columns(holds).items():
+        columns[name] = file.createVariable(name, dtype, ("event",), fill_value=False, **storage)
+        columns[name].setncatts(described)
+        columns[name].set_var_chunk_cache(size=32 * CHUNK)
     return columns
 
 
-def header(path: PathLike) -> xr.Dataset:
+def header(path: artefacts.Stored) -> xr.Dataset:
     """All of a log but its events."""
     with artefacts.open_lazily(path, KIND) as dataset:
         return dataset.drop_dims("event").load()
 
 
-def runs(path: PathLike, columns: Sequence[str]) -> Iterator[Run]:
+def runs(path: artefacts.Stored, columns: Sequence[str]) -> Iterator[Run]:
     """Each run of a log, with some columns of its events."""
     with artefacts.open_lazily(path, KIND) as dataset:
         speciation = dataset["speciation"].values.tolist()

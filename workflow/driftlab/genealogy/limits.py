@@ -1,13 +1,12 @@
 """Refusing a log that would be too large, before it is written."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
 from driftkernels.coalescence.batch import MOST_LINEAGES
 from driftlab.runtime.errors import InputError, log
-from driftlab.runtime.files import PathLike, require_disk
+from driftlab.runtime.files import PathLike, require_room
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import scenario_file
 from driftlab.scenario.estimates import DAY, SECONDS_PER_LONE_EVENT
@@ -46,7 +45,7 @@ def _moves_in_a_life(setup: Setup) -> np.ndarray:
     return moves
 
 
-def check(setup: Setup, holds: str, folder: PathLike, richness: np.ndarray | None = None) -> None:
+def check(setup: Setup, holds: str, beside: PathLike, richness: np.ndarray | None = None) -> None:
     size, events = setup.sample.size, expected_events(setup, holds, richness)
     smaller = (
         "use `events: speciations` or `genealogy: true`, raise `speciation`, or " * (holds == "all") + FEWER
@@ -57,7 +56,7 @@ def check(setup: Setup, holds: str, folder: PathLike, richness: np.ndarray | Non
             f"{name} would take about {needed / 1e9:,.0f} GB, past the limit of {MOST_EVENTS:.0e} events; "
             f"{smaller}"
         )
-    require_disk(needed, folder, name, smaller)
+    require_room(needed, beside, name, smaller)
     if size > MOST_LINEAGES:
         raise InputError(
             f"{size:,} individuals to trace are past the limit of {MOST_LINEAGES:,}; lower `sample.fraction`"
@@ -71,7 +70,7 @@ def check_scenario(scenario: PathLike, holds: str, name: str) -> None:
     """Ahead of the simulation, and so before its richness is known."""
     setup = scenario_file.read(scenario)
     try:
-        check(setup, holds, Path(scenario).parent)
+        check(setup, holds, scenario)
     except InputError as error:
         raise InputError(f"experiment {name}: {error}") from None
     if (seconds := _moves_in_a_life(setup).max() * SECONDS_PER_LONE_EVENT) > DAY:

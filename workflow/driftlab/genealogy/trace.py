@@ -1,7 +1,6 @@
 """Running a point again for its events. All are pure functions of slot and time, so it is the same run."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from driftlab.simulation import running
 def trace(scenario: PathLike, simulated: PathLike, holds: str, path: PathLike, backend: str) -> None:
     """Write a log, provided that its communities are those of the diversity file `simulated`."""
     setup, known = scenario_file.read_to_simulate(scenario), artefacts.read(simulated, "diversity")
-    limits.check(setup, holds, Path(scenario).parent, known["richness"].values)
+    limits.check(setup, holds, scenario, known["richness"].values)
     runner = running.runner(setup, backend, community=True)
 
     def pieces() -> Iterator[np.ndarray]:

@@ -1,8 +1,7 @@
 """Genealogies as tskit tree sequences."""
 
 import json
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from driftlab.genealogy import event_log
 from driftlab.genealogy.individuals import Individuals, individuals_of
 from driftlab.genealogy.limits import FEWER
 from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike, atomic, require_disk, run_file
+from driftlab.runtime.files import PathLike, atomic, require_room, run_file
 from driftlab.scenario.stored import sample_from
 
 COLUMNS = ("time", "kind", "lineage", "heir")
@@ -45,19 +44,25 @@ def tables_of(individuals: Individuals, start: float, ancestry: Any) -> tskit.Ta
     return tables
 
 
-def write(log: PathLike, folder: PathLike) -> None:
-    """A file for each run of a log with merges."""
-    header, attributes = event_log.header(log), artefacts.derived("genealogy", [log])
+def tables(log: artefacts.Stored, attributes: Mapping[str, Any]) -> Iterator[tskit.TableCollection]:
+    """The genealogy of each run of a log with merges."""
+    header = event_log.header(log)
     individuals = individuals_of(sample_from(header))
-    needed = len(individuals.x) * header["events"].size * BYTES_PER_INDIVIDUAL
-    require_disk(needed, Path(log).parent, "the genealogies", FEWER)
     for run in event_log.runs(log, COLUMNS):
-        tables = tables_of(individuals, float(header["start"]), run.without_moves())
-        tables.metadata_schema = tskit.MetadataSchema.permissive_json()
-        tables.metadata = {"replicate": run.replicate, "speciation": run.speciation}
-        tables.provenances.add_row(json.dumps(_provenance(attributes), default=int))
-        with atomic(run_file(folder, run.replicate, run.speciation, "trees")) as temporary:
-            tables.dump(temporary)
+        found = tables_of(individuals, float(header["start"]), run.without_moves())
+        found.metadata_schema = tskit.MetadataSchema.permissive_json()
+        found.metadata = {"replicate": run.replicate, "speciation": run.speciation}
+        found.provenances.add_row(json.dumps(_provenance(attributes), default=int))
+        yield found
+
+
+def write(log: PathLike, folder: PathLike) -> None:
+    header = event_log.header(log)
+    needed = sample_from(header).size * header["events"].size * BYTES_PER_INDIVIDUAL
+    require_room(needed, log, "the genealogies", FEWER)
+    for found in tables(log, artefacts.derived("genealogy", [log])):
+        with atomic(run_file(folder, suffix="trees", **found.metadata)) as temporary:
+            found.dump(temporary)
 
 
 def _provenance(attributes: Mapping[str, Any]) -> dict[str, Any]:

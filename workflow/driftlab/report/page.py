@@ -2,21 +2,29 @@
 
 import base64
 import contextlib
+import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
 import xarray as xr
+import yaml
 from PIL import Image
 
+from driftlab.figures.captions import caption
 from driftlab.report import PICTURES, tables
 from driftlab.report.tables import Table
 from driftlab.runtime import artefacts, locations
+from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike, atomic
+from driftlab.runtime.terminal import say
 
 PIXELS_PER_INCH = 90  # all figures are shown at this scale, whatever their dpi, if the page is wide enough
+OUTDATED = "The study or its input files have changed, so until it is run again these are out of date"
 MAPS = ("landscape", "loss_habitat")
 # For each stage with verdicts: what it does, the columns to count by, and those that describe a failure.
 CHECKS = {
@@ -38,10 +46,12 @@ class Contents:
     title: str
     question: str
     results: str  # the folder
-    experiments: dict[str, bool]  # whether each has a `loss`
-    figures: dict[str, str]  # captions, by name within the figures' folder
+    experiments: list[str]
+    tables: list[str]  # the results that it shows if they are stored
+    figures: list[str]  # likewise, by name within the figures' folder
     own: dict[str, str]  # captions, by the path of each output of the user's rules
-    study: str
+    outdated: list[str]  # those results that the study, as it is now, would not give
+    study: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -60,11 +70,9 @@ class Part:
     failed: bool = False
 
 
-def write(contents: Contents, path: PathLike) -> None:
-    names = [f"{stage}/summary.nc" for stage in (*CHECKS, "benchmarks")]
-    for name, has_loss in reversed(contents.experiments.items()):
-        names = [f"experiments/{name}/{stem}.nc" for stem in ["summary", *["loss"] * has_loss]] + names
-    files = {name: Path(contents.results, name) for name in names}
+def write(path: PathLike, **given: Any) -> None:
+    contents = Contents(**given)
+    files = {name: Path(contents.results, name) for name in contents.tables}
     stored = {name: artefacts.read(file) for name, file in files.items() if file.exists()}
     origins = tables.provenance({name: each.attrs for name, each in stored.items()}, contents.results)
     parts = [
@@ -81,9 +89,20 @@ def write(contents: Contents, path: PathLike) -> None:
     template = jinja2.Template(
         locations.REPORT_TEMPLATE.read_text("utf-8"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    page = template.render(contents=contents, parts=[part for part in parts if part.blocks], origins=origins)
+    if contents.outdated:
+        log.warning("%s: %s", OUTDATED, ", ".join(contents.outdated))
+    page = template.render(
+        contents=contents,
+        parts=[part for part in parts if part.blocks],
+        origins=origins,
+        outdated=OUTDATED,
+        study=yaml.dump(
+            dict(contents.study), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+        ),
+    )
     with atomic(path) as temporary:
         temporary.write_text(page, "utf-8")
+    say(f"report: {os.path.abspath(path)}")
 
 
 def _experiment(contents: Contents, name: str, stored: dict[str, xr.Dataset]) -> Part:
@@ -122,8 +141,8 @@ def _benchmarks(contents: Contents, summary: xr.Dataset | None) -> Part:
 
 def _figures(contents: Contents, folder: str) -> list[Picture]:
     return [
-        _picture(file, caption, f"figures/{name}.png")
-        for name, caption in contents.figures.items()
+        _picture(file, caption(Path(name).name), f"figures/{name}.png")
+        for name in contents.figures
         if name.startswith(f"{folder}/")
         and (file := Path(contents.results, "figures", f"{name}.png")).exists()
     ]

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
@@ -12,11 +13,13 @@ import xarray as xr
 from driftkernels import STREAM_VERSION
 from driftkernels.backend import Backend, device_name, driver_version
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import PathLike, atomic, checksum
+from driftlab.runtime.files import InMemory, PathLike, atomic, checksum
 
 FORMAT_VERSION = 1
 PACKAGES = ("driftlab", "numpy", "scipy", "numba", "numba-cuda", "xarray", "netCDF4", "gmpy2", "snakemake")
 COMPRESS_FROM = 1024  # values; HDF5's chunk index outweighs the gain on smaller arrays
+
+Stored = PathLike | xr.Dataset | xr.DataTree  # a result file, or its node in a tree of results
 
 
 def provenance(
@@ -33,9 +36,9 @@ def provenance(
         "kind": kind,
         "format_version": FORMAT_VERSION,
         "stream_version": STREAM_VERSION,
-        "settings": json.dumps(settings, sort_keys=True, ensure_ascii=False),
+        "settings": json.dumps(settings, sort_keys=True, ensure_ascii=False, default=_array_in_words),
         "seed": "none" if seed is None else seed,
-        "input_checksums": json.dumps({str(path): checksum(path) for path in inputs}),
+        "input_checksums": json.dumps(_checksums(inputs)),
         "package_versions": json.dumps({package: _version(package) for package in PACKAGES}),
         "backend": backend,
         "device": device_name(backend),
@@ -45,25 +48,40 @@ def provenance(
 
 def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
     """The provenance of a file made from others: the first one's settings and seed, and all their inputs."""
-    attributes = []
-    for source in sources:
-        with open_lazily(source) as dataset:
-            attributes.append(dataset.attrs)
+    attributes = [attributes_of(source) for source in sources]
     settings = changes.pop("settings", None) or json.loads(attributes[0]["settings"])
     found = provenance(kind, settings, seed=attributes[0]["seed"], **changes)
     inputs = {
         path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
     }
-    found["input_checksums"] = json.dumps(inputs | {str(source): checksum(source) for source in sources})
+    found["input_checksums"] = json.dumps(inputs | _checksums(sources))
     if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
         for key in ("backend", "device", "driver"):
             found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
     return found
 
 
+def _checksums(paths: Iterable[PathLike]) -> dict[str, str]:
+    return {str(path): checksum(path) for path in paths if not isinstance(path, InMemory)}
+
+
+def _array_in_words(array: Any) -> str:
+    return f"an array of shape {array.shape}"
+
+
+def attributes_of(path: PathLike) -> dict[str, Any]:
+    if isinstance(path, InMemory):
+        return path.attributes
+    with open_lazily(path) as dataset:
+        return dataset.attrs
+
+
 def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any]) -> None:
     """Store a dataset, compressed, with the `attributes` that `provenance` gave."""
     dataset = dataset.drop_encoding().assign_attrs(attributes)
+    if isinstance(path, InMemory):
+        path.attributes, path.dataset = dataset.attrs, dataset.copy
+        return
     encoding = {
         name: {"zlib": True, "complevel": 1}
         for name, variable in dataset.variables.items()
@@ -73,12 +91,10 @@ def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any]) ->
         dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
 
 
-def open_lazily(path: PathLike, kind: str | None = None) -> xr.Dataset:
+def open_lazily(path: Stored, kind: str | None = None) -> xr.Dataset:
     """A stored dataset whose values are read on demand. Close it, or use it in a `with` block."""
-    try:
-        dataset = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read as netCDF: {error.strerror or error}") from error
+    dataset = _opened(path)
+    path = path if isinstance(path, str | os.PathLike) else "the dataset"
     found, version = dataset.attrs.get("kind"), dataset.attrs.get("format_version")
     if version is None or (kind and found != kind):
         dataset.close()
@@ -92,7 +108,19 @@ def open_lazily(path: PathLike, kind: str | None = None) -> xr.Dataset:
     return dataset
 
 
-def read(path: PathLike, kind: str | None = None) -> xr.Dataset:
+def _opened(path: Stored) -> xr.Dataset:
+    if isinstance(path, xr.DataTree | xr.Dataset):
+        return path.to_dataset() if isinstance(path, xr.DataTree) else path.copy()
+    if isinstance(path, InMemory):
+        assert path.dataset
+        return path.dataset()
+    try:
+        return xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as netCDF: {error.strerror or error}") from error
+
+
+def read(path: Stored, kind: str | None = None) -> xr.Dataset:
     """A stored dataset, in memory. With `kind`, any other kind of file is an error."""
     with open_lazily(path, kind) as dataset:
         return dataset.load()
@@ -104,6 +132,8 @@ def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
     """Store a table without its index. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    if isinstance(path, InMemory):
+        return  # a table only repeats a dataset
     texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
     table = table.assign(**{name: table[name].map(_inert) for name in texts}).rename(columns=_inert)
     with atomic(path) as temporary:

@@ -5,11 +5,13 @@ import gc
 import logging
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from driftkernels.backend import BackendError
-from driftlab.runtime import locks
+from driftlab.runtime import locks, terminal
 from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.files import PathLike, cannot_write
 
 
 @contextlib.contextmanager
@@ -19,24 +21,49 @@ def job(snakemake: Any) -> Iterator[None]:
 
     # The imports hold no garbage, and searching them for it would take a sixth of a short job.
     gc.freeze()
-    terminal = logging.StreamHandler()
-    terminal.setLevel(logging.WARNING)
-    terminal.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
-    log.setLevel(logging.INFO)
-    log.addHandler(terminal)
-    for path in snakemake.log:
-        file = logging.FileHandler(path, "w", encoding="utf-8")
-        file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s: %(message)s"))
-        log.addHandler(file)
-    logging.raiseExceptions = False  # on a full disk, logging's own traceback would bury the message
-    try:
+    locks.end_with_the_run()
+    terminal.show_warnings()
+    with reported(*snakemake.log) as failure:
         if snakemake.resources.get("gpu"):
             locks.take_gpu()
         with threads.limit(snakemake.threads):
             yield
-    except (InputError, BackendError) as error:
-        log.error("%s", error)
+    if failure:
         sys.exit(1)
-    except Exception:
-        log.exception("the job failed")
-        sys.exit(1)
+
+
+@contextlib.contextmanager
+def reported(*logs: PathLike) -> Iterator[list[Exception]]:
+    """Log the block to these files. What it raises is logged too, and ends up in the list."""
+    failure: list[Exception] = []
+    with contextlib.ExitStack() as files:
+        try:
+            for path in logs:
+                files.enter_context(_logging_to(Path(path)))
+            yield failure
+        except (InputError, BackendError) as error:
+            log.error("%s", error)
+            failure.append(error)
+        except MemoryError as error:
+            log.error("out of memory (%s); use a smaller sample or map, or set `memory_gb`", error)
+            failure.append(error)
+        except Exception as error:
+            log.exception("the job failed")
+            failure.append(error)
+
+
+@contextlib.contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = logging.FileHandler(path, "w", encoding="utf-8")
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s: %(message)s"))
+    log.addHandler(file)
+    try:
+        yield
+    finally:
+        log.removeHandler(file)
+        with contextlib.suppress(OSError):  # a full disk has been reported already
+            file.close()

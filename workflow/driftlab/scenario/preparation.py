@@ -10,14 +10,13 @@ from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.sample import rectangle
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import PathLike
+from driftlab.runtime.files import InMemory, PathLike
 from driftlab.scenario import estimates, landscapes, scenario_file
 from driftlab.scenario.listed import starting_from
 from driftlab.scenario.sampling import sample_of
 from driftlab.scenario.scenario_file import Period, Setup
 from driftlab.study.experiment import BASELINE, Experiment, LossCase
 from driftlab.study.mistakes import validated
-from driftlab.study.scenario import input_files
 
 
 def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | None = None) -> Setup:
@@ -60,14 +59,22 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     return setup
 
 
-def generate_scenario(settings: dict[str, Any], loss: LossCase | None, name: str, path: PathLike) -> None:
+def generate_scenario(
+    settings: Any, loss: LossCase | None, name: str, path: PathLike, pause: PathLike | None = None
+) -> str | None:
+    """Write the scenario of an experiment, or of its keys, and return the file's identity.
+
+    `pause` is the file in `sample.lineages`, where an earlier step has written that.
+    """
     experiment = validated(Experiment, settings)
     try:
         setup = prepare(experiment, loss=loss)
         cost = estimates.check(setup, experiment.community, experiment.engine)
     except InputError as error:
-        raise InputError(f"experiment {name}: {error}") from None
-    inputs = input_files(experiment) + [experiment.sample.lineages] * bool(experiment.sample.lineages)
-    attributes = artefacts.provenance("scenario", settings, inputs=filter(None, inputs), seed=experiment.seed)
+        raise InputError(f"experiment {name}: " * bool(name) + str(error)) from None
+    attributes = artefacts.provenance(
+        "scenario", experiment.simulated(loss), inputs=experiment.simulated_files(loss), seed=experiment.seed
+    )
     attributes |= {f"estimated_{key}": np.float64(value) for key, value in cost._asdict().items()}
-    artefacts.write(scenario_file.to_dataset(setup), path, attributes)
+    scenario_file.write(setup, path, attributes)
+    return None if isinstance(path, InMemory) else setup.identity

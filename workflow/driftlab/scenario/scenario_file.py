@@ -20,7 +20,7 @@ from driftkernels.coalescence.timeline import Epoch, Timeline
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import PathLike
+from driftlab.runtime.files import InMemory, PathLike
 from driftlab.scenario import stored
 from driftlab.scenario.own_scenario import Landscape, OwnLandscape
 
@@ -89,12 +89,24 @@ def to_dataset(setup: Setup) -> xr.Dataset:
     return setup.grid.attach(dataset) if setup.grid else dataset
 
 
+def write(setup: Setup, path: PathLike, attributes: dict[str, Any]) -> None:
+    if isinstance(path, InMemory):  # the engine's tables take long to build, so the setup is kept whole
+        path.source, path.attributes = setup, attributes | {"individuals": setup.sample.size}
+        path.dataset = lambda: to_dataset(setup).assign_attrs(attributes)
+    else:
+        artefacts.write(to_dataset(setup), path, attributes)
+
+
 def read(path: PathLike) -> Setup:
+    if isinstance(path, InMemory):
+        return path.source
     return _from_dataset(artefacts.read(path, "scenario"))
 
 
 def read_to_simulate(path: PathLike) -> Setup:
     """As `read`, after making sure that this machine builds the very tables that the file's maker did."""
+    if isinstance(path, InMemory):
+        return path.source
     dataset = artefacts.read(path, "scenario")
     setup = _from_dataset(dataset)
     if setup.identity != dataset.attrs["identity"]:

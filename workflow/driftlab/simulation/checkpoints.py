@@ -9,7 +9,7 @@ import xarray as xr
 from driftkernels.coalescence.engine import Checkpoint, Progress
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, log
-from driftlab.runtime.files import PathLike
+from driftlab.runtime.files import PathLike, remove_partial
 from driftlab.scenario import lineage_file, stored
 
 MOST_OVERHEAD = 0.1  # of a job's time
@@ -53,3 +53,4 @@ class Checkpoints:
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
+        remove_partial(self.path)

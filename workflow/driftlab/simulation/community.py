@@ -8,8 +8,8 @@ import xarray as xr
 
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
-from driftlab.runtime.files import PathLike
 
+MOST_AT_ONCE = 1 << 24  # records
 MEANINGS = {
     "x": "column of the cell",
     "y": "row of the cell, as stored",
@@ -52,11 +52,17 @@ def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
     return dataset.assign_coords(place.coords)
 
 
-def communities(path: PathLike) -> Iterator[tuple[int, float, Community]]:
+def communities(path: artefacts.Stored) -> Iterator[tuple[int, float, Community]]:
     """Each run of a community file, with its replicate and speciation probability, one at a time."""
     with artefacts.open_lazily(path, "community") as dataset:
-        start = 0
+        start, speciation = 0, dataset["speciation"].values.tolist()
+        # A small file is read at once, which is far quicker where runs are many.
+        columns = [dataset.variables[name] for name in MEANINGS]
+        arrays = [each.values if each.size <= MOST_AT_ONCE else each for each in columns]
         for (replicate, column), length in np.ndenumerate(dataset["records"].values):
             run = slice(start, start := start + int(length))
-            values = (dataset.variables[name][run].values.astype(np.int64) for name in MEANINGS)
-            yield replicate, float(dataset["speciation"].values[column]), Community(*values)
+            yield (
+                replicate,
+                speciation[column],
+                Community(*(np.array(each[run], np.int64) for each in arrays)),
+            )

@@ -1,4 +1,4 @@
-"""The work of the rules that simulate: shards, legs that end in a pause, the last leg, and the summary."""
+"""The steps that simulate: shards, legs that end in a pause, and the last leg."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ class Leg:
     scenario: PathLike
     earlier: Sequence[PathLike]  # lineage files to go on from: a pause, or the shards of this leg
     before: float | None  # the pause that ends it
-    checkpoint: PathLike
+    checkpoint: PathLike | None
     community: bool
     engine: str
     shard: tuple[int, int, str] | None = None
@@ -31,10 +31,12 @@ class Leg:
 def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None) -> None:
     """Write `lineages` at a shard's end or a pause; at the very end, `diversity` and perhaps `community`."""
     setup = scenario_file.read_to_simulate(leg.scenario)
-    # Which lineages a shard has depends on the pause that it starts from.
-    start = [Path(path).name for path in leg.earlier]
-    identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard])
-    checkpoints = Checkpoints(leg.checkpoint, identity)
+    checkpoints = None
+    if leg.checkpoint:
+        # Which lineages a shard has depends on the pause that it starts from.
+        start = [Path(path).name for path in leg.earlier]
+        identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard])
+        checkpoints = Checkpoints(leg.checkpoint, identity)
     used: Backend = "cpu"
     began = perf_counter()
     if leg.engine == "sequential":
@@ -59,7 +61,12 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         artefacts.write(community.located(dataset, setup.grid), outputs["community"], provenance("community"))
     if "diversity" in outputs:
         artefacts.write(summary.diversity(setup, state), outputs["diversity"], provenance("diversity"))
-    checkpoints.discard()
+    if checkpoints:
+        checkpoints.discard()
+
+
+def simulate_leg(outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None, **leg: Any) -> None:
+    simulate(Leg(**leg), outputs, backend, memory_gb)
 
 
 def _announce(setup: scenario_file.Setup, backend: Backend) -> None:
@@ -67,19 +74,3 @@ def _announce(setup: scenario_file.Setup, backend: Backend) -> None:
         "simulating on %s (%s); individuals: %d, runs: %d, CPU threads: %d",
         backend, device_name(backend), setup.sample.size, setup.runs, threads.count(),
     )  # fmt: skip
-
-
-def summarise(
-    points: Sequence[PathLike],
-    coordinates: list[dict[str, Any]],
-    folders: list[str],
-    netcdf: PathLike,
-    csv: PathLike,
-) -> None:
-    datasets = [artefacts.read(path, "diversity") for path in points]
-    dataset = summary.across_sweep(datasets, coordinates, folders)
-    sweep = {key: dataset[key].values.tolist() for key in coordinates[0]}
-    settings = artefacts.settings_of(datasets[0]) | {"sweep": sweep}
-    attributes = artefacts.derived("summary", points, settings=settings)
-    artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(sweep))})
-    artefacts.write_csv(summary.tidy(dataset), csv)

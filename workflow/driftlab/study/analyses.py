@@ -1,12 +1,13 @@
 """The `analyses` and `observed` sections of an experiment."""
 
 import os
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section, switch
-from driftlab.study.scenario import MapSource
+from driftlab.study.mistakes import sections_in
+from driftlab.study.scenario import MapSource, input_files
 
 Settings = TypeVar("Settings")
 Item = TypeVar("Item")
@@ -34,6 +35,13 @@ class Analysis(Section):
     """An analysis with no settings."""
 
     FILE_KEY: ClassVar[str | None] = None  # the key for which a bare path stands
+    SPATIAL: ClassVar[bool] = False
+    TABLE: ClassVar[bool] = True  # whether it is also written as CSV
+
+    @classmethod
+    def suits(cls, kind: str) -> bool:
+        """Whether `analyses: true` runs it on this kind of scenario."""
+        return not any(field.is_required() for field in cls.model_fields.values())
 
     @model_validator(mode="before")
     @classmethod
@@ -43,14 +51,18 @@ class Analysis(Section):
         return {} if value is True else value
 
 
-class SpeciesArea(Analysis):
+class SpatialAnalysis(Analysis):
+    SPATIAL = True
+
+
+class SpeciesArea(SpatialAnalysis):
     """Mean richness in square quadrats that tile the sample."""
 
     sides: Ladder[Annotated[Count, Field(le=2**32)]] | None = None
     """The quadrats' sides in cells. By default 1, 2, 4 and so on, and the whole sample."""
 
 
-class Similarity(Analysis):
+class Similarity(SpatialAnalysis):
     """The chance that two individuals are one species, by their distance."""
 
     distances: Ladder[Annotated[Number, Field(ge=0, le=2048)]] | None = None
@@ -58,14 +70,14 @@ class Similarity(Analysis):
     longer side or 256."""
 
 
-class NearestConspecific(Analysis):
+class NearestConspecific(SpatialAnalysis):
     """The distance from each individual to the nearest of its species."""
 
     distances: Ladder[Annotated[Number, Field(ge=0)]] | None = None
     """Where to read the cumulative distribution, in cells. The default is that of `similarity`."""
 
 
-class Patches(Analysis):
+class Patches(SpatialAnalysis):
     """Richness and endemics by patch, with alpha and beta diversity. A bare path stands for `labels`."""
 
     FILE_KEY = "labels"
@@ -75,8 +87,12 @@ class Patches(Analysis):
     diagonal: bool = True
     """Whether habitat cells that share only a corner are connected."""
 
+    @classmethod
+    def suits(cls, kind: str) -> bool:
+        return kind in ("map", "noise")
 
-class Plots(Analysis):
+
+class Plots(SpatialAnalysis):
     """Richness in circular survey plots. A bare path stands for `file`."""
 
     FILE_KEY = "file"
@@ -87,8 +103,10 @@ class Plots(Analysis):
     """`cells`: centres are columns and rows. `map`: they are map coordinates, and radii are in metres."""
 
 
-class RichnessMap(Analysis):
+class RichnessMap(SpatialAnalysis):
     """The species near each cell."""
+
+    TABLE = False
 
     radius: Annotated[Number, Field(ge=0, le=256)] | None = None
     """In cells. By default a whole radius, up to 32, that holds about 100 sampled individuals."""
@@ -127,31 +145,24 @@ class Analyses(Section):
             chosen |= name if isinstance(name, dict) else {str(name): True}
         return chosen
 
+    @classmethod
+    def section(cls, name: str) -> type[Analysis]:
+        """The class of an analysis' settings."""
+        return next(
+            each for each in sections_in(cls.model_fields[name].annotation) if issubclass(each, Analysis)
+        )
+
     def chosen(self, kind: str) -> dict[str, Analysis]:
         """The analyses to run on this kind of scenario."""
-        suited = ["rank_abundance", "octaves"]
-        if kind not in WITHOUT_SPACE:
-            suited += ["species_area", "similarity", "nearest_conspecific", "richness_map"]
-            suited += ["patches"] * (kind in ("map", "noise"))
-        elif spatial := [name for name, given in self if given and name not in suited]:
-            raise ValueError(f"a {kind} scenario has no space for `analyses.{spatial[0]}`; remove it")
-        return {
-            name: given or SETTINGS[name]()
-            for name, given in self
-            if given or (given is None and name in suited)
-        }
-
-
-SETTINGS: dict[str, type[Analysis]] = {
-    "rank_abundance": Analysis,
-    "octaves": Analysis,
-    "species_area": SpeciesArea,
-    "similarity": Similarity,
-    "nearest_conspecific": NearestConspecific,
-    "patches": Patches,
-    "plots": Plots,
-    "richness_map": RichnessMap,
-}
+        found = {}
+        for name, given in self:
+            section = self.section(name)
+            fits = kind not in WITHOUT_SPACE or not section.SPATIAL
+            if given and not fits:
+                raise ValueError(f"a {kind} scenario has no space for `analyses.{name}`; remove it")
+            if given or (given is None and fits and section.suits(kind)):
+                found[name] = given or section()
+        return found
 
 
 class Minimum(Section):
@@ -204,20 +215,24 @@ class Observed(Section):
             )
 
 
-def job_settings(experiment: Any) -> dict[str, Any]:
-    """All that the analyses of an experiment's point depend on, as plain data."""
-    chosen = experiment.analyses.chosen(experiment.scenario.kind) if experiment.analyses else {}
-    return {
-        "analyses": {name: settings.model_dump() for name, settings in chosen.items()},
-        "observed": experiment.observed and experiment.observed.model_dump(),
-        "seed": experiment.seed,
-    }
+class Survey(NamedTuple):
+    """All that the analyses of an experiment's point depend on."""
 
+    analyses: dict[str, Analysis]
+    observed: Observed | None
+    seed: int
 
-def input_files(*points: dict[str, Any]) -> list[str]:
-    """The users' files that such settings name."""
-    sources = []
-    for point in points:
-        analyses = point["analyses"]
-        sources += [analyses.get("plots"), analyses.get("patches", {}).get("labels"), point["observed"]]
-    return sorted({source["file"] for source in sources if source and "file" in source})
+    def settings(self, **dumping: Any) -> dict[str, Any]:
+        return {
+            "analyses": {name: section.model_dump(**dumping) for name, section in self.analyses.items()},
+            "observed": self.observed and self.observed.model_dump(**dumping),
+            "seed": self.seed,
+        }
+
+    def results(self) -> list[str]:
+        return [*self.analyses, *["census"] * bool(self.observed)]
+
+    def files(self) -> list[str]:
+        sections = [*self.analyses.values(), self.observed]
+        tables = [path for section in sections if (path := getattr(section, "file", None))]
+        return sorted({*tables, *input_files(sections)})

@@ -1,11 +1,12 @@
 """One experiment of a study."""
 
+import functools
 from collections.abc import Hashable
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from driftlab.study.analyses import WITHOUT_SPACE, Analyses, Observed, RichnessMap
+from driftlab.study.analyses import WITHOUT_SPACE, Analyses, Observed, RichnessMap, Survey
 from driftlab.study.base import (
     Count,
     Generations,
@@ -19,10 +20,14 @@ from driftlab.study.base import (
     listed,
     switch,
 )
-from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover
+from driftlab.study.exports import EXPORTS
+from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover, input_files
 from driftlab.study.validation import Published
 
 SMALLEST_SPECIATION = 1e-12
+# Marks on an experiment's keys. A key with neither decides what is simulated.
+ARRANGES = "arranges the work"
+ASKS = "asks for further results"
 BASELINE: Final = "baseline"
 LossCase = float | Literal["baseline"]  # generations since the loss, or the landscape before it
 
@@ -56,7 +61,7 @@ def _switched_off(value: Any) -> Any:
     return None if switch(value) is False or value == "none" else value
 
 
-Export = Literal["individuals", "locations", "events", "sites", "richness_map"]
+Export = Literal[tuple(EXPORTS)]  # type: ignore[valid-type]
 Speciation = Annotated[Number, Field(ge=0, le=1), AfterValidator(_resolvable)]
 LossTime = Annotated[
     Generations | None, BeforeValidator(_equilibrium, json_schema_input_type=float | Literal["equilibrium"])
@@ -119,6 +124,8 @@ class Epoch(FixUps):
     """Its migration then."""
     deme: Count | None = None
     """The deme of an `infinite` scenario then."""
+    per_hectare: Positive | None = None
+    """Its individuals per hectare then."""
     coverage: Share | None = None
     """The coverage of a `noise` scenario then."""
 
@@ -146,10 +153,6 @@ class Loss(FixUps):
         """What must be simulated besides the experiment itself, which is the new equilibrium."""
         return [BASELINE, *(time for time in self.after if time is not None)]
 
-    def map_settings(self) -> dict[str, Any]:
-        """The settings that all cases share."""
-        return self.model_dump(exclude={"after", "generation_years"})
-
 
 class Experiment(Section):
     """A scenario, and how to sample, simulate and analyse it."""
@@ -164,40 +167,88 @@ class Experiment(Section):
     """Independent runs. Replicate r is the same whatever their number."""
     seed: Seed = 0
     """Chooses the random stream."""
-    sweep: dict[str, Annotated[OneOrMore[Any], AfterValidator(_distinct)]] = {}
+    sweep: Annotated[dict[str, Annotated[OneOrMore[Any], AfterValidator(_distinct)]], ARRANGES] = {}
     """Dotted keys with lists of values. Every combination is simulated."""
     engine: Literal["independent", "sequential"] = "independent"
     """`sequential` is a slower, classical algorithm that serves as a cross-check."""
-    shards: Annotated[Count, Field(le=4096)] = 1
+    shards: Annotated[Count, Field(le=4096), ARRANGES] = 1
     """Independent jobs to split each sweep point into. The result is the same for any number."""
-    shard_by: Literal["individuals", "landscape"] = "individuals"
+    shard_by: Annotated[Literal["individuals", "landscape"], ARRANGES] = "individuals"
     """Deal individuals to the shards in turn, or give each shard a band of the landscape."""
-    pause_before: Annotated[list[Generations], BeforeValidator(listed), AfterValidator(_distinct)] = []
-    """Generations at which to store the lineages. Each leg is a job of its own."""
+    pause_before: Annotated[
+        list[Generations], BeforeValidator(listed), AfterValidator(_distinct), ARRANGES
+    ] = []
+    """Generations at which to store the lineages."""
     history: list[Epoch] = []
     """Earlier states of the scenario, going back in time."""
     community: bool = True
     """Whether to store the count of each species in each sampled cell."""
-    loss: Loss | None = None
+    loss: Annotated[Loss | None, ASKS] = None
     """Count the species that a loss of habitat costs."""
-    events: Annotated[Literal["speciations", "all"] | None, BeforeValidator(_switched_off)] = None
+    events: Annotated[Literal["speciations", "all"] | None, BeforeValidator(_switched_off), ASKS] = None
     """Store a log of the speciations alone, or of `all` moves, merges and speciations."""
-    genealogy: bool = False
+    genealogy: Annotated[bool, ASKS] = False
     """Whether to store each run's genealogy for tskit, and the ages of its species."""
-    exports: Annotated[list[Export], BeforeValidator(listed), AfterValidator(_distinct)] = []
+    exports: Annotated[list[Export], BeforeValidator(listed), AfterValidator(_distinct), ASKS] = []
     """Files for other programs: `individuals` (SQLite), `locations` (Feather), `events` (CSV), `sites` (CSV
     for vegan) and `richness_map` (GeoTIFF)."""
-    analyses: Annotated[Analyses | None, BeforeValidator(_switched_off), Field(validate_default=True)] = None
+    analyses: Annotated[
+        Analyses | None, BeforeValidator(_switched_off), Field(validate_default=True), ASKS
+    ] = None
     """Statistics and figures of the simulated communities."""
-    observed: Observed | None = None
+    observed: Annotated[Observed | None, ASKS] = None
     """A field census to compare them with."""
-    published: Published | None = None
+    published: Annotated[Published | None, ASKS] = None
     """Richness reported elsewhere, which validation compares with this experiment's."""
 
-    def simulated(self) -> dict[str, Any]:
-        """The settings that decide what is simulated."""
-        keys = {"scenario", "speciation", "sample", "replicates", "seed", "engine", "history", "community"}
-        return self.model_dump(include=keys)
+    def simulated(self, loss: LossCase | None = None, **dumping: Any) -> dict[str, Any]:
+        """The settings that decide what is simulated, in the experiment itself or in a case of its loss."""
+        settings = self.model_dump(exclude=self._marked(ARRANGES, ASKS), **dumping)
+        if loss is not None and self.loss:  # the times are left out, so that one can be added
+            settings["loss"] = self.loss.model_dump(exclude={"after", "generation_years"}, **dumping)
+        return settings
+
+    def simulated_files(self, loss: LossCase | None = None) -> list[str]:
+        """The users' files among those settings."""
+        others = self._marked(ARRANGES, ASKS) - ({"loss"} if loss is not None else set())
+        files = input_files([value for key, value in self if key not in others])
+        return files + [path for path in [self.sample.lineages] if path]
+
+    def further_results(self) -> list[str]:
+        """The keys that ask for more than the summary."""
+        return sorted(key for key in self._marked(ASKS) if getattr(self, key))
+
+    def alone(self, community: bool) -> "Experiment":
+        """Without those keys."""
+        defaults = {key: Experiment.model_fields[key].default for key in self._marked(ASKS)}
+        return self.model_copy(update=defaults | {"community": community})
+
+    @classmethod
+    @functools.cache
+    def _marked(cls, *marks: str) -> set[str]:
+        return {
+            key for key, field in cls.model_fields.items() if any(mark in marks for mark in field.metadata)
+        }
+
+    def samples_a_part(self) -> bool:
+        """Whether species may live on outside the sample."""
+        endless = getattr(self.scenario, "edges", "closed") not in ("closed", "wrap")
+        return self.sample.fraction < 1 or bool(self.sample.mask) or endless
+
+    def survey(self) -> Survey:
+        return Survey(
+            self.analyses.chosen(self.scenario.kind) if self.analyses else {}, self.observed, self.seed
+        )
+
+    def idle_keys(self) -> list[str]:
+        """What is said of each key that is set and has nothing to act on."""
+        idle = ["`shard_by` has no effect without `shards`"] * (
+            self.shard_by != "individuals" and self.shards == 1
+        )
+        for at, epoch in enumerate(self.history):
+            if not epoch.changes() and epoch.speciation is None:
+                idle.append(f"`history.{at}` changes nothing")
+        return idle
 
     def loss_case(self, case: LossCase) -> "Experiment":
         """The experiment with its baseline as the habitat from some time back."""
@@ -208,10 +259,8 @@ class Experiment(Section):
 
     def traced_for(self) -> list[str]:
         """The keys that need the time of each event."""
-        asked = {"events": self.events, "genealogy": self.genealogy}
-        return [key for key in asked if asked[key]] + ["exports: individuals"] * (
-            "individuals" in self.exports
-        )
+        exports = [f"exports: {name}" for name in self.exports if EXPORTS[name].reads == "ancestry"]
+        return [key for key in ("events", "genealogy") if getattr(self, key)] + exports
 
     @field_validator("analyses")
     @classmethod
@@ -231,13 +280,15 @@ class Experiment(Section):
                     f"`{key}` needs the events before the pause in `sample.lineages`, which that file "
                     "does not hold; start from the sample, with `pause_before` or `history`"
                 )
-        if "events" in self.exports and not self.events:
-            raise ValueError("`exports: events` reads the log; add `events: all` or `events: speciations`")
         if "richness_map" in self.exports and self.scenario.kind in WITHOUT_SPACE:
             raise ValueError(f"a {self.scenario.kind} scenario has no map; remove `exports: richness_map`")
-        for export in self.exports:
-            if export in ("locations", "sites", "richness_map") and not self.community:
-                raise ValueError(f"`exports: {export}` reads the community; remove `community: false`")
+        for name in self.exports:
+            if EXPORTS[name].reads == "events" and not self.events:
+                raise ValueError(
+                    f"`exports: {name}` reads the log; add `events: all` or `events: speciations`"
+                )
+            if EXPORTS[name].reads in ("community", "statistics") and not self.community:
+                raise ValueError(f"`exports: {name}` reads the community; remove `community: false`")
         return self
 
     @model_validator(mode="after")

@@ -1,15 +1,15 @@
-"""From a study file, or Snakemake's `config`, to a checked plan of what to run."""
+"""From a study file, or Snakemake's `config`, to the checked study."""
 
+import functools
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
+from driftlab.study.base import expanded
 from driftlab.study.mistakes import validated
 from driftlab.study.model import Study
 from driftlab.study.sweep import Point, points
@@ -19,40 +19,36 @@ SECTIONS = ("experiments", "validation", "accuracy", "benchmarks")
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyFile:
     study: Study  # each of its experiments is as at the first point of its sweep
     points: dict[str, list[Point]]
-    file: str
-    inputs: Path  # the folder that input paths start from
-    text: str  # the study as YAML, with what the command line changed
+    file: str = "the study"
+    inputs: Path = Path()  # the folder that input paths start from
+    written: Mapping[str, Any] = field(default_factory=dict)  # with what the command line changed
 
 
-def load(path: PathLike) -> Plan:
-    return from_config(read_yaml(path), [path])
-
-
-def from_config(
-    config: Mapping[str, Any], files: Sequence[PathLike], default: PathLike | None = None
-) -> Plan:
-    """The plan for Snakemake's `config`, which it merged from `files` and `--config`."""
-    if default and not files and "experiments" not in config:
-        files, config = [default], {**read_yaml(default), **config}
-    written = [read_yaml(file) for file in files]  # Snakemake's own reader lets duplicate keys pass
+def load(*files: PathLike, changes: Mapping[str, Any] = {}) -> StudyFile:
+    """The study in these files, each of which amends those before it, and then the `changes`."""
+    raw = functools.reduce(_merged, [*map(read_yaml, files), changes], dict[str, Any]())
     file = os.path.relpath(files[0]) if files else "the configuration"
-    inputs = str(config.get("inputs", "."))
-    from_command_line = "inputs" in config and not any(raw.get("inputs") == inputs for raw in written)
     home = Path(file).parent
-    folder = Path("." if from_command_line else home, Path(inputs).expanduser())
     try:
-        return _plan(dict(config), home, folder, file)
+        folder = Path("." if "inputs" in changes else home, expanded(str(raw.get("inputs", "."))))
+        return _checked(raw, home, folder, file)
     except InputError as error:
         raise InputError("\n  ".join([f"{file} has a mistake:", *str(error).splitlines()])) from None
 
 
-def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
+def _merged(earlier: Any, later: Any) -> Any:
+    if not isinstance(earlier, Mapping) or not isinstance(later, Mapping):
+        return later
+    return {**earlier, **{key: _merged(earlier.get(key), value) for key, value in later.items()}}
+
+
+def _checked(raw: dict[str, Any], home: Path, folder: Path, file: str) -> StudyFile:
     # A section's heading with nothing under it asks for that section's defaults.
     raw = {key: {} if value is None and key in SECTIONS else value for key, value in raw.items()}
-    swept, text = {}, yaml.dump(raw, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    swept, written = {}, dict(raw)
     if isinstance(raw.get("experiments"), dict):
         if isinstance(stray := raw["experiments"].get("scenario"), dict) and "kind" in stray:
             raise InputError(
@@ -67,4 +63,4 @@ def _plan(raw: dict[str, Any], home: Path, folder: Path, file: str) -> Plan:
             if first.published:
                 places = [point.coordinates for point in swept[name]]
                 first.published.check_covered(f"experiments.{name}", places, first.speciation)
-    return Plan(validated(Study, raw, folder=home), swept, file, folder, text)
+    return StudyFile(validated(Study, raw, folder=home), swept, file, folder, written)

@@ -97,7 +97,7 @@ def _homes(model: type[Section], key: str) -> list[str]:
             (f"{path}{name}.{'NAME.' * (get_origin(field.annotation) is dict)}", inner)
             for path, section in level
             for name, field in section.model_fields.items()
-            for inner in _sections_in(field.annotation)
+            for inner in sections_in(field.annotation)
             if inner not in seen
         ]
     return []
@@ -134,15 +134,15 @@ def _sections_at(model: type[Section], location: tuple[Any, ...]) -> list[type[S
         if tagged := [s for s in sections if part in (_kinds(s) or ["file"] * ("file" in s.model_fields))]:
             sections = tagged
         elif fields := [s.model_fields[part] for s in sections if part in s.model_fields]:
-            sections = [section for field in fields for section in _sections_in(field.annotation)]
+            sections = [section for field in fields for section in sections_in(field.annotation)]
     return sections
 
 
-def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+def sections_in(annotation: Any) -> Iterator[type[Section]]:
     if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):
-        yield from _sections_in(argument)
+        yield from sections_in(argument)
 
 
 def _kinds(section: type[Section]) -> list[str]:

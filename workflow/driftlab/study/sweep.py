@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,18 +21,21 @@ Coordinate = float | int | str
 
 @dataclass(frozen=True)
 class Point:
-    """One combination of swept values: the unit of a job."""
+    """One combination of swept values."""
 
     experiment: Experiment
     coordinates: dict[str, Coordinate]
 
     @cached_property
     def subfolder(self) -> str:
-        """Named by the swept values alone, so that other values can come and go."""
-        if not self.coordinates:
-            return ""
-        values = json.dumps(self.coordinates, sort_keys=True)
-        return "/sweep/" + hashlib.sha256(values.encode()).hexdigest()[:12]
+        return subfolder(self.coordinates)
+
+
+def subfolder(coordinates: Mapping[str, Coordinate]) -> str:
+    """A point's folder is named by the swept values alone, so that other values can come and go."""
+    if not coordinates:
+        return ""
+    return "/sweep/" + hashlib.sha256(json.dumps(coordinates, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Point]:

@@ -8,6 +8,28 @@ from pydantic import Field
 from driftlab.runtime.errors import InputError
 from driftlab.study.base import Count, Number, OneOrMore, Positive, Section, Seed
 
+# The steps that each suite is cut into. Each thorough one compiles the engine for one kind of scenario.
+GROUPS = {
+    "quick": ["quick"],
+    "thorough": [
+        "sequential",  # it ends soon, and leaves the others that engine compiled
+        "non_spatial",
+        "matrix",
+        "tabulated_map",
+        "normal_map",
+        "normal_map_edges",
+        "clark_map",
+        "clark_map_edges",
+        "normal_plane",
+        "clark_plane",
+        "normal_noise",
+        "clark_noise",
+        "events",
+        "normal_cell_sizes",
+        "clark_cell_sizes",
+    ],
+}
+
 
 class Validation(Section):
     """Checks of the engines against exact theory and each other."""

@@ -116,7 +116,7 @@ def _in_both_engines(*cases: Case) -> list[Case]:
     return found
 
 
-# The keys are the jobs of groups.py.
+# The keys are the groups of `driftlab.study.validation`.
 CASES = {
     "quick": [
         replace(case, checks=[*case.checks, checks.back_ends])

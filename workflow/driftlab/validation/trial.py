@@ -23,7 +23,7 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftlab import api
+from driftlab.plan import in_memory
 from driftlab.simulation.community import Community
 from driftlab.validation.comparisons import Comparison
 
@@ -100,11 +100,11 @@ class Trial:
 
     def simulate(self, **changes: Any) -> xr.Dataset:
         with self.engine_path():
-            return api.simulate(**self._keys() | changes).isel(speciation=0)
+            return in_memory.simulate(**self._keys() | changes).isel(speciation=0)
 
     def communities(self) -> list[Community]:
         with self.engine_path():
-            return [community for _, _, community in api.simulate_communities(**self._keys())]
+            return [community for _, _, community in in_memory.simulate_communities(**self._keys())]
 
     def engine_path(self) -> contextlib.AbstractContextManager[None]:
         return scenarios.by_rejection() if self.case.by_rejection else contextlib.nullcontext()

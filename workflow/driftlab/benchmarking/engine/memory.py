@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 
 from driftkernels.backend import Backend
-from driftlab import api
+from driftlab.plan import in_memory
 from driftlab.runtime.errors import InputError
 
 INTERVAL = 0.002  # seconds between looks
@@ -36,7 +36,7 @@ def _watch(experiment: dict[str, Any], backend: str) -> dict[str, float]:
         gauges["peak_device_bytes"] = lambda: free - context.get_memory_info().free
     peaks = {name: gauge() for name, gauge in gauges.items()}
     with ThreadPoolExecutor(1) as pool:
-        simulation = pool.submit(api.simulate, backend=backend, **experiment)
+        simulation = pool.submit(in_memory.simulate, backend=backend, **experiment)
         while wait([simulation], INTERVAL).not_done:
             peaks = {name: max(peaks[name], gauge()) for name, gauge in gauges.items()}
         simulation.result()

@@ -12,12 +12,12 @@ import xarray as xr
 from driftkernels import threads
 from driftkernels.backend import Backend
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
-from driftlab import api
 from driftlab.benchmarking import harness
 from driftlab.benchmarking.engine.cases import Case, Richness
 from driftlab.benchmarking.engine.ceiling import events_ceiling
 from driftlab.benchmarking.harness import Bench, WrongResult, describe
 from driftlab.benchmarking.results import OURS
+from driftlab.plan import in_memory
 from driftlab.scenario import estimates
 from driftlab.scenario.preparation import prepare
 from driftlab.scenario.scenario_file import Setup
@@ -73,7 +73,7 @@ def simulation(setup: Setup, backend: Backend) -> Once:
 def whole_call(case: Case, individuals: int, backend: str, **more: Any) -> Once:
     def once(seed: int) -> Outcome:
         began = perf_counter()
-        found = api.simulate(**case.experiment(seed), backend=backend, **more)
+        found = in_memory.simulate(**case.experiment(seed), backend=backend, **more)
         return outcome(perf_counter() - began, found, individuals)
 
     return once

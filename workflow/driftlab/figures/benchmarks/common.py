@@ -3,35 +3,31 @@
 import importlib
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from driftlab.benchmarking import results, stored
-from driftlab.figures import style
-from driftlab.runtime.files import PathLike
+from driftlab.benchmarking.results import read
+from driftlab.figures import series, style
+from driftlab.study.benchmarks.section import SUITES
 
 MOST_BARS = 200
 
 
-def plot(summary: PathLike, suites: Sequence[str], settings: Mapping[str, Any], outputs: Any) -> None:
-    """Each suite's `draw(rows)` returns its figures by stem, and `outputs` has the paths for each stem."""
-    style.use(settings)
-    rows = results.read(summary)
-    for suite in suites:
-        module = importlib.import_module(f"driftlab.figures.benchmarks.{suite}")
-        for stem, figure in module.draw(rows[rows.suite == suite]).items():
-            style.save(figure, outputs[stem])
+def figure(name: str, results: series.Results, interval: float) -> Figure:
+    """Each suite's module has `draw(rows, name)`."""
+    rows = read(results("summary"))
+    for suite, section in SUITES.items():
+        if name in section.FIGURES:
+            return importlib.import_module(f"driftlab.figures.benchmarks.{suite}").draw(
+                rows[rows.suite == suite], name
+            )
+    return _own(rows[~rows.suite.isin(list(SUITES)) & (rows.status != "not run")])
 
 
-def plot_own(summary: PathLike, settings: Mapping[str, Any], paths: Iterable[PathLike]) -> None:
-    style.use(settings)
-    rows = results.read(summary)
-    rows = rows[~rows.suite.isin(stored.BUILT_IN) & (rows.status != "not run")]
+def _own(rows: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, height=1.2 + 0.3 * min(len(rows), MOST_BARS), width=9)
     if len(rows) > MOST_BARS:
         axes.set_title(f"The first {MOST_BARS} of {len(rows)} rows")
@@ -44,7 +40,7 @@ def plot_own(summary: PathLike, settings: Mapping[str, Any], paths: Iterable[Pat
     if (rows.seconds > 0).any():
         axes.set_xlim(rows.seconds[rows.seconds > 0].min() / 4, rows.seconds.max() * 4)
     axes.grid(axis="y", linewidth=0.4)
-    style.save(figure, paths)
+    return figure
 
 
 def places(rows: pd.DataFrame) -> pd.Series:

@@ -56,15 +56,15 @@ SERIES = [
 SLOPES = {"individuals": 1, "replicates": 1, "cores": -1}  # of time in proportion
 
 
-def draw(rows: pd.DataFrame) -> dict[str, Figure]:
+def draw(rows: pd.DataFrame, name: str) -> Figure:
     rows = rows.reindex(columns=rows.columns.union(KEYS, sort=False))
     rows = rows[rows.status != "not run"].assign(place=places)
     cases = rows[rows.kernel.isin(TABLES)]
     return {
-        "engine_rivals": _rivals(cases),
-        "engine_throughput": _throughput(cases),
-        "engine_scaling": _scaling(rows),
-    }
+        "engine_rivals": lambda: _rivals(cases),
+        "engine_throughput": lambda: _throughput(cases),
+        "engine_scaling": lambda: _scaling(rows),
+    }[name]()
 
 
 def _case_names(rows: pd.DataFrame) -> list[str]:

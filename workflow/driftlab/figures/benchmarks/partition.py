@@ -19,15 +19,15 @@ from driftlab.study.benchmarks.partition import VARIANTS
 COLOURS = dict(zip(VARIANTS, style.PALETTE, strict=False))
 
 
-def draw(rows: pd.DataFrame) -> dict[str, Figure]:
+def draw(rows: pd.DataFrame, name: str) -> Figure:
     rows = rows[(rows.status == "timed") & (rows.kernel != "copy")]
     rows = rows.reindex(columns=rows.columns.union(["type", "items"], sort=False)).assign(place=places(rows))
     largest = rows[rows["items"] == rows.groupby(["place", "type"])["items"].transform("max")]
     return {
-        "partition_throughput": _throughput(rows[rows.implementation == OURS]),
-        "partition_ceiling": _ceiling(largest[largest.implementation == OURS]),
-        "partition_rivals": _rivals(largest[largest.implementation != OURS]),
-    }
+        "partition_throughput": lambda: _throughput(rows[rows.implementation == OURS]),
+        "partition_ceiling": lambda: _ceiling(largest[largest.implementation == OURS]),
+        "partition_rivals": lambda: _rivals(largest[largest.implementation != OURS]),
+    }[name]()
 
 
 def _by(

@@ -12,10 +12,12 @@ COLOURS = dict(zip((OURS, "kdtree", "cdist", "torch"), style.PALETTE, strict=Fal
 LINES = ("-", "--", ":", "-.")
 
 
-def draw(rows: pd.DataFrame) -> dict[str, Figure]:
+def draw(rows: pd.DataFrame, name: str) -> Figure:
     rows = rows[rows.status == "timed"]
     rows = rows.reindex(columns=rows.columns.union([*KEYS, "items"], sort=False)).assign(place=places(rows))
-    ours, trees = (rows[rows.implementation == name] for name in (OURS, "kdtree"))
+    if name == "search_times":
+        return _curves(rows, "Time of a call (s)")
+    ours, trees = (rows[rows.implementation == each] for each in (OURS, "kdtree"))
     same = ["machine", *KEYS, "items"]
     ratios = ours.merge(trees[[*same, "seconds"]], on=same, suffixes=("", "_tree"))
     crossover = _curves(
@@ -24,7 +26,7 @@ def draw(rows: pd.DataFrame) -> dict[str, Figure]:
     for axes in crossover.axes:
         if axes.lines:
             axes.axhline(1, color="black", linewidth=1)
-    return {"search_times": _curves(rows, "Time of a call (s)"), "search_crossover": crossover}
+    return crossover
 
 
 def _curves(rows: pd.DataFrame, label: str) -> Figure:

@@ -1,27 +1,21 @@
 """Heat maps of the candidates that the tuner timed."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from driftlab.benchmarking import results
-from driftlab.figures import style
+from driftlab.benchmarking.results import COLUMNS, read
+from driftlab.figures import series, style
 from driftlab.figures.benchmarks.common import panels, places, title
-from driftlab.runtime.files import PathLike
 
 SLOWEST_SHOWN = 1.5
 
 
-def plot(summary: PathLike, settings: Mapping[str, Any], outputs: Mapping[str, Iterable[PathLike]]) -> None:
-    style.use(settings)
-    rows = results.read(summary, "tuning")
-    for suite, paths in outputs.items():
-        style.save(draw(rows[rows.suite == suite]), paths)
+def figure(name: str, results: series.Results, interval: float, suite: str | None = None) -> Figure:
+    rows = read(results("summary"), "tuning")
+    return draw(rows[rows.suite == suite] if suite else rows)
 
 
 def draw(rows: pd.DataFrame) -> Figure:
@@ -37,7 +31,7 @@ def draw(rows: pd.DataFrame) -> Figure:
 
 
 def _heat_map(axes: Axes, rows: pd.DataFrame) -> AxesImage:
-    candidate = rows.drop(columns=[*results.COLUMNS, "trial", "samples", "place"]).select_dtypes("number")
+    candidate = rows.drop(columns=[*COLUMNS, "trial", "samples", "place"]).select_dtypes("number")
     across, *down = sorted(candidate.dropna(axis="columns"))
     times = rows.assign(none=0).pivot_table("seconds", down or ["none"], across, "sum")
     ratios = times.to_numpy() / times.min(axis=None)

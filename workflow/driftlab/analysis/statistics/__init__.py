@@ -1,0 +1,1 @@
+"""A file for each key of `analyses`, with the `Statistic` of that name."""

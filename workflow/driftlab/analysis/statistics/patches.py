@@ -1,0 +1,87 @@
+"""The species in each patch of habitat."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import ndimage, sparse
+
+from driftkernels.coalescence import noise
+from driftkernels.coalescence.landscape import KernelMap, MatrixMap, Noise
+from driftlab.analysis.site import Site, Tally
+from driftlab.analysis.statistic import Statistic, Variable, axis, check_size, described, numbered
+from driftlab.maps.layers import read_labels
+from driftlab.runtime.errors import InputError
+from driftlab.study import analyses
+
+
+class Patches(Statistic):
+    VARIABLES = {
+        "richness": Variable(("patch",), "species in the patch"),
+        "endemics": Variable(("patch",), "species that were sampled nowhere else"),
+        "alpha": Variable((), "mean species in a patch"),
+        "beta": Variable((), "Whittaker's beta diversity, gamma / alpha"),
+        "gamma": Variable((), "species in all patches together"),
+    }
+
+    def __init__(self, site: Site, settings: analyses.Patches) -> None:
+        super().__init__(site, settings)
+        labels = (
+            _given_labels(site, settings.labels) if settings.labels else _connected(site, settings.diagonal)
+        )
+        if not labels.any():
+            raise InputError("analyses.patches: no sampled cell has a label other than 0; check that map")
+        self.site = site
+        self.labels, self.patch = numbered(labels, labels != 0)
+
+    def measure(self, tally: Tally) -> dict[str, Any]:
+        species, patch = tally.presences(self.patch)
+        inside, endemic = patch >= 0, np.bincount(species)[species] == 1
+        richness = np.bincount(patch[inside], minlength=len(self.labels))
+        endemics = np.bincount(patch[inside & endemic], minlength=len(self.labels))
+        alpha, gamma = richness.mean(), np.count_nonzero(np.bincount(species[inside]))
+        return {
+            "richness": richness,
+            "endemics": endemics,
+            "alpha": alpha,
+            "beta": gamma / alpha,
+            "gamma": gamma,
+        }
+
+    def fixed(self, sizes: dict[Any, int]) -> xr.Dataset:
+        inside = self.patch >= 0
+        individuals = np.bincount(self.patch[inside], self.site.individuals[inside]).astype(np.int64)
+        return axis("patch", self.labels, "label of the patch").assign(
+            cells=("patch", np.bincount(self.patch[inside]), described("sampled cells in the patch")),
+            individuals=("patch", individuals, described("sampled individuals in the patch")),
+        )
+
+
+def _given_labels(site: Site, source: Any) -> np.ndarray:
+    labels = read_labels(source, site.grid)
+    covered = (site.x >= 0) & (site.x < labels.shape[1]) & (site.y >= 0) & (site.y < labels.shape[0])
+    return np.where(covered, labels[site.y * covered, site.x * covered], 0)
+
+
+def _connected(site: Site, diagonal: bool) -> np.ndarray:
+    """Patches of habitat, numbered from 1 by their first cell, row by row."""
+    landscape, touching = site.landscape, ndimage.generate_binary_structure(2, 1 + diagonal)
+    if isinstance(landscape, Noise):
+        check_size("patches", (site.height, site.width))
+        habitat = noise.cut_out(landscape.field, site.left, site.top, site.width, site.height)
+        return ndimage.label(habitat, touching)[0][site.y - site.top, site.x - site.left]
+    if not isinstance(landscape, KernelMap | MatrixMap):
+        return np.ones(len(site), np.int64)
+    labels = ndimage.label(landscape.demes > 0, touching)[0]
+    wraps = isinstance(landscape, KernelMap) and landscape.edges == "wrap"
+    return (_joined_across_edges(labels, diagonal) if wraps else labels)[site.y, site.x]
+
+
+def _joined_across_edges(labels: np.ndarray, diagonal: bool) -> np.ndarray:
+    shifts = (-1, 0, 1) if diagonal else (0,)
+    seams = np.hstack(
+        [(side[0], np.roll(side[-1], shift)) for side in (labels, labels.T) for shift in shifts]
+    )
+    seams = seams[:, seams.all(axis=0)]
+    links = sparse.coo_array((np.ones(seams.shape[1]), tuple(seams)), shape=(labels.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1][labels]

@@ -1,0 +1,82 @@
+"""Running a plan in this process, with its results in memory."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import xarray as xr
+
+from driftkernels.backend import resolve
+from driftlab.plan.step import Result, Scratch, Step
+from driftlab.plan.steps import Plan
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import InMemory
+from driftlab.simulation.community import Community, communities
+from driftlab.study.load import StudyFile
+from driftlab.study.model import Study
+from driftlab.study.sweep import Point, points
+
+NAME = "experiment"
+FOLDER = f"experiments/{NAME}"
+
+
+def plan_of(found: list[Point], results: str = "results") -> Plan:
+    """The plan of a study that has just the experiment with these points."""
+    return Plan(
+        StudyFile(
+            Study(results=results).model_copy(update={"experiments": {NAME: found[0].experiment}}),
+            {NAME: found},
+        )
+    )
+
+
+def options(backend: str, memory_gb: float | None) -> dict[str, Any]:
+    if backend != "auto":
+        resolve(backend)
+    return {"backend": backend, "memory_gb": memory_gb}
+
+
+def performed(steps: list[Step], options: Mapping[str, Any]) -> Iterator[InMemory]:
+    """Run the steps in turn, and give each result once no later step needs it."""
+    readers = Counter(result for step in steps for result in step.inputs)
+    held: dict[str, InMemory] = {}
+
+    def place(result: Result) -> InMemory | None:
+        return None if isinstance(result, Scratch) else held.setdefault(result, InMemory(result))
+
+    for step in steps:
+        step.perform(place, options)
+        readers.subtract(step.inputs)
+        for result in dict.fromkeys([*step.inputs, *step.outputs]):
+            if not readers[result]:
+                yield held.pop(result)
+
+
+def _result(stem: str, found: list[Point], backend: str, memory_gb: float | None) -> xr.Dataset:
+    alone = [
+        Point(point.experiment.alone(community=stem == "community"), point.coordinates) for point in found
+    ]
+    plan, wanted = plan_of(alone), f"{FOLDER}/{stem}.nc"
+    results = performed(plan.leading_to([plan.maker[wanted]]), options(backend, memory_gb))
+    return next(artefacts.read(result) for result in results if result.name == wanted)
+
+
+def summary(found: list[Point], backend: str, memory_gb: float | None) -> xr.Dataset:
+    """It needs no communities, so none are kept."""
+    dataset = _result("summary", found, backend, memory_gb)
+    settings = artefacts.settings_of(dataset) | {"community": found[0].experiment.community}
+    return dataset.assign_attrs(settings=json.dumps(settings, sort_keys=True, ensure_ascii=False))
+
+
+def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experiment: Any) -> xr.Dataset:
+    return summary(points(experiment), backend, memory_gb)
+
+
+def simulate_communities(
+    *, backend: str = "auto", memory_gb: float | None = None, **experiment: Any
+) -> list[tuple[int, float, Community]]:
+    """The replicate, speciation probability and community of each run of an experiment with no sweep."""
+    if experiment.get("sweep"):
+        raise ValueError("simulate_communities takes no `sweep`; call it once for each value")
+    return list(communities(_result("community", points(experiment), backend, memory_gb)))

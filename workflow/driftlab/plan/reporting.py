@@ -1,0 +1,53 @@
+"""The steps that close a run: the report, and the failure of a run whose verdicts fail."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from driftlab.plan.step import Reads, Step, Via, Writes
+from driftlab.plan.steps import Plan
+
+PAGE = "report.html"
+JUDGED = ("validation", "accuracy")
+
+
+def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) -> Step:
+    """It shows whatever is stored, and says which results are `outdated`."""
+    study = plan.loaded.study
+    shown = [
+        step
+        for step in plan.steps.values()
+        if step.rule == "summarise_results" and "/analyses/" not in step.outputs[0]
+    ]
+    tables = [result for step in shown for result in step.outputs if result.endswith(".nc")]
+    pictures = [step.outputs[0] for step in plan.of_rule("draw_figures")]
+    contents = {
+        "title": study.title,
+        "question": study.question,
+        "experiments": list(study.experiments),
+        "tables": [str(each) for each in tables],
+        "figures": [each.removeprefix("figures/").removesuffix(".png") for each in pictures],
+        "own": dict(own),
+        "outdated": [str(each) for each in [*tables, *pictures] if outdated(each)],
+        "study": plan.loaded.written,
+    }
+    # These keys decide how a study is run, and its results do not depend on them.
+    how = ("backend", "memory_gb", "cluster")
+    settings = contents | {
+        "study": repr({key: value for key, value in plan.loaded.written.items() if key not in how})
+    }
+    own_files = [os.path.relpath(path, plan.results) for path in own]
+    return Step(
+        "write_report",
+        "write_report",
+        "report.page:write",
+        {"path": Writes(PAGE)},
+        settings,
+        watches=[*tables, *pictures, *own_files],
+        given={"results": plan.results, **contents},
+    )
+
+
+def verdicts(stages: Sequence[str]) -> Iterator[Step]:
+    for stage in (stage for stage in JUDGED if stage in stages):
+        arguments = {"stage": stage, "verdicts": Reads(f"{stage}/summary.csv"), "page": Via(PAGE)}
+        yield Step(f"require_pass/{stage}", "write_report", "report.failures:require_pass", arguments)

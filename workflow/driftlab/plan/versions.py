@@ -1,0 +1,15 @@
+"""The version of each kind of step. Raise one when a release changes that step's result, and only then:
+the step is run again for every user, and so is what follows from it."""
+
+from driftkernels import STREAM_VERSION
+
+FIRST = 1  # of every kind that is not listed
+
+# By the first part of a step's name.
+VERSIONS = {
+    "generate_scenario": 1,
+    "simulate": STREAM_VERSION,
+    "check_engine": 1,
+    "draw": 1,
+    "write_report": 1,
+}

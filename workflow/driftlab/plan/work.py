@@ -1,0 +1,100 @@
+"""What a simulation costs, and what its job asks for, from the estimates in its scenario file."""
+
+import functools
+import math
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from driftlab.runtime.files import PathLike
+from driftlab.runtime.machine import WORTH_A_GPU
+from driftlab.runtime.machine import cores as usable_cores
+from driftlab.runtime.terminal import duration, say
+
+WORTH_A_THREAD = 2.0  # seconds of work: about what it takes to start a job
+PYTHON_BYTES = 3e8
+BASE_MB, BASE_MINUTES = 2000, 10  # for Python, its libraries and compiling
+MEMORY_MARGIN, TIME_MARGIN = 2, 4  # the estimates hold to within a small factor
+
+
+@dataclass(frozen=True)
+class Work:
+    lineages: float = 0
+    bytes: float = 0
+    core_seconds: float = 0
+    serial_seconds: float = 0
+
+    @staticmethod
+    def stated(attributes: Mapping[str, Any], runs: int) -> "Work":
+        """From the attributes of a scenario file."""
+        estimates = (
+            float(attributes[f"estimated_{key}"]) for key in ("bytes", "core_seconds", "serial_seconds")
+        )
+        return Work(float(attributes["individuals"]) * runs, *estimates)
+
+    @staticmethod
+    def of_all(works: Sequence["Work"]) -> "Work":
+        """One after another."""
+        return Work(
+            max(work.lineages for work in works),
+            max(work.bytes for work in works),
+            sum(work.core_seconds for work in works),
+            sum(work.serial_seconds for work in works),
+        )
+
+    def seconds(self, threads: int) -> float:
+        """On the CPU: a GPU is no slower, and leaves the last lineages to the CPU."""
+        return self.core_seconds / threads + self.serial_seconds
+
+    def in_words(self) -> str:
+        cores = usable_cores()
+        seconds = self.seconds(cores)
+        time = "under a second" if seconds < 1 else f"about {duration(seconds)}"
+        memory = (PYTHON_BYTES + self.bytes) / 1e9
+        return f"{time} on {cores} CPU core{'s' * (cores > 1)}, in {memory:,.1f} GB of memory"
+
+    def shard(self, shards: int) -> "Work":
+        """A shard stops before the last lineages, but may meet as many species as the whole sample has."""
+        return Work(self.lineages / shards, self.bytes, self.core_seconds / shards)
+
+    def threads(self, cores: int) -> int:
+        """As many as it can keep busy, so that small jobs run side by side."""
+        each = max(WORTH_A_THREAD, self.serial_seconds / 10)  # less would hardly shorten the job
+        return max(1, min(cores, math.ceil(self.core_seconds / each)))
+
+    def suits_a_gpu(self, cores: int) -> bool:
+        return self.lineages > WORTH_A_GPU * cores
+
+    def memory_mb(self, attempt: int) -> int:
+        return math.ceil((BASE_MB + MEMORY_MARGIN * self.bytes / 1e6) * attempt)
+
+    def minutes(self, threads: int, attempt: int) -> int:
+        return math.ceil((BASE_MINUTES + TIME_MARGIN * self.seconds(threads) / 60) * 2 ** (attempt - 1))
+
+
+def work_in(scenario: PathLike) -> Work:
+    """No work while the file is not there: Snakemake asks again when the job is ready to run."""
+    return _stored_work(str(scenario), os.path.getmtime(scenario)) if os.path.exists(scenario) else Work()
+
+
+@functools.cache
+def _stored_work(scenario: str, modified: float) -> Work:
+    import netCDF4  # xarray would add a second to every start of Snakemake
+
+    try:
+        with netCDF4.Dataset(scenario) as file:
+            runs = file.dimensions["replicate"].size * file.dimensions["speciation"].size
+            return Work.stated({name: file.getncattr(name) for name in file.ncattrs()}, runs)
+    except OSError:
+        return Work()  # the job says what is wrong with the file
+
+
+def announce(scenarios: Mapping[str, PathLike]) -> None:
+    """Say what the simulations of these scenarios, by their results' names, will cost."""
+    experiments = defaultdict(list)
+    for result, path in scenarios.items():
+        experiments[result.split("/")[1]].append(work_in(path))
+    for name, works in experiments.items():
+        say(f"estimate for {name}: {Work.of_all(works).in_words()}")

@@ -1,0 +1,54 @@
+"""The workflow's figures, as in `driftlab.plot.diversity(tree)`.
+
+Each takes the tree of an experiment, or for validation, accuracy and benchmarks that of a results folder.
+Further arguments are the keys of a study's `figures` section.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from driftlab.figures import catalogue, style
+from driftlab.figures.captions import caption
+from driftlab.runtime.errors import InputError
+from driftlab.study.mistakes import nearest, validated
+from driftlab.study.model import Figures
+
+
+def __dir__() -> list[str]:
+    return sorted(catalogue.FIGURES)
+
+
+def __getattr__(name: str) -> Callable[..., Figure]:
+    if name not in catalogue.FIGURES:
+        raise AttributeError(f"driftlab has no figure {name!r}; {nearest(name, __dir__())}")
+
+    def plot(tree: xr.DataTree, **settings: Any) -> Figure:
+        chosen, top = validated(Figures, settings).model_dump(), _top(tree, catalogue.FIGURES[name].folder)
+
+        def results(node: str) -> xr.Dataset:
+            if f"{top.path.rstrip('/')}/{node}" not in top.groups:
+                raise InputError(
+                    f"the figure `{name}` needs `{node}`, and the tree has: {', '.join(top.children)}"
+                )
+            return top[node].to_dataset(inherit=True)
+
+        with style.temporarily(chosen):
+            return style.finished(catalogue.draw(name, results, chosen))
+
+    plot.__name__, plot.__doc__ = name, caption(name)
+    return plot
+
+
+def _top(tree: xr.DataTree, folder: str) -> Any:
+    """The node of that stage, or of the one experiment, where the tree is that of a whole folder."""
+    if folder not in tree.children:
+        return tree
+    stage = tree.children[folder]
+    if folder != "experiments":
+        return stage
+    if len(stage.children) > 1:
+        raise InputError(f"choose one experiment, as in tree['experiments/{next(iter(stage.children))}']")
+    return next(iter(stage.children.values()))

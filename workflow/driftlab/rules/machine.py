@@ -1,0 +1,116 @@
+"""What jobs ask of this machine, or of Slurm. None of it changes a result."""
+
+from collections.abc import Callable
+from typing import Any
+
+from snakemake.settings.types import ResourceSettings
+
+from driftlab.plan.step import Step
+from driftlab.plan.work import Work, work_in
+from driftlab.rules.order import Order
+from driftlab.runtime import locks, machine
+from driftlab.runtime.errors import InputError
+from driftlab.study.accuracy import Accuracy
+from driftlab.study.load import StudyFile
+
+
+class Machine:
+    def __init__(self, loaded: StudyFile, cores: int, settings: ResourceSettings) -> None:
+        study, cluster = loaded.study, loaded.study.cluster
+        self.study, self.cores = study, cores
+        # The Snakefile is read before the executor is known. Only the Slurm profile counts GPUs by the node.
+        self.is_cluster = settings.overwrite_resource_scopes.get("gpu") == "local"
+        self.node: dict[str, Any] = {}
+        self.defaults: dict[str, Any] = {}  # for the rules that state no request of their own
+        if not self.is_cluster:
+            at_once = settings.resources.get("gpu")
+            self.gpus = 0 if study.backend == "cpu" else locks.share_gpus(at_once and at_once.value)
+            self.name, self.whole = machine.label(study.backend), dict.fromkeys(["gpu"] * bool(self.gpus), 1)
+            return
+        self.gpus = (
+            int(study.backend == "cuda") if cluster.gpus is None else cluster.gpus * (study.backend != "cpu")
+        )
+        if study.backend == "cuda" and not self.gpus:
+            raise InputError(f"{loaded.file} has `backend: cuda` and `cluster.gpus: 0`; change one of them")
+        self.defaults = _stated(
+            slurm_account=cluster.account,
+            slurm_partition=cluster.partition,
+            runtime=min(60, cluster.max_minutes),
+        )
+        partition = self.gpus and cluster.gpu_partition or cluster.partition
+        self.node = _stated(
+            slurm_partition=partition, gpu=self.gpus, gpu_model=self.gpus and cluster.gpu_model
+        )
+        # The login node cannot see the device that a job will get.
+        self.name = machine.slug(["slurm", partition or "", self.node.get("gpu_model", "gpu" * self.gpus)])
+        self.whole = self.node | {
+            "cpus_per_task": cluster.threads,
+            "mem_mb": 16_000,
+            "runtime": min(120, cluster.max_minutes),
+        }
+
+    @property
+    def lanes(self) -> int:
+        """The most jobs that quick steps of one kind are dealt into."""
+        return 100 if self.is_cluster else self.cores
+
+    def is_apart(self, step: Step) -> bool:
+        """Whether a step could go to a further node or GPU."""
+        if self.is_cluster:
+            return step.rule in ("simulate", "trace_lineages")
+        return step.rule == "simulate" and self.gpus > 1
+
+    @property
+    def accuracy_threads(self) -> int:
+        """The quick set is mostly compiling, so other jobs may run beside it."""
+        return 1 if (self.study.accuracy or Accuracy()) == Accuracy() and not self.gpus else self.cores
+
+    def share(self, order: Order) -> int:
+        return self.study.cluster.threads if self.is_cluster else max(1, self.cores // order.beside)
+
+    def takes_a_gpu(self, order: Order) -> int:
+        on_device = any(step.arguments["engine"] != "sequential" for step in _simulations(order))
+        suited = on_device and _work(order).suits_a_gpu(self.cores)
+        return int(self.study.backend == "cuda" or bool(self.gpus) and (suited or self.is_cluster))
+
+    def threads(self, order: Order) -> int:
+        if self.is_cluster:
+            return _work(order).threads(self.study.cluster.threads)
+        # Jobs on the GPUs leave each other their share of the cores, and none stay idle where jobs are few.
+        most = self.cores // max(1, self.gpus * self.takes_a_gpu(order))
+        return max(_work(order).threads(most), self.share(order))
+
+    def for_simulations(self, order: Callable[[Any], Order]) -> dict[str, Any]:
+        """Their resources. With `input` among its arguments, Snakemake asks again when the job is ready."""
+        gpu = {"gpu": lambda wildcards, input: self.takes_a_gpu(order(wildcards))}
+        if not self.is_cluster:
+            return gpu
+        return (
+            gpu
+            | self.node
+            | {
+                # `threads` is capped at the login node's cores.
+                "cpus_per_task": lambda wildcards, input: self.threads(order(wildcards)),
+                "mem_mb": lambda wildcards, input, attempt: _work(order(wildcards)).memory_mb(attempt),
+                "runtime": lambda wildcards, input, attempt: min(
+                    _work(order(wildcards)).minutes(self.threads(order(wildcards)), attempt),
+                    self.study.cluster.max_minutes,
+                ),
+            }
+        )
+
+
+def _stated(**resources: Any) -> dict[str, Any]:
+    return {key: value for key, value in resources.items() if value}
+
+
+def _simulations(order: Order) -> list[Step]:
+    return [step for step in order.steps if step.rule == "simulate"]
+
+
+def _work(order: Order) -> Work:
+    works = []
+    for step in _simulations(order):
+        work, shard = work_in(f"{order.results}/{step.arguments['scenario']}"), step.arguments["shard"]
+        works.append(work.shard(shard[1]) if shard else work)
+    return Work.of_all(works)

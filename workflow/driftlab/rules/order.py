@@ -1,0 +1,39 @@
+"""What a job is to do. It is written down, so that no edit of the study reaches a run that is under way."""
+
+import functools
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from driftlab.plan import jobs
+from driftlab.plan.ledger import Ledger
+from driftlab.plan.step import Step
+from driftlab.runtime.files import atomic
+from driftlab.runtime.jobs import job
+
+
+@dataclass(frozen=True)
+class Order:
+    steps: list[Step]
+    forced: set[str]
+    results: str
+    makers: dict[str, str]  # the name of the step that writes each result that these steps read
+    backend: str
+    memory_gb: float | None
+    beside: int = 1  # jobs that may run at the same time, itself included
+
+    def write(self, path: str) -> None:
+        with atomic(path) as temporary:
+            temporary.write_bytes(pickle.dumps(self))
+
+    @staticmethod
+    @functools.cache
+    def read(path: str) -> "Order":
+        return pickle.loads(Path(path).read_bytes())
+
+    def run(self, snakemake: Any) -> None:
+        backend = self.backend if snakemake.resources.get("gpu") else "cpu"  # any GPU here is another job's
+        with job(snakemake):
+            options = {"backend": backend, "memory_gb": self.memory_gb}
+            jobs.run(self.steps, Ledger(self.results, self.makers), self.forced, options)

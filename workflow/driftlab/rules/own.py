@@ -1,0 +1,35 @@
+"""The outputs of a user's own rules."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import get_flag_value, is_flagged
+
+from driftlab.report import PICTURES
+
+
+@dataclass
+class Own:
+    captions: dict[str, str] = field(default_factory=dict)  # of each file that joins `all`
+    pictures: dict[str, list[str]] = field(default_factory=dict)  # the inputs of each, for `figures`
+    suites: dict[str, str] = field(default_factory=dict)  # the file of each suite that they time
+
+    def add(self, rules: Iterable[Any]) -> None:
+        for rule in (rule for rule in rules if not rule.has_wildcards()):
+            if not rule.output:  # a target, which names what rules with wildcards should make
+                self.captions |= {
+                    str(path): rule.docstring or "" for path in rule.input if not callable(path)
+                }
+            for output in rule.output:
+                if not any(is_flagged(output, flag) for flag in ("temp", "pipe", "service")):
+                    self.captions[str(output)] = _caption(rule, output)
+                    if Path(output).suffix in PICTURES and not any(map(callable, rule.input)):
+                        self.pictures[str(output)] = list(map(str, rule.input))
+
+
+def _caption(rule: Any, output: Any) -> str:
+    """The caption that `report()` names, or else the rule's docstring."""
+    marked = get_flag_value(output, "report")
+    return Path(str(marked.caption)).read_text("utf-8") if marked and marked.caption else rule.docstring or ""

@@ -1,0 +1,68 @@
+"""Joining the points of a sweep: summary.nc, and what other results share with it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import InMemory, PathLike
+from driftlab.study.sweep import Coordinate, subfolder
+
+Places = Sequence[Mapping[str, Coordinate]]  # each point's swept values; the last key varies fastest
+
+
+def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, Any] = {}) -> xr.Dataset:
+    """The points' datasets as one, with a dimension for each swept key after `speciation`.
+
+    Where a point has fewer values than another, a variable has its `fill`, or NaN.
+    """
+    axes = {key: np.array(list(dict.fromkeys(place[key] for place in places))) for key in places[0]}
+    if not axes:
+        return points[0]
+    if any(not point["speciation"].equals(points[0]["speciation"]) for point in points):
+        raise InputError("the points of the sweep differ in their speciation values")
+    points = xr.align(*points, join="outer", fill_value=dict(fill), copy=False)
+
+    def stacked(name: Any) -> xr.Variable:
+        first, values = (
+            points[0].variables[name],
+            np.stack([point.variables[name].values for point in points]),
+        )
+        values = values.reshape(*map(len, axes.values()), *first.shape)
+        joined = xr.Variable((*axes, *first.dims), values, first.attrs)
+        return joined.transpose("replicate", "speciation", *axes, ..., missing_dims="ignore")
+
+    return xr.Dataset({name: stacked(name) for name in points[0]}, {**points[0].coords, **axes})
+
+
+def with_folders(points: Sequence[xr.Dataset], places: Places) -> xr.Dataset:
+    """As `over_sweep`, with the folder of each point's own files."""
+    dataset = over_sweep(points, places).drop_attrs(deep=False)
+    if not places[0]:
+        return dataset
+    folders = np.reshape(
+        [subfolder(place).lstrip("/") for place in places], [dataset.sizes[k] for k in places[0]]
+    )
+    meaning = {"long_name": "folder of the point's files, within the experiment's"}
+    return dataset.assign_coords(folder=(list(places[0]), folders, meaning))
+
+
+def tidy(dataset: xr.Dataset) -> pd.DataFrame:
+    widest = max(dataset.data_vars.values(), key=lambda variable: variable.ndim)
+    return dataset.to_dataframe(list(widest.dims)).reset_index()
+
+
+def summarise(points: Sequence[PathLike], places: Places, netcdf: PathLike, csv: PathLike) -> None:
+    datasets = [artefacts.read(path, "diversity") for path in points]
+    dataset = with_folders(datasets, places)
+    sweep = {key: dataset[key].values.tolist() for key in places[0]}
+    settings = artefacts.settings_of(datasets[0]) | {"sweep": sweep}
+    attributes = artefacts.derived("summary", points, settings=settings)
+    artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(sweep))})
+    if not isinstance(csv, InMemory):
+        artefacts.write_csv(tidy(dataset), csv)

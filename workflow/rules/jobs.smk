@@ -1,0 +1,103 @@
+# A rule for each kind of job. A job runs the steps in its order, and its output only marks that it has ended:
+# results are no outputs, as Snakemake would delete those before a job starts and if it fails.
+
+
+def ended(rule):
+    return temp(touch(RUN.ended(rule)))
+
+
+rule generate_scenario:
+    """Read the maps and other inputs, choose the sample and check the limits."""
+    input:
+        unpack(RUN.before_job),
+    output:
+        ended("generate_scenario"),
+    script:
+        "../scripts/run_job.py"
+
+
+# Say what the simulations will cost, once every input has been read.
+use rule generate_scenario as check_inputs with:
+    output:
+        ended("check_inputs"),
+    localrule: True
+
+
+# Trace lineages to the end of a shard, to a pause, or to their end.
+use rule generate_scenario as simulate with:
+    output:
+        ended("simulate"),
+    retries: 3 if MACHINE.is_cluster else None
+    threads: lambda wildcards, input: MACHINE.threads(RUN.order(wildcards))
+    resources:
+        **MACHINE.for_simulations(RUN.order),
+
+
+# Simulate a group of validation cases. They are small, so groups share a GPU and do not hold it.
+use rule generate_scenario as check_engine with:
+    output:
+        ended("check_engine"),
+    resources:
+        **(WHOLE_MACHINE if MACHINE.is_cluster else {}),
+
+
+# Measure this machine's functions and check its edge cases.
+use rule generate_scenario as measure_accuracy with:
+    output:
+        ended("measure_accuracy"),
+    threads: MACHINE.accuracy_threads
+    resources:
+        **WHOLE_MACHINE,
+
+
+# Find the best launch settings of a suite's kernels.
+use rule generate_scenario as tune_suite with:
+    output:
+        ended("tune_suite"),
+    threads: workflow.cores
+    resources:
+        **WHOLE_MACHINE,
+
+
+# Time a suite, with the machine to itself.
+use rule generate_scenario as time_suite with:
+    output:
+        ended("time_suite"),
+    threads: workflow.cores
+    resources:
+        **WHOLE_MACHINE,
+
+
+# Run a point again, in one piece, and store its events.
+use rule generate_scenario as trace_lineages with:
+    output:
+        ended("trace_lineages"),
+    threads: workflow.cores
+    resources:
+        **WHOLE_MACHINE,
+
+
+# Take statistics, replay logs, build genealogies and export.
+use rule generate_scenario as analyse_communities with:
+    output:
+        ended("analyse_communities"),
+    threads: lambda wildcards: MACHINE.share(RUN.order(wildcards))
+
+
+# Join the points of a sweep, or the results of several machines.
+use rule generate_scenario as summarise_results with:
+    output:
+        ended("summarise_results"),
+
+
+# Draw from stored results.
+use rule generate_scenario as draw_figures with:
+    output:
+        ended("draw_figures"),
+
+
+# Put the results on one page, and then fail if a verdict does.
+use rule generate_scenario as write_report with:
+    output:
+        ended("write_report"),
+    localrule: True
