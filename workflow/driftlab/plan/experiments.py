@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ Staged = Iterator[tuple[str | None, Step]]
 
 SECONDS_PER_LIFETIME = 6e-7  # of the last lineages, for each generation that one lives
 SEQUENTIAL_SECONDS = 10
+ON_THE_GROUND = r"(?i)'(per_hectare|units|resample|nodata_value)'|\.(nc4?|cdf|netcdf|asc|txt)'"
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class ExperimentSteps:
     def _simulation(self, case: str, experiment: Experiment, loss: LossCase | None = None) -> Staged:
         folder, lineages = f"experiments/{case}", experiment.sample.lineages
         pause = lineages and self.pauses.get(os.path.realpath(lineages))
+        settings = experiment.simulated(loss, exclude_defaults=True)
         yield (
             None,
             Step(
@@ -83,7 +86,8 @@ class ExperimentSteps:
                     "path": Writes(f"{folder}/scenario.nc"),
                 }
                 | ({"pause": Reads(pause)} if pause else {}),
-                experiment.simulated(loss, exclude_defaults=True),
+                settings,
+                variant="ground_areas_and_masks" * bool(re.search(ON_THE_GROUND, repr(settings))),
                 files=[path for path in experiment.simulated_files(loss) if not (pause and path == lineages)],
                 stated=functools.partial(experiment.simulated, loss),
             ),

@@ -45,6 +45,7 @@ class Step:
     function: str  # as `module:name` within driftlab, so that reading the plan imports no heavy library
     arguments: Mapping[str, Any]
     settings: Any = None  # as plain data without defaults, so that a release's new keys rerun nothing
+    variant: str = ""  # a further key of `VERSIONS`, where a release changes only some steps of a kind
     machine: str = ""  # for a step that measures the machine
     files: Sequence[str] = ()  # the user's
     watches: Sequence[str] = ()  # results that it reads if they are there, without asking for them
@@ -60,7 +61,10 @@ class Step:
 
     @property
     def version(self) -> int:
-        return VERSIONS.get(self.name.partition("/")[0], FIRST)
+        return (
+            sum(VERSIONS.get(kind, FIRST) - FIRST for kind in {self.name.partition("/")[0], self.variant})
+            + FIRST
+        )
 
     @functools.cached_property
     def results(self) -> list[Result]:

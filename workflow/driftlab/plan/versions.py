@@ -8,6 +8,7 @@ FIRST = 1  # of every kind that is not listed
 # By the first part of a step's name.
 VERSIONS = {
     "generate_scenario": 1,
+    "ground_areas_and_masks": 2,  # scenarios that depend on a map's projection or on its cells with no data
     "simulate": STREAM_VERSION,
     "check_engine": 1,
     "draw": 1,

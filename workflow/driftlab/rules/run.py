@@ -12,6 +12,7 @@ from typing import Any
 
 from snakemake.io import ancient, report
 from snakemake.settings.types import ConfigSettings, DAGSettings
+from snakemake.sourcecache import LocalSourceFile
 
 from driftlab.plan import reporting
 from driftlab.plan.jobs import Job
@@ -131,7 +132,9 @@ class Run:
                     "labels": {"figure": caption.stem},
                 }
                 path = self._schedule.ledger.path(step.outputs[0])
-                marked.append(report(path, caption=str(caption) if caption.exists() else None, **where))
+                marked.append(
+                    report(path, caption=LocalSourceFile(caption) if caption.exists() else None, **where)
+                )
         return marked
 
     # Jobs. Snakemake lists a folder only once, so each file that is written here has a folder of its own.

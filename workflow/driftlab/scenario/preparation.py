@@ -28,7 +28,7 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     periods = [Period(landscape, experiment.speciation)]
     for at, epoch in enumerate(experiment.history):
         where = "loss.baseline" if loss is not None else f"history.{at}"
-        scenario = validated(type(scenario), {**dict(scenario), **epoch.changes()}, prefix=where)
+        scenario = changed(scenario, epoch.changes(), where)
         try:
             older = (
                 landscapes.resolve(scenario, backend, grid)[0] if epoch.changes() else periods[-1].landscape
@@ -42,7 +42,9 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     setup = Setup(
         periods, experiment.speciation, experiment.replicates, experiment.seed, rectangle(0, 0), grid
     )
+    sampled = experiment
     if loss == BASELINE:
+        sampled = experiment.model_copy(update={"scenario": scenario})
         # On the stream that the other cases use for that map, so that chance cancels in their differences.
         setup = replace(setup, periods=periods[1:], first_stream=1)
     if experiment.sample.lineages:
@@ -55,8 +57,15 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
                 f"{experiment.sample.lineages} was stored with `community: false`; set that here too"
             )
     else:
-        setup = replace(setup, sample=sample_of(experiment, setup.landscape, grid, backend))
+        setup = replace(setup, sample=sample_of(sampled, setup.landscape, grid, backend))
     return setup
+
+
+def changed(scenario: Any, changes: dict[str, Any], where: str) -> Any:
+    """The scenario at another time. `deme` and `per_hectare` replace each other."""
+    replaced = {"deme": "per_hectare", "per_hectare": "deme"}
+    kept = {key: value for key, value in scenario if replaced.get(key) not in changes}
+    return validated(type(scenario), kept | changes, prefix=where)
 
 
 def generate_scenario(

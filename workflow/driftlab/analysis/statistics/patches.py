@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import ndimage, sparse
 
 from driftkernels.coalescence import noise
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap, Noise
 from driftlab.analysis.site import Site, Tally
 from driftlab.analysis.statistic import Statistic, Variable, axis, check_size, described, numbered
 from driftlab.maps.layers import read_labels
+from driftlab.maps.patches import patch_labels
 from driftlab.runtime.errors import InputError
 from driftlab.study import analyses
 
@@ -65,23 +65,12 @@ def _given_labels(site: Site, source: Any) -> np.ndarray:
 
 def _connected(site: Site, diagonal: bool) -> np.ndarray:
     """Patches of habitat, numbered from 1 by their first cell, row by row."""
-    landscape, touching = site.landscape, ndimage.generate_binary_structure(2, 1 + diagonal)
+    landscape = site.landscape
     if isinstance(landscape, Noise):
         check_size("patches", (site.height, site.width))
         habitat = noise.cut_out(landscape.field, site.left, site.top, site.width, site.height)
-        return ndimage.label(habitat, touching)[0][site.y - site.top, site.x - site.left]
+        return patch_labels(habitat, diagonal)[site.y - site.top, site.x - site.left]
     if not isinstance(landscape, KernelMap | MatrixMap):
         return np.ones(len(site), np.int64)
-    labels = ndimage.label(landscape.demes > 0, touching)[0]
     wraps = isinstance(landscape, KernelMap) and landscape.edges == "wrap"
-    return (_joined_across_edges(labels, diagonal) if wraps else labels)[site.y, site.x]
-
-
-def _joined_across_edges(labels: np.ndarray, diagonal: bool) -> np.ndarray:
-    shifts = (-1, 0, 1) if diagonal else (0,)
-    seams = np.hstack(
-        [(side[0], np.roll(side[-1], shift)) for side in (labels, labels.T) for shift in shifts]
-    )
-    seams = seams[:, seams.all(axis=0)]
-    links = sparse.coo_array((np.ones(seams.shape[1]), tuple(seams)), shape=(labels.max() + 1,) * 2)
-    return sparse.csgraph.connected_components(links, directed=False)[1][labels]
+    return patch_labels(landscape.demes > 0, diagonal, wraps)[site.y, site.x]
