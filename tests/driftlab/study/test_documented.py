@@ -11,7 +11,7 @@ from tests.manual import PAGES, blocks, execute
 import driftlab
 from driftlab.runtime.locations import ROOT
 from driftlab.study import reference
-from driftlab.study.load import from_config, load
+from driftlab.study.load import load
 from driftlab.study.model import Study
 from driftlab.study.scenario import input_files
 from driftlab.study.syntax import read_yaml
@@ -34,7 +34,7 @@ def whole_study(shown):
 
 @pytest.mark.parametrize("name", SHOWN)
 def test_a_study_in_the_manual_is_valid_and_simulates_if_it_needs_no_file(name):
-    plan = from_config(whole_study(SHOWN[name]), [])
+    plan = load(changes=whole_study(SHOWN[name]))
     assert plan.study.model_fields_set
     for first, *_ in plan.points.values():
         if not input_files(first.experiment) and not first.experiment.sample.lineages:
@@ -73,7 +73,7 @@ def test_a_shipped_study_is_valid(path):
 
 def test_the_first_study_is_valid_with_its_suggestions_switched_on():
     start, suggestions = (ROOT / "config/first.yaml").read_text().split("    # More to try:\n")
-    plan = from_config(yaml.safe_load(start + suggestions.replace("    # ", "    ")), [])
+    plan = load(changes=yaml.safe_load(start + suggestions.replace("    # ", "    ")))
     assert plan.study.experiments["forest"].loss and plan.study.experiments["forest"].analyses
 
 

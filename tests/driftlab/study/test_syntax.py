@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from driftlab.study.load import from_config, load
+from driftlab.study.load import load
 from driftlab.study.syntax import read_yaml
 
 OLD = """\
@@ -36,5 +36,5 @@ def test_codes_and_countries_are_read_as_written(tmp_path):
 def test_switches_and_merges_mean_what_they_did_in_yaml_1_1(tmp_path, on, off):
     text = OLD.replace("ON", on).replace("OFF", off)
     (tmp_path / "study.yaml").write_text(text)
-    now, before = load(tmp_path / "study.yaml"), from_config(yaml.safe_load(text), [])
+    now, before = load(tmp_path / "study.yaml"), load(changes=yaml.safe_load(text))
     assert (now.study, now.points) == (before.study, before.points)

@@ -8,7 +8,7 @@ import xarray as xr
 from driftlab import InputError
 from driftlab.figures import catalogue
 from driftlab.runtime import artefacts, locations
-from driftlab.study.load import from_config, load
+from driftlab.study.load import load
 from driftlab.study.model import Figures
 from driftlab.study.validation import Published, Validation
 from driftlab.validation import verdicts
@@ -66,7 +66,7 @@ def test_a_published_result_that_is_not_simulated_is_refused_with_the_study(resu
     scenario = {"kind": "non_spatial", "individuals": 9}
     experiment = {"scenario": scenario, "speciation": 0.1, "sweep": sweep, "published": published}
     with pytest.raises(InputError, match=message):
-        from_config({"experiments": {"a": experiment}}, [], "")
+        load(changes={"experiments": {"a": experiment}})
 
 
 def test_the_madingley_study_carries_the_published_rows(data):

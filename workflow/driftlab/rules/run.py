@@ -133,7 +133,7 @@ class Run:
                 }
                 path = self._schedule.ledger.path(step.outputs[0])
                 marked.append(
-                    report(path, caption=LocalSourceFile(caption) if caption.exists() else None, **where)
+                    report(path, caption=LocalSourceFile(str(caption)) if caption.exists() else None, **where)
                 )
         return marked
 
