@@ -85,6 +85,14 @@ def test_sparse_populations_keep_their_total_and_less_habitat_never_has_more(tmp
     assert np.sum(demes(uniform, grid={})) == pytest.approx(10_800, abs=10)
 
 
+def test_cells_that_join_scattered_patches_are_warned_of(tmp_path, caplog):
+    scattered = tiff(tmp_path / "woods.tif", np.kron(np.ones((4, 4)), np.pad([[1.0]], 2)))
+    for size, warned in (30, False), (150, True):
+        dispersal = {"kind": "normal", "sigma": 20, "units": "m"}
+        resolved({"file": scattered, "per_hectare": 500}, grid={"cell_size": size}, dispersal=dispersal)
+        assert ("A cell joins the patches in it" in caplog.text) == warned
+
+
 def test_a_region_and_its_buffer_crop_every_habitat_map(tmp_path):
     habitat = {
         "file": tiff(tmp_path / "map.tif", np.ones((100, 100), "u1"), transform(100)),

@@ -19,7 +19,9 @@ ROUNDING = 1e-9  # cells; 0.6 / 0.2 must be 3
 class Census:
     def __init__(self, settings: Observed, simulated: Site) -> None:
         grid = simulated.grid
-        self.cell_size = settings.cell_size or (grid.cell_size() if grid and grid.transform else 1.0)
+        self.cell_size = settings.cell_size or (
+            grid.cell_size() if grid and grid.transform else simulated.cell_size or 1.0
+        )
         self.left, self.top = settings.origin
         sides = np.divide(settings.extent, self.cell_size)
         self.width, self.height = (math.floor(min(side, 2.0**62) + ROUNDING) for side in sides)

@@ -51,11 +51,11 @@ def gather(
             artefacts.write_csv(_table(name, dataset), csv[name])
 
 
-def _padding(name: str) -> dict[str, float]:
+def _padding(name: str) -> dict[str, Any]:
     """A rank or octave that a point does not reach holds nothing. Other values that it lacks are unknown."""
     statistics = [named(each) for each in (COMPARED if name == "census" else [name])]
-    found = {variable: each.PADDING for each in statistics for variable in each.VARIABLES}
-    return found | {f"observed_{variable}": value for variable, value in found.items()}
+    found: dict[str, Any] = {variable: each.PADDING for each in statistics for variable in each.VARIABLES}
+    return found | {f"observed_{variable}": value for variable, value in found.items()} | {"name": ""}
 
 
 def _georeferenced(dataset: xr.Dataset, grids: set[str]) -> xr.Dataset:

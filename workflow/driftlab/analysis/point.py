@@ -19,7 +19,7 @@ KIND = "statistics"
 
 def _site(scenario: PathLike) -> Site:
     stored = scenario_file.read(scenario)
-    return Site(*stored.sample.cells(), stored.landscape, stored.grid)
+    return Site(*stored.sample.cells(), stored.landscape, stored.grid, stored.cell_size)
 
 
 def check(scenario: PathLike, survey: Survey) -> None:

@@ -20,16 +20,25 @@ class Site:
         individuals: np.ndarray,
         landscape: Any = None,
         grid: Grid | None = None,
+        cell_size: float | None = None,
     ) -> None:
         order = np.lexsort((x, y))
         self.x, self.y, self.individuals = (np.asarray(each, np.int64)[order] for each in (x, y, individuals))
         self.landscape, self.grid = landscape, grid
+        self.cell_size = grid.square_size if grid else cell_size  # in metres, if they are known
         self.left, self.top = int(self.x.min()), int(self.y.min())
         self.width, self.height = int(self.x.max()) - self.left + 1, int(self.y.max()) - self.top + 1
         self._numbers = self._number(self.x, self.y)
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @functools.cached_property
+    def hectares(self) -> np.ndarray | None:
+        """Of each cell, if they are known."""
+        if self.grid and (areas := self.grid.known_areas) is not None:
+            return areas[self.y.clip(0, len(areas) - 1), self.x.clip(0, areas.shape[1] - 1)] / 1e4
+        return np.full(len(self), self.cell_size**2 / 1e4) if self.cell_size else None
 
     def _number(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (y - self.top).astype(np.uint64) * np.uint64(self.width) + (x - self.left).astype(np.uint64)

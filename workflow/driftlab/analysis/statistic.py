@@ -1,7 +1,7 @@
 """The shape that all statistics share."""
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -81,6 +81,25 @@ def described(meaning: str, units: str = "1") -> dict[str, str]:
 
 def axis(name: str, values: Iterable[Any], meaning: str, units: str = "1") -> xr.Dataset:
     return xr.Dataset(coords={name: (name, np.asarray(values), described(meaning, units))})
+
+
+def in_metres(dataset: xr.Dataset, site: Site) -> xr.Dataset:
+    """With each length in cells also in metres, as NAME_m."""
+    lengths = {
+        name: each
+        for name, each in dataset.variables.items()
+        if each.attrs.get("units") == "cells" and name != "area"
+    }
+    for name, each in lengths.items() if site.cell_size else ():
+        dataset[f"{name}_m"] = each.dims, each.values * site.cell_size, each.attrs | {"units": "m"}
+    return dataset
+
+
+def in_hectares(site: Site, dimension: str, of: Callable[[np.ndarray], Any], meaning: str) -> dict[str, Any]:
+    """The variable `area_ha`, as a function of the cells' hectares, if those are known."""
+    return (
+        {} if site.hectares is None else {"area_ha": (dimension, of(site.hectares), described(meaning, "ha"))}
+    )
 
 
 def ratio(numerator: Any, denominator: Any) -> np.ndarray:

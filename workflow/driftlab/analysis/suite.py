@@ -7,7 +7,7 @@ import xarray as xr
 
 from driftlab.analysis.census import Census
 from driftlab.analysis.site import Site
-from driftlab.analysis.statistic import Statistic, named
+from driftlab.analysis.statistic import Statistic, in_metres, named
 from driftlab.simulation.community import Community
 from driftlab.study.analyses import Analyses, Analysis, Observed
 
@@ -37,7 +37,7 @@ def analyse(
             tally = census.matched(community, np.random.default_rng([seed, replicate]))
             for statistic in matched.values():
                 statistic.add(tally, speciation)
-    found = {name: statistic.dataset(list(values)) for name, statistic in statistics.items()}
+    found = {name: in_metres(statistic.dataset(list(values)), site) for name, statistic in statistics.items()}
     if census:
         parts = []
         for name, statistic in prepared(census.site, curves).items():

@@ -39,6 +39,9 @@ def _panels(dataset: xr.Dataset, draw: Callable[[Axes, list[series.Series]], Non
 
 
 def curves(curve: Curve, dataset: xr.Dataset, interval: float) -> Figure:
+    for suffix in "m", "ha":
+        if f"{curve.x}_{suffix}" in dataset:
+            curve = curve._replace(x=f"{curve.x}_{suffix}", xlabel=curve.xlabel.replace("cells", suffix))
     return _panels(dataset, lambda axes, parts: _draw_curves(axes, curve, parts, interval))
 
 
@@ -52,9 +55,13 @@ def _draw_curves(axes: Axes, curve: Curve, parts: list[series.Series], interval:
         x = part[curve.x].isel(replicate=0, missing_dims="ignore")
         series.band(axes, x, part[curve.y], interval, colour, name, marker="" if ranks else "o")
     axes.set(xlabel=curve.xlabel, ylabel=curve.ylabel, yscale=curve.yscale)
-    axes.set_xscale(curve.xscale, **({"linthresh": 1, "linscale": 0.3} if curve.xscale == "symlog" else {}))
-    if curve.xscale == "symlog":
-        axes.set_xlim(left=-0.2)
+    if curve.xscale != "symlog":
+        axes.set_xscale(curve.xscale)
+    else:
+        shortest = min(float(part[curve.x].where(part[curve.x] > 0).min().fillna(1)) for _, part in parts)
+        linear = 10 ** np.floor(np.log10(shortest)) if curve.x.endswith("_m") else 1
+        axes.set_xscale("symlog", linthresh=linear, linscale=0.3)
+        axes.set_xlim(left=-0.2 * linear)
         axes.xaxis.set_major_formatter("{x:g}")
     if curve.x == "octave":
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
@@ -125,7 +132,9 @@ def _richness_map(dataset: xr.Dataset, interval: float) -> Figure:
         block = -(-max(image.shape) // MOST_PIXELS)
         pixels = image.coarsen(x=block, y=block, boundary="pad").mean() if block > 1 else image
         drawn = axes.imshow(pixels, extent=(left, right, bottom, top), interpolation="nearest")
-        figure.colorbar(drawn, ax=axes, shrink=0.8, label=f"Species within {part.radius.item():g} cells")
+        radius = f"{part.radius_m.item():,.0f} m" if "radius_m" in part else f"{part.radius.item():g} cells"
+        label = f"Species within {radius}" if part.radius.item() else "Species in a cell"
+        figure.colorbar(drawn, ax=axes, shrink=0.8, label=label)
         axes.set(**dict(zip(("xlabel", "ylabel"), labels if placed else ("Column", "Row"), strict=True)))
         if placed:
             axes.set(xlim=sorted((left, right)), ylim=sorted((top, bottom)))

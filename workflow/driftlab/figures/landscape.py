@@ -29,17 +29,28 @@ def figure(name: str, results: series.Results, interval: float) -> Figure:
 
 def draw(maps: Sequence[xr.DataArray], names: Sequence[str]) -> Figure:
     figure, panels = series.grid(len(maps))
+    on_ground = all(each.attrs["cell_size"] for each in maps)
+    if on_ground:  # so that maps with cells of different sizes look alike
+        maps = [each.copy(data=each.values * 1e4 / each.attrs["cell_size"] ** 2) for each in maps]
     most = max(float(each.max()) for each in maps)
     for axes, each, name in zip(panels, maps, names, strict=True):
         (rows, columns), origin = each.attrs["cells"], each.attrs["origin"]
-        extent = (0, columns, 0, rows) if origin == "lower" else (0, columns, rows, 0)
+        if on_ground:
+            rows, columns = (cells * each.attrs["cell_size"] / 1000 for cells in (rows, columns))
+        extent = (0, columns, 0, rows) if origin == "lower" or on_ground else (0, columns, rows, 0)
         image = axes.imshow(each.values, HABITAT, vmin=0, vmax=most, origin=origin, extent=extent)
-        axes.set(xlabel="Column", ylabel="Row", frame_on=False)
+        axes.set(xlabel="km" if on_ground else "Column", ylabel="km" if on_ground else "Row", frame_on=False)
         for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(4, integer=True))
+            axis.set_major_locator(MaxNLocator(4, integer=not on_ground))
         series.title(axes, f"{name}: " * bool(name) + f"{each.attrs['individuals']:,} individuals")
     ticks = MaxNLocator(4, integer=True)
-    figure.colorbar(image, ax=panels, label="Individuals in a cell", shrink=0.7, ticks=ticks)
+    figure.colorbar(
+        image,
+        ax=panels,
+        label=f"Individuals in a {'hectare' if on_ground else 'cell'}",
+        shrink=0.7,
+        ticks=ticks,
+    )
     return figure
 
 
@@ -59,12 +70,18 @@ def coarsened(scenario: xr.Dataset) -> xr.DataArray:
     """The mean deme in blocks of cells."""
     if "epoch0_demes" not in scenario:
         raise InputError("only a `map` scenario has a landscape to draw")
-    demes, transform = scenario["epoch0_demes"].values, Grid.of(scenario).transform
+    demes, grid = scenario["epoch0_demes"].values, Grid.of(scenario)
     means, block = demes, math.ceil(max(demes.shape) / MOST_PIXELS)
     for axis, length in enumerate(demes.shape):
         starts = np.arange(0, length, block)
         means = np.add.reduceat(means, starts, axis) / np.expand_dims(np.diff([*starts, length]), 1 - axis)
-    origin = "lower" if transform and transform[4] > 0 else "upper"  # north is up
+    origin = "lower" if grid.transform and grid.transform[4] > 0 else "upper"  # north is up
     return xr.DataArray(
-        means, attrs={"individuals": int(demes.sum()), "origin": origin, "cells": demes.shape}
+        means,
+        attrs={
+            "individuals": int(demes.sum()),
+            "origin": origin,
+            "cells": demes.shape,
+            "cell_size": grid.square_size,
+        },
     )

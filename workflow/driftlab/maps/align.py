@@ -36,6 +36,7 @@ def align(source: Grid, target: Grid, resample: str | None, skip_zeros: bool, na
                 "georeference both so that they can be aligned"
             )
         return as_stored(source)
+    source = dataclasses.replace(source, source_crs=None)
     source.check_position(name)
     target.check_position("the scenario's habitat map")
     if same_crs(source, target):
@@ -74,7 +75,7 @@ def _warped(
         turn = np.nan_to_num(np.round(part.to_cells(*middle)[0] - part.shape[1] / 2)).astype(int)
         values, part = np.roll(values, -turn, axis=1), part.window(turn, 0, part.shape)
     if method == "average":
-        columns, rows = _source_cells(part, *target.lattice(PROBES, part.crs))
+        columns, rows = part.place(*target.lattice(PROBES, part.crs))
         steps = [
             np.abs(np.diff(z, axis=axis)) / target.shape[axis] for z in (columns, rows) for axis in (0, 1)
         ]
@@ -93,12 +94,6 @@ def same_crs(source: Grid, target: Grid) -> bool:
     return bool(np.abs(np.subtract(here, there)).max() < SAME_PLACE)
 
 
-def _source_cells(source: Grid, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if source.in_degrees:  # longitudes may run from -180 or from 0
-        x = projections.near_longitude(x, source.to_map(source.shape[1] / 2, source.shape[0] / 2)[0])
-    return source.to_cells(x, y)
-
-
 def _footprint(source: Grid, target: Grid) -> tuple[slice, slice]:
     """The rows and columns of the source that the target covers, with a margin for resampling."""
     points = target.lattice(PROBES, source.crs)
@@ -111,7 +106,7 @@ def _footprint(source: Grid, target: Grid) -> tuple[slice, slice]:
         margin = 2 + np.ptp(positions) / min(PROBES - 1, *target.shape)
         return slice(int(max(positions.min() - margin, 0)), int(min(positions.max() + margin + 1, size)))
 
-    columns, rows = _source_cells(source, *points)
+    columns, rows = source.place(*points)
     return span(rows, source.shape[0]), span(columns, source.shape[1])
 
 
@@ -124,8 +119,8 @@ def _coinciding(source: Grid, target: Grid) -> Alignment | None:
         > SAME_PLACE
     ):
         return None
-    columns, _ = _source_cells(source, *target.to_map(np.arange(width) + 0.5, 0.5))
-    _, rows = _source_cells(source, *target.to_map(0.5, np.arange(height) + 0.5))
+    columns, _ = source.place(*target.to_map(np.arange(width) + 0.5, 0.5))
+    _, rows = source.place(*target.to_map(0.5, np.arange(height) + 0.5))
     inside, taken = [], []
     for centres, size in zip((rows, columns), source.shape, strict=True):
         inside.append(np.flatnonzero((centres > 0) & (centres < size)))

@@ -77,7 +77,9 @@ def chosen_grid(settings: GridSettings, region: Shapes | None, habitat: list[Sou
     west, south = np.floor((low - corner) / side + SLIVER)
     east, north = np.maximum(np.ceil((high - corner) / side - SLIVER), (west + 1, south + 1))
     transform = (side, 0.0, float(corner[0] + west * side), 0.0, -side, float(corner[1] + north * side))
-    grid = Grid((int(north - south), int(east - west)), transform, crs, chosen=True)
+    grid = Grid(
+        (int(north - south), int(east - west)), transform, crs, True, None if crs == first.crs else first.crs
+    )
     if settings.crs and not _frame(low, high, crs).is_true:
         log.warning(
             "grid.crs: %s is not true to %.0f%% here, so cells are not squares of %g m on the ground; leave "

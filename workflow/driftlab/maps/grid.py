@@ -30,6 +30,8 @@ class Grid:
     crs: str | None = None  # WKT
     # A scenario's `grid` made it, so maps come onto it with no `resample`.
     chosen: bool = field(default=False, compare=False)
+    # That of the habitat map, where `grid` chose another. Users give their points in it.
+    source_crs: str | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         size = f"{self.shape[0]:,} rows x {self.shape[1]:,} columns"
@@ -59,6 +61,13 @@ class Grid:
     def to_cells(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """Fractional columns and rows of map coordinates. Their floors are the cell."""
         return _apply(np.linalg.inv(self.affine), x, y)
+
+    def place(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """`to_cells` for a user's points, in the habitat map's coordinates."""
+        x, y = projections.project(x, y, self.source_crs or self.crs, self.crs)
+        if self.in_degrees:  # longitudes may run from -180 or from 0
+            x = projections.near_longitude(x, self.to_map(self.shape[1] / 2, self.shape[0] / 2)[0])
+        return self.to_cells(x, y)
 
     def window(self, column: int, row: int, shape: tuple[int, int]) -> "Grid":
         """The grid of `shape` whose first cell is this one's (column, row)."""
@@ -113,13 +122,16 @@ class Grid:
         return self.is_true or bool(np.abs(np.sqrt(np.linalg.det(self._scales)) - 1).max() <= TRUE)
 
     @functools.cached_property
-    def _scales(self) -> np.ndarray:
-        """The metrics of the map's own metres at those probes that are on Earth."""
+    def _probed(self) -> np.ndarray:
+        """The metrics of the map's own units at those probes that are on Earth."""
         metrics = self._metrics(*(_probes(size, FEW_PROBES) for size in self.shape)).reshape(-1, 2, 2)
-        metrics = metrics[np.isfinite(metrics).all(axis=(1, 2))] / projections.unit(self.crs) ** 2
-        if not len(metrics):
+        return metrics[np.isfinite(metrics).all(axis=(1, 2))]
+
+    @property
+    def _scales(self) -> np.ndarray:
+        if not len(self._probed):
             raise InputError(f"a map lies outside the range of its CRS ({self}); check its georeferencing")
-        return metrics
+        return self._probed / projections.unit(self.crs) ** 2
 
     def _metrics(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return projections.metric(self.crs, *self.to_map(*np.meshgrid(columns, rows)))
@@ -134,7 +146,7 @@ class Grid:
         else:
             metrics = self._metrics(np.asarray(rows), np.asarray(columns))
         if not self.in_degrees:  # the corners of a map of the world may be off the Earth
-            typical = np.median(self._scales, axis=0) * projections.unit(self.crs) ** 2
+            typical = np.median(self._probed, axis=0)
             metrics = np.where(np.isfinite(metrics).all(axis=(2, 3), keepdims=True), metrics, typical)
         return steps.T @ metrics @ steps
 
@@ -147,19 +159,48 @@ class Grid:
     def cell_areas(self, name: str = "the map") -> np.ndarray:
         """In square metres, as an array that broadcasts to the grid's shape."""
         self.check_measurable(name)
-        if self._has_true_areas:
-            return np.full((1, 1), self._stated_area)
-        if self.in_degrees and not self.affine[1, 0]:
-            return _areas(self._cell_metrics(np.arange(self.shape[0]) + 0.5, [0.5]))
-        rows, columns = (_probes(size, MANY_PROBES) for size in self.shape)
-        areas = _areas(self._cell_metrics(rows, columns))
-        if not self.in_degrees:
+        areas = self._ground_areas()
+        if not (self.in_degrees or self._has_true_areas):
             log.warning(
                 "%s is in a projection that shows its areas %.2f times as large as they are; sizes on the "
                 "ground are used",
                 name,
                 self._stated_area / areas.mean(),
             )
+        return areas
+
+    @property
+    def known_areas(self) -> np.ndarray | None:
+        """`cell_areas`, for results, which do without them where the map does not say."""
+        return self._ground_areas() if self._is_measurable else None
+
+    @property
+    def square_size(self) -> float | None:
+        """`cell_size`, for results: only where the cells are close to equal squares."""
+        if not self._is_measurable:
+            return None
+        lengths = np.sqrt(np.abs(np.linalg.eigvalsh(self._spread_metrics)))
+        return self.middle_size if lengths.max() <= UNEVEN * lengths.min() else None
+
+    @property
+    def _is_measurable(self) -> bool:
+        if self.transform is None:
+            return False
+        if self.in_degrees or not self.crs:
+            return self.in_degrees == self.could_be_degrees()
+        return bool(len(self._probed))
+
+    @property
+    def _spread_metrics(self) -> np.ndarray:
+        return self._cell_metrics(*(_probes(size, FEW_PROBES) for size in self.shape))
+
+    def _ground_areas(self) -> np.ndarray:
+        if self._has_true_areas:
+            return np.full((1, 1), self._stated_area)
+        if self.in_degrees and not self.affine[1, 0]:
+            return _areas(self._cell_metrics(np.arange(self.shape[0]) + 0.5, [0.5]))
+        rows, columns = (_probes(size, MANY_PROBES) for size in self.shape)
+        areas = _areas(self._cell_metrics(rows, columns))
         areas = between(areas, rows, np.arange(self.shape[0]) + 0.5, 0)
         if np.allclose(areas, areas[:, :1], rtol=1e-6, atol=0):
             return areas[:, :1]
@@ -196,7 +237,7 @@ class Grid:
         return across, down
 
     def _check_even(self, across: float, down: float, name: str) -> None:
-        metrics = self._cell_metrics(*(_probes(size, FEW_PROBES) for size in self.shape))
+        metrics = self._spread_metrics
         lengths = np.sqrt(np.abs(np.linalg.eigvalsh(metrics)))
         scales = np.sqrt(np.abs(np.linalg.eigvalsh(metrics / np.outer([across, down], [across, down]))))
         uneven = (
@@ -228,6 +269,7 @@ class Grid:
         mapping = {"GeoTransform": " ".join(map(repr, (c, a, b, f, d, e)))}
         mapping |= {"crs_wkt": self.crs, "spatial_ref": self.crs} if self.crs else {}
         mapping |= {"chosen": "true"} if self.chosen else {}
+        mapping |= {"source_crs": self.source_crs} if self.source_crs else {}
         dataset = dataset.assign_coords(spatial_ref=((), np.int32(0), mapping))
         if b == d == 0:  # a rotated grid has no coordinates along its axes
             dataset = dataset.assign_coords(
@@ -247,8 +289,13 @@ class Grid:
     @classmethod
     def of(cls, data: xr.Dataset | xr.DataArray, y: Any = "y", x: Any = "x") -> Self:
         """The grid of the dimensions `y` and `x`, from `attach` or from any CF file."""
-        chosen = "spatial_ref" in data.coords and "chosen" in data["spatial_ref"].attrs
-        return cls((data.sizes[y], data.sizes[x]), *cf.georeferencing(data, y, x), chosen)
+        ours = data["spatial_ref"].attrs if "spatial_ref" in data.coords else {}
+        return cls(
+            (data.sizes[y], data.sizes[x]),
+            *cf.georeferencing(data, y, x),
+            "chosen" in ours,
+            ours.get("source_crs"),
+        )
 
 
 def between(values: np.ndarray, known: np.ndarray, wanted: np.ndarray, axis: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """`driftlab check`: all that can be known of a study before it is simulated."""
 
-import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
@@ -68,11 +67,12 @@ def _described(steps: list[Step]) -> str:
 
 def _area(setup: Setup) -> tuple[int, float]:
     """Of the sampled cells: their number, and their hectares or 0."""
-    sample, hectares = setup.sample, 0.0
-    if setup.grid and setup.grid.transform:
-        with contextlib.suppress(InputError):  # a map need not be georeferenced
-            widths, heights = setup.grid.cell_sides("the map")
-            hectares = float(np.sum((widths * heights)[positions(sample.origin)[1]] * sample.lengths)) / 1e4
+    sample, areas = setup.sample, setup.grid.known_areas if setup.grid else None
+    if areas is None:
+        areas = np.full((1, 1), (setup.cell_size or 0) ** 2)
+    x, y = positions(sample.origin)
+    middles = areas[y.clip(0, len(areas) - 1), (x + sample.lengths // 2).clip(0, areas.shape[1] - 1)]
+    hectares = float(middles @ sample.lengths) / 1e4
     return int(sample.lengths.sum()), hectares
 
 

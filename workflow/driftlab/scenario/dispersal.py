@@ -19,9 +19,10 @@ def kernel_of(
 ) -> Kernel:
     """`cells` is a map's grid, or the side of a square cell in metres."""
     across, down = _spacing(dispersal, cells, name)
+    sigma = typical_sigma(dispersal)
     kernel: Kernel
     if dispersal.kind == "normal":
-        kernel, sigma = Normal(dispersal.sigma / across), dispersal.sigma
+        kernel = Normal(sigma / across)
         if sigma / min(across, down) > LARGEST_SIGMA:
             raise InputError(
                 f"dispersal.sigma: {sigma:g} is {sigma / min(across, down):g} cells, and the limit is "
@@ -29,8 +30,6 @@ def kernel_of(
             )
     else:
         kernel = Clark2Dt(dispersal.shape / across**2, dispersal.tail)
-        # That of the normal kernel with the same median jump.
-        sigma = math.sqrt(dispersal.shape * math.expm1(min(math.log(2) / dispersal.tail, 100)) / math.log(4))
     widest = max(across, down)
     if dispersal.rounding == "nearest":
         if 0 < sigma < NARROW * widest:
@@ -48,6 +47,13 @@ def kernel_of(
             f"use a cell size of at most {size}"
         )
     return matching.matched(replace(kernel, aspect=round(across / down, 6)))
+
+
+def typical_sigma(dispersal: NormalDispersal | ClarkDispersal) -> float:
+    """That of the normal kernel with the same median jump."""
+    if dispersal.kind == "normal":
+        return dispersal.sigma
+    return math.sqrt(dispersal.shape * math.expm1(min(math.log(2) / dispersal.tail, 100)) / math.log(4))
 
 
 def _spacing(

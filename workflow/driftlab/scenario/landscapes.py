@@ -14,7 +14,7 @@ from driftlab.maps.repair import repaired_demes, repaired_matrix
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario import own_scenario
-from driftlab.scenario.dispersal import kernel_of
+from driftlab.scenario.dispersal import kernel_of, typical_sigma
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.study.scenario import (
     LEAST,
@@ -30,6 +30,7 @@ LARGEST_KERNEL_DEME = 2**32 - 1
 LARGEST_MATRIX_DEME = 2**40
 WIDEST_TURNOVER = 2**30  # the fastest habitat cell's over the slowest's
 NOTABLE_ROUNDING = 0.01
+JOINING, SCATTERED = 3, 0.25  # sigmas across a cell; and the share of it that is habitat
 DITHER = 2447445414, 3242174889  # 2**32 over the plastic number's square, and over itself
 
 
@@ -76,6 +77,8 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
         _check_habitat(demes, habitat, scenario.density)
         _check_turnover(rates, demes, "or remove them from the habitat")
         landscape = plain.KernelMap(demes, turnover, kernel_of(dispersal, grid, habitat.name), scenario.edges)
+    if grid.chosen and not onto:
+        _warn_of_joined_patches(demes, scenario, grid)
     try:
         grid.check_position(habitat.name)
     except InputError as doubt:
@@ -167,6 +170,25 @@ def _without_small_patches(demes: np.ndarray, scenario: MapScenario, name: str) 
     log.info("%s: `smallest_patch` leaves out %d individuals (%.2g%%)", name, lost, 100 * lost / total)
     demes[small] = 0
     return demes
+
+
+def _warn_of_joined_patches(demes: np.ndarray, scenario: MapScenario, grid: Grid) -> None:
+    """A cell is well mixed, so one that is mostly empty and wider than a jump hides isolated patches."""
+    density, dispersal = getattr(scenario.habitat, "per_hectare", None), scenario.dispersal
+    if not isinstance(density, float) or dispersal.kind == "matrix" or dispersal.units != "m":
+        return
+    size, sigma = grid.middle_size, typical_sigma(dispersal)
+    full = density * scenario.density * size**2 / SQUARE_METRES_PER_HECTARE
+    scattered = demes[demes < SCATTERED * full].sum() / demes.sum()
+    if size > JOINING * sigma > 0 and scattered > SCATTERED:
+        log.warning(
+            "%.0f%% of the individuals are in cells of %.4g m that are mostly not habitat. A cell joins the "
+            "patches in it, which jumps of about %.3g m would keep apart, so richness may come out too low; "
+            "compare with a smaller `grid.cell_size`",
+            100 * scattered,
+            size,
+            sigma,
+        )
 
 
 def _check_habitat(demes: np.ndarray, habitat: Layer, density: float) -> None:

@@ -42,6 +42,7 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     setup = Setup(
         periods, experiment.speciation, experiment.replicates, experiment.seed, rectangle(0, 0), grid
     )
+    setup = replace(setup, cell_size=getattr(scenario, "cell_size", None))
     sampled = experiment
     if loss == BASELINE:
         sampled = experiment.model_copy(update={"scenario": scenario})

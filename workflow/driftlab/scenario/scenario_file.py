@@ -46,6 +46,7 @@ class Setup:
     grid: Grid | None = None
     first_stream: int = 0
     start: State | None = None  # listed lineages, in place of a sample that starts at time 0
+    cell_size: float | None = None  # in metres, where there is no grid to say
 
     @property
     def landscape(self) -> Landscape:
@@ -85,7 +86,7 @@ def to_dataset(setup: Setup) -> xr.Dataset:
         "first_stream": setup.first_stream,
         "identity": setup.identity,
         "individuals": setup.sample.size,
-    }
+    } | ({"cell_size": setup.cell_size} if setup.cell_size else {})
     return setup.grid.attach(dataset) if setup.grid else dataset
 
 
@@ -124,6 +125,7 @@ def _from_dataset(dataset: xr.Dataset) -> Setup:
         grid=Grid.of(dataset) if "x" in dataset.dims else None,
         first_stream=int(dataset.attrs["first_stream"]),
         start=stored.state_from(dataset, "start_") if "start_time" in dataset else None,
+        cell_size=float(dataset.attrs["cell_size"]) if "cell_size" in dataset.attrs else None,
     )
 
 

@@ -37,7 +37,8 @@ def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, 
         joined = xr.Variable((*axes, *first.dims), values, first.attrs)
         return joined.transpose("replicate", "speciation", *axes, ..., missing_dims="ignore")
 
-    return xr.Dataset({name: stacked(name) for name in points[0]}, {**points[0].coords, **axes})
+    shared = [name for name in points[0] if all(name in point for point in points)]  # some may lack metres
+    return xr.Dataset({name: stacked(name) for name in shared}, {**points[0].coords, **axes})
 
 
 def with_folders(points: Sequence[xr.Dataset], places: Places) -> xr.Dataset:

@@ -8,8 +8,16 @@ import xarray as xr
 from driftkernels.coalescence import noise
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap, Noise
 from driftlab.analysis.site import Site, Tally
-from driftlab.analysis.statistic import Statistic, Variable, axis, check_size, described, numbered
-from driftlab.maps.layers import read_labels
+from driftlab.analysis.statistic import (
+    Statistic,
+    Variable,
+    axis,
+    check_size,
+    described,
+    in_hectares,
+    numbered,
+)
+from driftlab.maps.layers import read_named_labels
 from driftlab.maps.patches import patch_labels
 from driftlab.runtime.errors import InputError
 from driftlab.study import analyses
@@ -26,8 +34,10 @@ class Patches(Statistic):
 
     def __init__(self, site: Site, settings: analyses.Patches) -> None:
         super().__init__(site, settings)
-        labels = (
-            _given_labels(site, settings.labels) if settings.labels else _connected(site, settings.diagonal)
+        labels, self.names = (
+            _given_labels(site, settings.labels)
+            if settings.labels
+            else (_connected(site, settings.diagonal), {})
         )
         if not labels.any():
             raise InputError("analyses.patches: no sampled cell has a label other than 0; check that map")
@@ -50,17 +60,27 @@ class Patches(Statistic):
 
     def fixed(self, sizes: dict[Any, int]) -> xr.Dataset:
         inside = self.patch >= 0
-        individuals = np.bincount(self.patch[inside], self.site.individuals[inside]).astype(np.int64)
+
+        def sums(by_cell: np.ndarray) -> np.ndarray:
+            return np.bincount(self.patch[inside], by_cell[inside])
+
+        individuals = sums(self.site.individuals).astype(np.int64)
+        names = np.array([self.names.get(label, "") for label in self.labels.tolist()], object)
         return axis("patch", self.labels, "label of the patch").assign(
             cells=("patch", np.bincount(self.patch[inside]), described("sampled cells in the patch")),
             individuals=("patch", individuals, described("sampled individuals in the patch")),
+            **in_hectares(self.site, "patch", sums, "area of the sampled cells in the patch"),
+            **({"name": ("patch", names, {"long_name": "attribute of its polygons"})} if self.names else {}),
         )
 
 
-def _given_labels(site: Site, source: Any) -> np.ndarray:
-    labels = read_labels(source, site.grid)
+def _given_labels(site: Site, source: Any) -> tuple[np.ndarray, dict[int, str]]:
+    """Each cell's label and, where polygons gave them, their names."""
+    labels, names = read_named_labels(source, site.grid)
     covered = (site.x >= 0) & (site.x < labels.shape[1]) & (site.y >= 0) & (site.y < labels.shape[0])
-    return np.where(covered, labels[site.y * covered, site.x * covered], 0)
+    return np.where(covered, labels[site.y * covered, site.x * covered], 0), names if getattr(
+        source, "attribute", None
+    ) else {}
 
 
 def _connected(site: Site, diagonal: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from driftkernels.search import within
 from driftlab.analysis.site import Site, Tally
-from driftlab.analysis.statistic import Statistic, Variable, described
+from driftlab.analysis.statistic import Statistic, Variable, described, in_hectares
 from driftlab.maps.tables import read_table
 from driftlab.runtime.errors import InputError, log
 from driftlab.study import analyses
@@ -51,6 +51,7 @@ class Plots(Statistic):
                     self.members @ self.site.individuals,
                     described("sampled individuals"),
                 ),
+                **in_hectares(self.site, "plot", self.members.dot, "area of the sampled cells in the plot"),
             },
             coords={"plot": self.names},
         )
@@ -81,5 +82,10 @@ def _read_plots(site: Site, settings: analyses.Plots) -> tuple[np.ndarray, np.nd
     if not site.grid or not site.grid.transform:
         raise InputError(f"{settings.file}: `units: map` needs a georeferenced map; give the plots in cells")
     # Rounding keeps a cell that is exactly a radius away from falling out through the transform's noise.
-    centres = (np.column_stack(site.grid.to_cells(*centres.T)) - 0.5).round(9)
+    centres = (np.column_stack(site.grid.place(*centres.T)) - 0.5).round(9)
+    if np.isnan(centres).any():
+        line = table.index[np.isnan(centres).any(axis=1)][0]
+        raise InputError(
+            f"{settings.file}, line {line}: this is no place in the habitat map's CRS; check x and y"
+        )
     return names, centres, (radii / site.grid.cell_size()).round(9)

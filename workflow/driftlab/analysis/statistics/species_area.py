@@ -6,7 +6,16 @@ import numpy as np
 import xarray as xr
 
 from driftlab.analysis.site import Site, Tally
-from driftlab.analysis.statistic import Curve, Statistic, Variable, axis, described, numbered, ratio
+from driftlab.analysis.statistic import (
+    Curve,
+    Statistic,
+    Variable,
+    axis,
+    described,
+    in_hectares,
+    numbered,
+    ratio,
+)
 from driftlab.study import analyses
 
 
@@ -19,6 +28,7 @@ class SpeciesArea(Statistic):
 
     def __init__(self, site: Site, settings: analyses.SpeciesArea) -> None:
         super().__init__(site, settings)
+        self.site = site
         longest = max(site.width, site.height)
         self.sides = settings.sides or [*(2**power for power in range((longest - 1).bit_length())), longest]
         self.quadrats = [_quadrats(site, side) for side in self.sides]
@@ -34,7 +44,11 @@ class SpeciesArea(Statistic):
         return axis("side", self.sides, "side of a quadrat", "cells").assign(
             area=("side", ratio(cells, self.counts), described("mean sampled cells in a quadrat", "cells")),
             quadrats=("side", self.counts, described("quadrats that hold a sampled cell")),
+            **in_hectares(self.site, "side", self._mean_sums, "mean area of the sampled cells in a quadrat"),
         )
+
+    def _mean_sums(self, by_cell: np.ndarray) -> np.ndarray:
+        return ratio([by_cell[quadrat >= 0].sum() for quadrat in self.quadrats], self.counts)
 
 
 def _quadrats(site: Site, side: int) -> np.ndarray:
