@@ -23,6 +23,15 @@ use rule generate_scenario as check_inputs with:
     localrule: True
 
 
+# Coarsen a landscape, rung by rung, for the multiscale engine.
+use rule generate_scenario as build_ladder with:
+    output:
+        ended("build_ladder"),
+    threads: lambda wildcards: MACHINE.share(RUN.order(wildcards))
+    resources:
+        **MACHINE.for_ladders(RUN.order),
+
+
 # Trace lineages to the end of a shard, to a pause, or to their end.
 use rule generate_scenario as simulate with:
     output:

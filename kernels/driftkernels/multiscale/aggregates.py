@@ -42,7 +42,7 @@ def _choose(graph: Graph, restless: np.ndarray, partners: np.ndarray, first: int
     for node in range(first, end):
         if not restless[node]:
             continue
-        strongest, best = 0.0, (0, 0.0)
+        strongest, best = 0.0, (np.int64(0), 0.0)
         for edge in range(graph.starts[node], graph.starts[node + 1]):
             strongest = max(strongest, graph.conductance[edge])
         for edge in range(graph.starts[node], graph.starts[node + 1]):

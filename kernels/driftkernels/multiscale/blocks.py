@@ -7,15 +7,14 @@ import numpy as np
 from numba import uint64
 
 from driftkernels import threads
-from driftkernels.coalescence.jumps import REACH
 from driftkernels.compiled import cpu_loop
 from driftkernels.multiscale.graph import Graph, Rows, each_span, grouped, places, rows_from
-from driftkernels.multiscale.mixture import Mixture, longest_step
+from driftkernels.multiscale.mixture import Mixture
 
 WIDEST_GAP = 1.5  # sigmas between the cells of a block along an axis, so that it needs no splitting
 RELAXATIONS = 3  # jumps over which a cell's coordinates are smoothed
-NEVER = 1e-18  # a jump this rare plays no part at any speciation probability
 COMMON = 0.01  # of the likeliest jump's chance; rarer jumps play no part in that
+NEVER = 1e-18  # of the same; a jump this rare plays no part at any speciation probability
 
 
 class Cells(NamedTuple):
@@ -60,15 +59,15 @@ class Blocks(NamedTuple):
 def block_bits(mixture: Mixture) -> tuple[int, int]:
     # The components that weigh most in the chance of a very short jump set the scale.
     middle = np.argmax(mixture.shares / (1e-30 + mixture.sigmas.prod(axis=1)))
-    x_bits, y_bits = (int(1 + WIDEST_GAP * sigma).bit_length() - 1 for sigma in mixture.sigmas[middle])
+    x_bits, y_bits = (
+        int(1 + min(WIDEST_GAP * sigma, 2**30)).bit_length() - 1 for sigma in mixture.sigmas[middle]
+    )
     return min(x_bits, y_bits + 2), min(y_bits, x_bits + 2)
 
 
-def kernel_weights(mixture: Mixture, components: int, limits: tuple[int, int]) -> np.ndarray:
-    """D of a mixture's first components, by dy and dx, out to no more than these limits."""
-    # Where wider components follow, they outweigh the tails of these.
-    sigmas = mixture.sigmas[components - 1] * (REACH if len(mixture.shares) == 1 else 4.5)
-    x_reach, y_reach = (max(1, min(longest_step(sigmas[axis]), limits[axis])) for axis in (0, 1))
+def kernel_weights(mixture: Mixture, components: int, reach: tuple[int, int]) -> np.ndarray:
+    """D of a mixture's first components, by dy and dx."""
+    x_reach, y_reach = reach
     weights = np.zeros((2 * y_reach + 1, 2 * x_reach + 1))
     for at in range(components):
         weights += mixture.shares[at] * mixture.steps(at, 1, y_reach)[:, None] * mixture.steps(at, 0, x_reach)
@@ -76,20 +75,20 @@ def kernel_weights(mixture: Mixture, components: int, limits: tuple[int, int]) -
 
 
 def blocks_of(demes: np.ndarray, weights: np.ndarray, bits: tuple[int, int], wraps: bool) -> Blocks:
-    y, x = np.nonzero(demes)
+    (y, x), (_, width) = np.nonzero(demes), demes.shape
     number = np.full(demes.shape, -1, np.int32)
     number[y, x] = np.arange(len(y), dtype=np.int32)
     border = [(side // 2, side // 2) for side in weights.shape]
     number = np.pad(number, border, "wrap") if wraps else np.pad(number, border, constant_values=-1)
-    block = (y >> bits[1]) * ((demes.shape[1] >> bits[0]) + 1) + (x >> bits[0])
+    block = (y >> bits[1]) * ((width >> bits[0]) + 1) + (x >> bits[0])
     used = np.zeros(block.max() + 1, np.int32)
     used[block] = 1
     node = (np.cumsum(used, dtype=np.int32) - 1)[block]
-    cells = Cells(number.ravel(), number.shape[1], x, y, demes[y, x].astype(float), node)
+    cells = Cells(number.ravel(), len(number[0]), x, y, demes[y, x].astype(float), node)
     nodes = int(node.max()) + 1
     starts, members = grouped(node, nodes)
     shift, offset = _potentials(cells, _stencil(cells, weights, COMMON * weights.max()), any(bits))
-    stencil, neighbours = _stencil(cells, weights, NEVER), np.empty(len(x))
+    stencil, neighbours = _stencil(cells, weights, NEVER * weights.max()), np.empty(len(x))
     widest = math.prod((side >> bit) + 4 for side, bit in zip(weights.shape, bits[::-1], strict=True))
     given = cells, stencil, starts, members, shift, offset, neighbours
     rows = rows_from(_block_rows, threads.spans(nodes, 256, per_thread=4), min(widest, nodes), nodes, *given)

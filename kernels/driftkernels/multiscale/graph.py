@@ -16,6 +16,7 @@ from driftkernels.compiled import cpu_kernel, cpu_loop, inlined
 WORTH_A_THREAD = 1 << 18  # edges
 MIDDLE = 1 << 31  # added to a coordinate, so that none is negative
 
+Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # each once: its two nodes and its conductance
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # the starts, targets and conductances of a CSR matrix
 
 

@@ -4,12 +4,12 @@ It depends on no sample, seed or speciation probability.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftkernels.coalescence.landscape import Infinite, KernelMap, MatrixMap, NonSpatial, SpatiallyImplicit
+from driftkernels.coalescence.landscape import Infinite, KernelMap, MatrixMap
 from driftkernels.compiled import cpu_kernel
 from driftkernels.multiscale.coarsening import coarsen
 from driftkernels.multiscale.graph import Graph, NoLadder
@@ -17,9 +17,8 @@ from driftkernels.multiscale.maps import map_graph
 from driftkernels.multiscale.matrices import matrix_graph
 from driftkernels.multiscale.plane import Plane, Walk
 
-SMALLEST_SPECIATION = 1e-15
 FIRST_SCALE = 4.0  # turnovers
-LAST_SCALE = 1 / SMALLEST_SPECIATION
+LAST_SCALE = 1e15  # enough for a speciation probability of 1e-15
 
 
 class GraphRung(NamedTuple):
@@ -38,24 +37,30 @@ class PlaneRung(NamedTuple):
 class Ladder:
     rungs: list[GraphRung] | list[PlaneRung]
     # On a map: in order, the first place on the Z-order curve of each of the lowest nodes, and their size.
-    places: np.ndarray | None = None
+    places: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     bits: tuple[int, int] = (0, 0)
     # The share of lineages a generation by which dispersal shifts them from filling all slots evenly. It is
     # known only where the lowest nodes are the cells.
     drift: float = math.inf
 
 
+def check(landscape: Any) -> None:
+    """Raise `NoLadder` if `build` would."""
+    if isinstance(landscape, MatrixMap):
+        matrix_graph(landscape)
+    elif not isinstance(landscape, KernelMap | Infinite):
+        raise NoLadder("this kind of scenario has no ladder")
+    elif not getattr(landscape, "is_plain", True):
+        raise NoLadder("a map with tiles, a map outside it or a map of reproduction has no ladder")
+
+
 def build(landscape: Any) -> Ladder:
-    match landscape:
-        case NonSpatial() | SpatiallyImplicit():
-            return Ladder([])
-        case Infinite(kernel, deme):
-            return _plane_ladder(Plane(kernel, deme))
-        case KernelMap():
-            return _graph_ladder(landscape, *map_graph(landscape))
-        case MatrixMap():
-            return _graph_ladder(landscape, matrix_graph(landscape), (0, 0))
-    raise NoLadder("this kind of scenario has no ladder")
+    if isinstance(landscape, MatrixMap):
+        return _graph_ladder(landscape, matrix_graph(landscape), (0, 0))
+    check(landscape)
+    if isinstance(landscape, Infinite):
+        return _plane_ladder(Plane(landscape.kernel, landscape.deme))
+    return _graph_ladder(landscape, *map_graph(landscape))
 
 
 def _slow_turnover(landscape: KernelMap | MatrixMap) -> float:
@@ -96,7 +101,8 @@ def _graph_ladder(landscape: KernelMap | MatrixMap, graph: Graph, bits: tuple[in
     turnover = _slow_turnover(landscape)
     drift = math.inf if any(bits) else _drift(graph, landscape.demes[landscape.demes > 0])
     parents = np.argsort(graph.place, kind="stable").astype(np.int32)
-    places, rungs, first = graph.place[parents], [], FIRST_SCALE / turnover
+    rungs: list[GraphRung] = []
+    places, first = graph.place[parents], FIRST_SCALE / turnover
     leaving = graph.degrees() / graph.mass
     # Where turnover varies, the quickest cells are gathered step by step before the first rung.
     scale = math.ldexp(first, -2 * (int(leaving.max() * first / FIRST_SCALE).bit_length() // 2))

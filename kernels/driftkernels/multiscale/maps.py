@@ -1,68 +1,124 @@
 """The lowest graph of a map with a dispersal kernel: its blocks, its long jumps, and what lies around it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from driftkernels.coalescence.jumps import REACH
 from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.scenarios.plane import plane_of
 from driftkernels.multiscale.blocks import Blocks, block_bits, blocks_of, kernel_weights
-from driftkernels.multiscale.graph import Graph, places
-from driftkernels.multiscale.mixture import Mixture, mixture_of
-from driftkernels.multiscale.outside import Edges, Ring, rings_around
+from driftkernels.multiscale.graph import Edges, Graph, places
+from driftkernels.multiscale.mixture import Mixture, longest_step, mixture_of
+from driftkernels.multiscale.outside import Ring, rings_around
 from driftkernels.multiscale.plane import Plane
 from driftkernels.multiscale.tails import Jumps, drawn_jumps, far_edges
 
 SHORT = 1.25  # blocks, less half a cell. Narrower components of a kernel are summed over all pairs of cells.
+OUTWEIGHED = 4.5  # sigmas, beyond which the tail of one component is small beside wider ones
+RING_NODES, FAR_EDGES = 20_000, 80  # about as many as there are around a map, and from a node
 BORDER = 24  # blocks of the outside around a map, before its rings begin
+
+
+class Layout(NamedTuple):
+    mixture: Mixture
+    bits: tuple[int, int]  # a block is 2**bits cells along x and y
+    short: int  # components of the mixture
+    reach: tuple[int, int]  # of those, along x and y
+
+    @property
+    def fat(self) -> bool:
+        return self.short < len(self.mixture.shares)
+
+
+class Size(NamedTuple):
+    """Of the lowest graph, at most."""
+
+    nodes: float
+    edges: float
+    pairs: float  # of cells, which are summed
+    grid: float  # cells, with the borders that are added
+
+
+def layout_of(landscape: KernelMap) -> Layout:
+    mixture, (height, width) = mixture_of(landscape.kernel), landscape.demes.shape
+    bits = block_bits(mixture)
+    short = max(1, int((mixture.sigmas < np.ldexp(SHORT, bits) - 0.5).any(axis=1).sum()))
+    sigmas = mixture.sigmas[short - 1] * (REACH if len(mixture.shares) == 1 else OUTWEIGHED)
+    x, y = map(longest_step, sigmas)
+    return Layout(
+        mixture, bits, short, (min(x, width), min(y, height)) if landscape.edges == "closed" else (x, y)
+    )
+
+
+def size_of(landscape: KernelMap) -> Size:
+    layout, (height, width) = layout_of(landscape), landscape.demes.shape
+    (x, y), (across, down) = layout.reach, np.ldexp(1.0, layout.bits).tolist()
+    x_border, y_border = (2 * BORDER * side * (landscape.edges == "infinite") for side in (across, down))
+    cells = np.count_nonzero(landscape.demes) + (width + x_border) * (height + y_border) - width * height
+    grid = (width + x_border + 2 * x) * (height + y_border + 2 * y)
+    nodes = min(cells, 1.2 * cells / (across * down) + 1) + RING_NODES * (landscape.edges == "infinite")
+    each = (2 * x / across + 1) * (2 * y / down + 1) + FAR_EDGES * layout.fat
+    return Size(nodes, nodes * min(each, nodes), float(cells) * (2 * x + 1) * (2 * y + 1), grid)
 
 
 def map_graph(landscape: KernelMap) -> tuple[Graph, tuple[int, int]]:
     """And the bits of a block's width and height."""
-    mixture, demes, edges = mixture_of(landscape.kernel), landscape.demes, landscape.edges
-    bits, turnover, corner = block_bits(mixture), np.broadcast_to(landscape.turnover, demes.shape), (0, 0)
-    short = max(1, int((mixture.sigmas < np.ldexp(SHORT, bits) - 0.5).any(axis=1).sum()))
-    if edges == "infinite":
-        around, highest = plane_of(landscape)
-        plane, pace = Plane(landscape.kernel, int(around.outside_deme)), around.outside_turnover * highest
-        border = [
-            (BORDER << bit, (BORDER << bit) + -side % (2 << bit))
-            for side, bit in zip(demes.shape, bits[::-1], strict=True)
-        ]
-        demes, turnover = (
-            np.pad(demes, border, constant_values=plane.deme),
-            np.pad(turnover, border, constant_values=pace),
-        )
-        corner = -border[1][0], -border[0][0]
-    limits = (demes.shape[1] - 1, demes.shape[0] - 1) if edges == "closed" else (1 << 31, 1 << 31)
-    blocks = blocks_of(demes, kernel_weights(mixture, short, limits), bits, edges == "wrap")
-    more: list[Edges] = []
-    if fat := short < len(mixture.shares):
-        far, neighbours = far_edges(
-            mixture, short, demes, blocks.cells.node, bits, 3 if edges == "wrap" else 1
-        )
-        more.append((*(entries := far.tocoo()).coords, entries.data))
-        if edges != "closed":
-            jumps = _beyond(mixture, short, blocks, demes.shape, edges == "wrap")
-            at = jumps.y % demes.shape[0], jumps.x % demes.shape[1]
-            weights = jumps.weight * (demes[at] if edges == "wrap" else plane.deme)
-            neighbours += np.bincount(jumps.origin, weights, len(neighbours))
-            weights *= np.bincount(blocks.cells.node, blocks.cells.deme)[jumps.origin]
-            if edges == "wrap":
-                more.append((jumps.origin, _nodes_by_cell(demes, blocks)[at], weights / 2))
-        blocks = blocks._replace(neighbours=blocks.neighbours + neighbours[blocks.cells.node])
-    graph = blocks.graph(turnover[demes > 0], corner)
-    if edges == "infinite" and mixture.sigmas.any():
-        rings = rings_around(
-            plane, _nodes_by_cell(demes, blocks)[:: 1 << bits[1], :: 1 << bits[0]], corner, bits
-        )
-        graph = _with_rings(graph, rings, plane.deme, pace, bits)
-        more += [ring.steps for ring in rings]
-        if fat:
-            leaving = jumps._replace(x=jumps.x + corner[0], y=jumps.y + corner[1], weight=weights)
-            more += _long_jumps(graph, rings, plane, leaving, bits)
-    return _with_edges(graph, more) if more else graph, bits
+    layout = layout_of(landscape)
+    turnover = np.broadcast_to(landscape.turnover, landscape.demes.shape)
+    if landscape.edges == "infinite":
+        return _open_graph(landscape, turnover, layout), layout.bits
+    demes, wraps = landscape.demes, landscape.edges == "wrap"
+    blocks, edges = _blocks(demes, layout, wraps)
+    if wraps and layout.fat:
+        jumps = _beyond(layout, blocks, demes.shape, wraps)
+        at = jumps.y % demes.shape[0], jumps.x % demes.shape[1]
+        blocks, conductance = _with_jumps(blocks, jumps.origin, jumps.weight * demes[at])
+        edges.append((jumps.origin, _nodes_by_cell(demes, blocks)[at], conductance / 2))
+    return _with_edges(blocks.graph(turnover[demes > 0], (0, 0)), edges), layout.bits
+
+
+def _open_graph(landscape: KernelMap, turnover: np.ndarray, layout: Layout) -> Graph:
+    (around, highest), bits = plane_of(landscape), layout.bits
+    plane, pace = Plane(landscape.kernel, int(around.outside_deme)), around.outside_turnover * highest
+    sides = zip(turnover.shape, bits[::-1], strict=True)
+    border = [(BORDER << bit, (BORDER << bit) + -side % (2 << bit)) for side, bit in sides]
+    demes, corner = (
+        np.pad(landscape.demes, border, constant_values=plane.deme),
+        (-border[1][0], -border[0][0]),
+    )
+    blocks, edges = _blocks(demes, layout, False)
+    if layout.fat:
+        jumps = _beyond(layout, blocks, demes.shape, False)
+        blocks, conductance = _with_jumps(blocks, jumps.origin, jumps.weight * plane.deme)
+    graph = blocks.graph(np.pad(turnover, border, constant_values=pace)[demes > 0], corner)
+    if not plane.variances.any():  # nobody comes from outside
+        return graph
+    rings = rings_around(plane, _nodes_by_cell(demes, blocks)[:: 1 << bits[1], :: 1 << bits[0]], corner, bits)
+    graph = _with_rings(graph, rings, plane.deme, pace, bits)
+    if layout.fat:
+        leaving = jumps._replace(x=jumps.x + corner[0], y=jumps.y + corner[1], weight=conductance)
+        edges += _long_jumps(graph, rings, plane, leaving, bits)
+    return _with_edges(graph, edges + [ring.steps for ring in rings])
+
+
+def _blocks(demes: np.ndarray, layout: Layout, wraps: bool) -> tuple[Blocks, list[Edges]]:
+    """And the edges of their long jumps."""
+    blocks = blocks_of(demes, kernel_weights(layout.mixture, layout.short, layout.reach), layout.bits, wraps)
+    if not layout.fat:
+        return blocks, []
+    nodes = blocks.cells.node
+    far, neighbours = far_edges(layout.mixture, layout.short, demes, nodes, layout.bits, 3 if wraps else 1)
+    return blocks._replace(neighbours=blocks.neighbours + neighbours[nodes]), [far]
+
+
+def _with_jumps(blocks: Blocks, origins: np.ndarray, weights: np.ndarray) -> tuple[Blocks, np.ndarray]:
+    """And the jumps' conductances. Their weights are D times the deme where they land."""
+    nodes, demes = blocks.cells.node, np.bincount(blocks.cells.node, blocks.cells.deme)
+    neighbours = blocks.neighbours + np.bincount(origins, weights, len(demes))[nodes]
+    return blocks._replace(neighbours=neighbours), weights * demes[origins]
 
 
 def _nodes_by_cell(demes: np.ndarray, blocks: Blocks) -> np.ndarray:
@@ -71,12 +127,12 @@ def _nodes_by_cell(demes: np.ndarray, blocks: Blocks) -> np.ndarray:
     return nodes
 
 
-def _beyond(mixture: Mixture, first: int, blocks: Blocks, shape: tuple[int, ...], wraps: bool) -> Jumps:
+def _beyond(layout: Layout, blocks: Blocks, shape: tuple[int, ...], wraps: bool) -> Jumps:
     """Jumps from the blocks to where `far_edges` does not look: off the map, or off the copies around it."""
     cells, bits = blocks.cells, blocks.bits
     x, y = np.empty((2, cells.node.max() + 1), np.int64)
     x[cells.node], y[cells.node] = cells.x >> bits[0] << bits[0], cells.y >> bits[1] << bits[1]
-    jumps = drawn_jumps(mixture, first, x, y, bits)
+    jumps = drawn_jumps(layout.mixture, layout.short, x, y, bits)
     gone = np.maximum(np.abs(jumps.x // shape[1]), np.abs(jumps.y // shape[0])) > wraps
     return Jumps(*(column[gone] for column in jumps))
 
@@ -120,6 +176,8 @@ def _long_jumps(
 
 
 def _with_edges(graph: Graph, edges: list[Edges]) -> Graph:
+    if not edges:
+        return graph
     one, other, conductance = map(np.concatenate, zip(*edges, strict=True))
     kept, shape = (one != other) & (conductance > math.ldexp(1, -200)), (graph.nodes,) * 2
     added = sparse.csr_array((conductance[kept], (one[kept], other[kept])), shape)

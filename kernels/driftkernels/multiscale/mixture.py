@@ -41,8 +41,9 @@ def mixture_of(kernel: Kernel) -> Mixture:
     aspect = np.array([1.0, kernel.aspect])
     if isinstance(kernel, Normal):
         return Mixture(np.ones(1), kernel.sigma * aspect[None])
-    tail, shares, sigmas = kernel.tail, [], []
-    spacing = 0.75 / math.sqrt(tail + 1)
+    shares: list[float] = []
+    sigmas: list[float] = []
+    tail, spacing = kernel.tail, 0.75 / math.sqrt(kernel.tail + 1)
     with gmpy2.context(precision=100):
         level = gmpy2.log(tail + 8 * math.sqrt(tail) + 16)
         scale = gmpy2.lgamma(tail)[0]

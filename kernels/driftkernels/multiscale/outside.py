@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftkernels.multiscale.graph import MIDDLE, places
+from driftkernels.multiscale.graph import MIDDLE, Edges, places
 from driftkernels.multiscale.plane import Plane, Walk
 
 WIDTH = 8  # nodes across a ring, at least
-
-Edges = tuple[np.ndarray, np.ndarray, np.ndarray]  # each once: its two nodes and its conductance
 
 
 class Ring(NamedTuple):
@@ -38,7 +36,8 @@ def rings_around(
 ) -> list[Ring]:
     """Out to the ends of the torus. `within` has the nodes of the blocks inside, by row and column, from the
     cell `corner`. Its bounds are those of blocks twice as large."""
-    rings, count, low = [], int(within.max()) + 1, np.array(corner) >> bits
+    rings: list[Ring] = []
+    count, low = int(within.max()) + 1, np.array(corner) >> bits
     while True:
         bits, low = (bits[0] + 1, bits[1] + 1), low // 2
         high, limit = low + np.array(within.shape[::-1]) // 2, MIDDLE >> np.array(bits)

@@ -1,7 +1,7 @@
 """A rung as a scenario of the exact engine, and a lineage's step up to it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint32, uint64
@@ -38,7 +38,8 @@ def tables_of(rung: GraphRung | PlaneRung) -> Tables:
         leaving, births = graph.degrees() / graph.mass, graph.births / graph.mass
         merging_time = graph.contact * graph.mass
     slots, looking = _slots(leaving, merging_time, rung.scale)
-    unit = min(rung.scale / UNITS, 0.5 / float((leaving + looking * slots).max() or 1 / rung.scale))
+    longest = max(rung.scale / UNITS, 1 / float(births.max()))  # at one birth a unit, it is the model's own
+    unit = min(longest, 0.5 / float((leaving + looking * slots).max() or 1 / rung.scale))
     cells = np.zeros((len(slots), network.CELL_COLUMNS), np.uint64)
     rates = {
         network.TURNOVER: births / births.max(),
@@ -49,6 +50,7 @@ def tables_of(rung: GraphRung | PlaneRung) -> Tables:
         cells[:, column] = np.rint(rate * 2.0**62)
     cells[:, network.SPECIATES], cells[:, network.SLOTS] = 1, slots
     mobility, components = math.fsum(leaving[:: 1 + len(leaving) // 4096]) / min(len(leaving), 4096), None
+    tables: tuple[Any, ...]
     if isinstance(rung, PlaneRung):
         tables = rung.walk.tables(int(slots[0]), tuple(cells[0, : network.SLOTS]))
     else:
@@ -62,8 +64,9 @@ def _slots(leaving: np.ndarray, merging_time: np.ndarray, scale: float) -> tuple
     """A node's slots and its rate of looking down per level, with which a pair that meets there merges as
     often as it should. Part of that is by landing in one slot, which takes no events."""
     pace = np.maximum(leaving, 1 / scale)
-    merging = 1 / np.maximum(merging_time, 1 / (64 * pace))
-    slots = np.minimum(np.ceil(1 + 2 * pace / merging), MOST_SLOTS)
+    at_once = merging_time * pace < 1 / 128
+    merging = 1 / np.where(at_once, 1, merging_time)
+    slots = np.where(at_once, 1, np.minimum(np.ceil(1 + 2 * pace / merging), MOST_SLOTS))
     return slots.astype(np.uint64), np.maximum(merging - (2 * leaving + merging) / slots, 0)
 
 
@@ -88,6 +91,7 @@ def _fill_exits(graph: Graph, exits: np.ndarray, first: int, end: int) -> None:
 def step_up(ladder: Ladder, number: int, slots: np.ndarray, runs: np.ndarray, live: np.ndarray) -> None:
     """Move lineages to a random slot of their parents on a rung. It is a pure function of their slots."""
     rung, no_places, no_parents = ladder.rungs[number], np.empty(0, np.uint64), np.empty(0, np.int32)
+    route: tuple[np.ndarray, np.ndarray, int, int]
     if isinstance(rung, PlaneRung):
         below_it = ladder.rungs[number - 1].walk.bits if number else (0, 0)  # type: ignore[union-attr]
         route = no_places, no_parents, rung.walk.bits[0] - below_it[0], rung.walk.bits[1] - below_it[1]

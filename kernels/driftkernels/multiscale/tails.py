@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
-from scipy import sparse
 
 from driftkernels import threads
 from driftkernels.compiled import cpu_kernel, inlined
-from driftkernels.multiscale.graph import Rows, rows_from
+from driftkernels.multiscale.graph import Edges, Rows, rows_from
 from driftkernels.multiscale.mixture import Mixture
 from driftkernels.multiscale.plane import LOG2_E, normal_offset
 from driftkernels.portable import bits_of, exp2, from_bits
@@ -44,7 +43,7 @@ class Jumps(NamedTuple):
 
 def far_edges(
     mixture: Mixture, first: int, demes: np.ndarray, nodes: np.ndarray, bits: tuple[int, int], copies: int
-) -> tuple[sparse.csr_array, np.ndarray]:
+) -> tuple[Edges, np.ndarray]:
     """Of the components from `first` on: each node's part of the conductances, and its sum of D times demes.
 
     `nodes` has each habitat cell's. The pyramid holds `copies` of the map along each axis.
@@ -55,7 +54,11 @@ def far_edges(
     table, neighbours = _densities(mixture.shares[first:] / aspect, variances), np.empty(len(squares))
     spans = threads.spans(len(squares), 256)
     starts, targets, conductance = rows_from(_far_rows, spans, pyramid, squares, table, neighbours)
-    return sparse.csr_array((conductance, targets, starts), (len(squares),) * 2), neighbours
+    return (
+        np.repeat(np.arange(len(squares), dtype=np.int32), np.diff(starts)),
+        targets,
+        conductance,
+    ), neighbours
 
 
 def _pyramid(

@@ -40,6 +40,7 @@ def write(community: PathLike, scenario: PathLike, survey: Survey, path: PathLik
     ]
     inputs = [community, *survey.files()]
     attributes = artefacts.provenance(KIND, survey.settings(), inputs=inputs, seed=survey.seed)
+    attributes |= artefacts.approximation_in([artefacts.attributes_of(community)])
     grid = json.dumps(site.grid and dataclasses.asdict(site.grid))
     artefacts.write(xr.merge(parts), path, {**attributes, "grid": grid})
 

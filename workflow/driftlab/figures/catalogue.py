@@ -25,6 +25,7 @@ def _entries(folder: str, module: str, *names: str) -> dict[str, Entry]:
 
 FIGURES = {
     **_entries("experiments", "landscape", "landscape"),
+    **_entries("experiments", "ladder", "ladder"),
     **_entries("experiments", "diversity", "diversity"),
     **_entries("experiments", "loss", "loss", "loss_habitat"),
     **_entries("experiments", "analyses", *Analyses.model_fields, "census", "census_fit"),

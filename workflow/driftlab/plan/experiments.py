@@ -92,6 +92,18 @@ class ExperimentSteps:
                 stated=functools.partial(experiment.simulated, loss),
             ),
         )
+        ladder = None
+        if experiment.has_ladder():
+            # Every case of a loss ends on the baseline's landscape.
+            ladder = f"{folder.rpartition('/')[0] + '/' + BASELINE if loss is not None else folder}/ladder.nc"
+            if loss in (None, BASELINE):
+                arguments = {"scenario": Reads(f"{folder}/scenario.nc"), "path": Writes(ladder)}
+                yield (
+                    None,
+                    Step(
+                        f"build_ladder/{case}", "build_ladder", "simulation.ladders:build_ladder", arguments
+                    ),
+                )
         earlier: list[Via] = []
         for leg, before in legs(experiment).items():
             if experiment.shards > 1:
@@ -106,7 +118,7 @@ class ExperimentSteps:
                 outputs = {stem: Writes(f"{folder}/{stem}.nc") for stem in stems}
                 yield (
                     "communities" if experiment.community else None,
-                    _leg(case, leg, experiment, earlier, None, outputs),
+                    _leg(case, leg, experiment, earlier, None, outputs, ladder=ladder),
                 )
             else:
                 paused = f"{folder}/pauses/{leg}.nc"
@@ -120,6 +132,8 @@ class ExperimentSteps:
         experiments = [point.experiment for point in self.points]
         if all(each.scenario.kind == "map" and not each.loss for each in experiments):
             yield self._figure("landscape", "summary", *self._each("scenario"))
+        if experiments[0].has_ladder():
+            yield self._figure("ladder", "summary", self._each("ladder")[0], self._each("scenario")[0])
         yield self._figure("diversity", "summary")
 
     def _loss(self) -> Staged:
@@ -197,6 +211,7 @@ def _leg(
     before: float | None,
     outputs: dict[str, Writes],
     shard: tuple[int, int, str] | None = None,
+    ladder: str | None = None,
 ) -> Step:
     arguments = {
         "scenario": Reads(f"experiments/{case}/scenario.nc"),
@@ -206,11 +221,12 @@ def _leg(
         "community": experiment.community,
         "engine": experiment.engine,
         "shard": shard,
+        "ladder": ladder and Reads(ladder),
         "outputs": outputs,
         "backend": BACKEND,
         "memory_gb": MEMORY_GB,
     }
-    lifetime = 1 / min(filter(None, experiment.speciation), default=1)
+    lifetime = 0 if ladder else 1 / min(filter(None, experiment.speciation), default=1)
     return Step(
         f"simulate/{case}" + f"/{leg}" * (leg != "end"),
         "simulate",

@@ -77,7 +77,9 @@ class Schedule:
             return step in before or step in self.placed
 
         due = [step for step in steps if visit(step)]
-        if simulations := [step for step in before if step.rule in ("simulate", "trace_lineages")]:
+        if simulations := [
+            step for step in before if step.rule in ("build_ladder", "simulate", "trace_lineages")
+        ]:
             # No simulation starts before every input has been read, unless that input is a pause of another.
             checks = self.plan.of_rule("generate_scenario")
             first = [

@@ -1,7 +1,7 @@
 """The version of each kind of step. Raise one when a release changes that step's result, and only then:
 the step is run again for every user, and so is what follows from it."""
 
-from driftkernels import STREAM_VERSION
+from driftkernels import STREAM_VERSION, multiscale
 
 FIRST = 1  # of every kind that is not listed
 
@@ -9,6 +9,7 @@ FIRST = 1  # of every kind that is not listed
 VERSIONS = {
     "generate_scenario": 1,
     "ground_areas_and_masks": 2,  # scenarios that depend on a map's projection or on its cells with no data
+    "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
     "check_engine": 1,
     "draw": 1,

@@ -118,6 +118,8 @@ def _experiment(contents: Contents, name: str, stored: dict[str, xr.Dataset]) ->
             means = summary["richness"].mean("replicate")
             ends = dict.fromkeys(tables.text(float(end)) for end in (means.min(), means.max()))
             part.findings = [f"The sample has {' to '.join(ends)} species on average."]
+        if approximation := summary.attrs.get("approximation"):
+            part.findings.append(approximation)
     part.blocks += [each for each in figures if Path(each.name).stem not in (*MAPS, "loss")]
     return part
 

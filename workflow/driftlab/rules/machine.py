@@ -99,6 +99,13 @@ class Machine:
             }
         )
 
+    def for_ladders(self, order: Callable[[Any], Order]) -> dict[str, Any]:
+        """As for their simulations, whose estimates include them, but with no GPU."""
+        if not self.is_cluster:
+            return {}
+        resources = self.for_simulations(order)
+        return {key: resources[key] for key in ("cpus_per_task", "mem_mb", "runtime")}
+
 
 def _stated(**resources: Any) -> dict[str, Any]:
     return {key: value for key, value in resources.items() if value}
@@ -110,7 +117,7 @@ def _simulations(order: Order) -> list[Step]:
 
 def _work(order: Order) -> Work:
     works = []
-    for step in _simulations(order):
-        work, shard = work_in(f"{order.results}/{step.arguments['scenario']}"), step.arguments["shard"]
+    for step in (step for step in order.steps if step.rule in ("build_ladder", "simulate")):
+        work, shard = work_in(f"{order.results}/{step.arguments['scenario']}"), step.arguments.get("shard")
         works.append(work.shard(shard[1]) if shard else work)
     return Work.of_all(works)

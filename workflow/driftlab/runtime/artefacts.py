@@ -55,10 +55,16 @@ def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str,
         path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
     }
     found["input_checksums"] = json.dumps(inputs | _checksums(sources))
+    found |= approximation_in(attributes)
     if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
         for key in ("backend", "device", "driver"):
             found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
     return found
+
+
+def approximation_in(sources: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """From the attributes of sources, the one that all results of an approximate engine carry."""
+    return {key: value for each in sources for key, value in each.items() if key == "approximation"}
 
 
 def _checksums(paths: Iterable[PathLike]) -> dict[str, str]:
@@ -76,7 +82,7 @@ def attributes_of(path: PathLike) -> dict[str, Any]:
         return dataset.attrs
 
 
-def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any]) -> None:
+def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any], compress: bool = True) -> None:
     """Store a dataset, compressed, with the `attributes` that `provenance` gave."""
     dataset = dataset.drop_encoding().assign_attrs(attributes)
     if isinstance(path, InMemory):
@@ -85,7 +91,7 @@ def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any]) ->
     encoding = {
         name: {"zlib": True, "complevel": 1}
         for name, variable in dataset.variables.items()
-        if variable.dtype.kind in "biuf" and variable.size >= COMPRESS_FROM
+        if compress and variable.dtype.kind in "biuf" and variable.size >= COMPRESS_FROM
     }
     with atomic(path) as temporary:
         dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)

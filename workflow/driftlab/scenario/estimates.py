@@ -13,8 +13,10 @@ from driftkernels.coalescence.lineages import MOST_RUNS
 from driftkernels.coalescence.matching import rounded_square
 from driftkernels.coalescence.scenarios.network import Network
 from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.machine import cores
 from driftlab.runtime.memory import require_memory
-from driftlab.scenario import isolation
+from driftlab.runtime.terminal import duration
+from driftlab.scenario import isolation, multiscale
 from driftlab.scenario.isolation import Patches
 from driftlab.scenario.scenario_file import Setup
 
@@ -23,7 +25,7 @@ MOST_LINEAGES = 10**13
 SECONDS_PER_EVENT, SECONDS_PER_LONE_EVENT, SECONDS_PER_SEQUENTIAL_EVENT = 3e-8, 6e-8, 3e-7
 EVENTS_PER_TRY = {plain.Normal: 2.0, plain.Clark2Dt: 5.0}  # a jump on a map that draws parents by rejection
 BYTES_PER_SPECIES, BYTES_PER_RECORD, BYTES_PER_SEQUENTIAL_LINEAGE = 200, 56, 150
-DAY = 86_400
+DAY, LONG_WAIT = 86_400, 600
 
 
 class Cost(NamedTuple):
@@ -91,7 +93,23 @@ def runs(setup: Setup) -> Iterator[Run]:
         yield Run(richness.sum(), richness @ lifetime, events.sum(), (events * effort).sum(), last)
 
 
+def _multiscale_cost(setup: Setup, community: bool) -> Cost:
+    size, oldest = setup.sample.size, setup.periods[-1]
+    everybody, species, events = max(size, setup.timeline.epochs[-1].scenario.individuals), 0.0, 0.0
+    for speciation in oldest.speciation:
+        around = _neighbourhood(oldest.landscape, speciation)
+        theta = everybody * speciation + around
+        species += setup.replicates * min(size, 1 + theta * math.log1p(size / theta))
+        events += setup.replicates * multiscale.events(setup, community, speciation, around)
+    ladder_bytes, ladder_seconds = multiscale.ladder_cost(setup)
+    memory = species * BYTES_PER_SPECIES + min(size * setup.runs, PIECE["cpu"]) * BYTES_PER_LINEAGE
+    memory += setup.runs * multiscale.records(setup) * BYTES_PER_RECORD if community else 0
+    return Cost(memory + ladder_bytes, events * SECONDS_PER_EVENT + ladder_seconds, 0.0)
+
+
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
+    if engine == "multiscale":
+        return _multiscale_cost(setup, community)
     sample, each = setup.sample, list(runs(setup))
     lineages, cells = sample.size * setup.runs, int(sample.lengths.sum())
     species = setup.replicates * sum(run.species for run in each)
@@ -114,6 +132,8 @@ def check(setup: Setup, community: bool, engine: str) -> Cost:
             f"{setup.sample.size:,} individuals in {setup.runs:,} runs are past the limits of "
             f"{MOST_LINEAGES:.0e} lineages and {MOST_RUNS:,} runs; {smaller}"
         )
+    if engine == "multiscale":
+        multiscale.check_ladder(setup)
     found = cost(setup, community, engine)
     remedy = smaller + ", or set `community: false`" * community
     require_memory(found.bytes, f"the result of {lineages:,} lineages", remedy)
@@ -127,4 +147,23 @@ def check(setup: Setup, community: bool, engine: str) -> Cost:
         log.warning(
             "this needs about %.2g days of one CPU core; a GPU or `shards` helps", found.core_seconds / DAY
         )
+    if engine != "multiscale" and _seconds(found) > LONG_WAIT:
+        _offer_multiscale(setup, community, _seconds(found))
     return found
+
+
+def _seconds(found: Cost) -> float:
+    return found.core_seconds / cores() + found.serial_seconds
+
+
+def _offer_multiscale(setup: Setup, community: bool, seconds: float) -> None:
+    try:
+        multiscale.check_ladder(setup)
+    except InputError:
+        return
+    if (quicker := _seconds(_multiscale_cost(setup, community))) < seconds:
+        log.warning(
+            "on this machine's CPU, this would take about %s. `engine: multiscale` would take about %s, and "
+            "its mean richness is within a few per cent",
+            duration(seconds), duration(quicker),
+        )  # fmt: skip

@@ -79,7 +79,8 @@ def generate_scenario(
     experiment = validated(Experiment, settings)
     try:
         setup = prepare(experiment, loss=loss)
-        cost = estimates.check(setup, experiment.community, experiment.engine)
+        exact = experiment.engine == "multiscale" and not experiment.has_ladder()
+        cost = estimates.check(setup, experiment.community, "independent" if exact else experiment.engine)
     except InputError as error:
         raise InputError(f"experiment {name}: " * bool(name) + str(error)) from None
     attributes = artefacts.provenance(

@@ -13,7 +13,7 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import lineage_file, scenario_file
-from driftlab.simulation import community, running, summary
+from driftlab.simulation import community, ladders, running, summary
 from driftlab.simulation.checkpoints import Checkpoints
 
 
@@ -26,6 +26,7 @@ class Leg:
     community: bool
     engine: str
     shard: tuple[int, int, str] | None = None
+    ladder: PathLike | None = None
 
 
 def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None) -> None:
@@ -35,7 +36,8 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
     if leg.checkpoint:
         # Which lineages a shard has depends on the pause that it starts from.
         start = [Path(path).name for path in leg.earlier]
-        identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard])
+        method = [ladders.VERSION] if leg.ladder else []
+        identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard, *method])
         checkpoints = Checkpoints(leg.checkpoint, identity)
     used: Backend = "cpu"
     began = perf_counter()
@@ -44,7 +46,10 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         _announce(setup, used)
         state = running.sequentially(setup)
     else:
-        runner = running.runner(setup, backend, leg.community, memory_gb, checkpoints=checkpoints)
+        ladder = ladders.read(leg.ladder) if leg.ladder else None
+        runner = running.runner(
+            setup, backend, leg.community, memory_gb, checkpoints=checkpoints, ladder=ladder
+        )
         earlier, used = [lineage_file.read(setup, path) for path in leg.earlier], runner.backend
         _announce(setup, used)
         shard = leg.shard and running.Shard(*leg.shard)
@@ -52,7 +57,9 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
     log.info("simulated in %.2f s, with any compiling", perf_counter() - began)
 
     def provenance(kind: str) -> dict[str, Any]:
-        return artefacts.derived(kind, [leg.scenario, *leg.earlier], backend=used)
+        return artefacts.derived(
+            kind, [leg.scenario, *leg.earlier, *filter(None, [leg.ladder])], backend=used
+        )
 
     if "lineages" in outputs:
         lineage_file.write(setup, state, outputs["lineages"], provenance("lineages"))

@@ -1,4 +1,4 @@
-"""Running a setup with either engine."""
+"""Running a setup with any engine."""
 
 import math
 from collections.abc import Sequence
@@ -16,6 +16,9 @@ from driftkernels.coalescence.lineages import Share
 from driftkernels.coalescence.settings import Settings, tuned
 from driftkernels.coalescence.state import State
 from driftkernels.coalescence.timeline import Time
+from driftkernels.multiscale.engine import MARGIN, MultiscaleEngine
+from driftkernels.multiscale.ladder import Ladder
+from driftkernels.multiscale.start import start_for
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.machine import WORTH_A_GPU
 from driftlab.scenario.own_scenario import OwnLandscape
@@ -49,13 +52,14 @@ class Shard:
 
 @dataclass(frozen=True)
 class Runner:
-    """How to run a setup. None of it changes the result."""
+    """How to run a setup. Only a ladder changes the result."""
 
     setup: Setup
     backend: Backend
     community: bool
     settings: Settings
     checkpoints: Checkpoints | None = None
+    ladder: Ladder | None = None  # for the multiscale engine
 
     def leg(self, earlier: Sequence[State], before: float | None) -> State:
         """From some states, or from the start, to a pause or to the end."""
@@ -78,16 +82,14 @@ class Runner:
 
     def _run(self, earlier: Sequence[State], until: Time | None, share: Share | None) -> State:
         before = self.setup.timeline.generations(until) if until else math.inf
-        with progress_bar(self.setup, before) as show:
+        with progress_bar(None if self.ladder else self.setup, before) as show:
 
             def observe(progress: Progress) -> None:
-                show(progress)
+                show(self._on_a_ladder(progress) if self.ladder else progress)
                 if self.checkpoints:
                     self.checkpoints(progress)
 
-            engine = Engine(
-                self.setup.timeline,
-                self.setup.sample,
+            engine = self._engine(
                 share=share,
                 backend=self.backend,
                 members=self.community,
@@ -99,6 +101,23 @@ class Runner:
                 return engine.run(until, done or Checkpoint(earlier, engine.total if earlier else 0))
             except DoesNotFit as error:
                 raise InputError(f"{error} That key goes in the `history` entry, or under `loss`.") from None
+
+    def _engine(self, **options: Any) -> Engine:
+        setup, start = self.setup, None
+        if not self.ladder:
+            return Engine(setup.timeline, setup.sample, **options)
+        # The baseline of a loss shares its events with the other cases, so it starts as they do.
+        if not self.community and len(setup.periods) == 1 and not setup.first_stream:
+            start = start_for(setup.landscape, setup.sample, self.ladder.drift)
+        return MultiscaleEngine(setup.timeline, setup.sample, self.ladder, start, **options)
+
+    def _on_a_ladder(self, progress: Progress) -> Progress:
+        """With generations counted by their cost, which is about the same for every rung."""
+        assert self.ladder
+        foot = self.setup.periods[-1].start + MARGIN * self.ladder.rungs[0].scale
+        if progress.generations <= foot:
+            return progress
+        return replace(progress, generations=foot + MARGIN * math.log(progress.generations / foot))
 
 
 def runner(

@@ -24,10 +24,11 @@ from driftlab.study.exports import EXPORTS
 from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover, input_files
 from driftlab.study.validation import Published
 
-SMALLEST_SPECIATION = 1e-12
+SMALLEST_SPECIATION, SMALLEST_WITH_MULTISCALE = 1e-12, 1e-15
 # Marks on an experiment's keys. A key with neither decides what is simulated.
 ARRANGES = "arranges the work"
 ASKS = "asks for further results"
+SPECIATION_LIMITS = f"{SMALLEST_SPECIATION:g}, or {SMALLEST_WITH_MULTISCALE:g} with `engine: multiscale`"
 BASELINE: Final = "baseline"
 LossCase = float | Literal["baseline"]  # generations since the loss, or the landscape before it
 
@@ -38,8 +39,8 @@ def label(time: LossCase) -> str:
 
 
 def _resolvable(speciation: float) -> float:
-    if 0 < speciation < SMALLEST_SPECIATION:
-        raise ValueError(f"is below the smallest speciation probability, {SMALLEST_SPECIATION:g}")
+    if 0 < speciation < SMALLEST_WITH_MULTISCALE:
+        raise ValueError(f"is below the smallest speciation probability, {SPECIATION_LIMITS}")
     return speciation
 
 
@@ -169,8 +170,9 @@ class Experiment(Section):
     """Chooses the random stream."""
     sweep: Annotated[dict[str, Annotated[OneOrMore[Any], AfterValidator(_distinct)]], ARRANGES] = {}
     """Dotted keys with lists of values. Every combination is simulated."""
-    engine: Literal["independent", "sequential"] = "independent"
-    """`sequential` is a slower, classical algorithm that serves as a cross-check."""
+    engine: Literal["independent", "multiscale", "sequential"] = "independent"
+    """`multiscale` is approximate, and as quick at any speciation probability. `sequential` is a slower,
+    classical algorithm that serves as a cross-check."""
     shards: Annotated[Count, Field(le=4096), ARRANGES] = 1
     """Independent jobs to split each sweep point into. The result is the same for any number."""
     shard_by: Annotated[Literal["individuals", "landscape"], ARRANGES] = "individuals"
@@ -229,6 +231,10 @@ class Experiment(Section):
         return {
             key for key, field in cls.model_fields.items() if any(mark in marks for mark in field.metadata)
         }
+
+    def has_ladder(self) -> bool:
+        """A scenario with no space is simulated exactly, whatever the engine."""
+        return self.engine == "multiscale" and self.scenario.kind not in WITHOUT_SPACE
 
     def samples_a_part(self) -> bool:
         """Whether species may live on outside the sample."""
@@ -304,6 +310,28 @@ class Experiment(Section):
             raise ValueError(
                 "`speciation` is 0 in the oldest epoch, so no lineage would end; use a value in (0, 1]"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _multiscale_fits(self) -> Self:
+        values = [*self.speciation, *(epoch.speciation for epoch in self.history)]
+        if self.engine != "multiscale" and min(filter(None, values), default=1) < SMALLEST_SPECIATION:
+            raise ValueError(
+                f"`speciation` is below the smallest speciation probability, {SPECIATION_LIMITS}"
+            )
+        if not self.has_ladder():
+            return self
+        if self.scenario.kind not in ("map", "infinite"):
+            raise ValueError(
+                f"the scenario `{self.scenario.kind}` needs `engine: independent`; remove `engine`"
+            )
+        exact = {
+            "shards": self.shards > 1,
+            "pause_before": self.pause_before,
+            "sample.lineages": self.sample.lineages,
+        }
+        if keys := [*self.traced_for(), *filter(exact.get, exact)]:
+            raise ValueError(f"`{keys[0]}` needs `engine: independent`; remove one of them")
         return self
 
     @model_validator(mode="after")

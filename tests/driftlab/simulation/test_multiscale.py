@@ -1,0 +1,97 @@
+import logging
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import driftlab
+import driftlab.plot
+from driftlab.runtime.errors import InputError
+from driftlab.scenario import estimates
+from driftlab.scenario.preparation import prepare
+from driftlab.study.experiment import Experiment
+
+HABITAT = 30 * np.array([[1, 2, 1, 0, 1, 1, 0, 0, 2, 0, 0, 0, 1]] * 2)
+NORMAL = {"kind": "normal", "sigma": 0.55}
+ISLANDS = {"kind": "map", "habitat": HABITAT, "dispersal": NORMAL}
+PLANE = {"kind": "infinite", "area": {"kind": "rectangle", "width": 4, "height": 3}, "dispersal": NORMAL}
+KEYS = {"engine": "multiscale", "speciation": [1e-4, 1e-15], "replicates": 3}
+
+
+@pytest.mark.parametrize("scenario", [ISLANDS, PLANE])
+def test_a_stored_ladder_gives_the_same_communities_and_every_result_says_that_it_is_approximate(
+    scenario, tmp_path
+):
+    stored = driftlab.run_experiment(scenario=scenario, results=tmp_path, analyses=["octaves"], **KEYS)
+    summary = driftlab.simulate(scenario=scenario, **KEYS)
+    np.testing.assert_equal(stored["summary"]["fingerprint"].values, summary["fingerprint"].values)
+    assert int(stored["community"]["count"].sum()) == int(summary["individuals"].sum())
+    for node in "summary", "community", "analyses/octaves":
+        assert "within 4%" in stored[node].attrs["approximation"]
+    assert "Generations ago" in [axes.get_xlabel() for axes in driftlab.plot.ladder(stored).axes]
+
+
+def test_a_history_ends_on_the_ladder_of_its_oldest_landscape():
+    """Cells that were one community until 1,000 generations ago, and apart before: each has one species."""
+    history = [{"before": 1000, "dispersal": {"kind": "normal", "sigma": 0}}]
+    scenario = ISLANDS | {"habitat": np.array([[10**7, 10**7, 10**7]])}
+    keys = {"scenario": scenario, "sample": {"fraction": 1e-5}, "speciation": 1e-15, "engine": "multiscale"}
+    assert driftlab.simulate(**keys, history=history)["richness"].item() == 3
+    assert driftlab.simulate(**keys)["richness"].item() == 1
+
+
+def test_a_loss_of_no_habitat_costs_no_species():
+    large = ISLANDS | {"habitat": 200 * HABITAT, "dispersal": NORMAL | {"sigma": 0.15}}
+    loss = {"baseline": 200 * HABITAT, "after": [0]}
+    tree = driftlab.run_experiment(scenario=large, loss=loss, community=False, **KEYS | {"replicates": 1})
+    np.testing.assert_equal(
+        *(tree[f"loss/{case}/diversity"]["fingerprint"].values for case in ("0", "baseline"))
+    )
+
+
+def test_a_scenario_with_no_space_runs_exactly():
+    keys = {"scenario": {"kind": "non_spatial", "individuals": 500}, "speciation": 0.01}
+    found, exact = driftlab.simulate(**keys, engine="multiscale"), driftlab.simulate(**keys)
+    assert found["fingerprint"].item() == exact["fingerprint"].item() and "approximation" not in found.attrs
+
+
+ONE_WAY = {
+    "habitat": np.ones((1, 3), int),
+    "dispersal": {"kind": "matrix", "file": sparse.csr_array(np.tri(3))},
+}
+WIDE = {"habitat": np.ones((1500, 1500), int), "dispersal": NORMAL | {"sigma": 200}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"scenario": ISLANDS | ONE_WAY}, "not reversible.*`engine: independent`"),
+        ({"scenario": ISLANDS | WIDE}, "too many for a ladder.*`grid.cell_size`"),
+        (
+            {"scenario": PLANE | {"kind": "noise", "coverage": 0.5, "scale": 0.1}},
+            "`noise` needs `engine: independent`",
+        ),
+        ({"genealogy": True}, "`genealogy` needs `engine: independent`"),
+        ({"shards": 2}, "`shards` needs `engine: independent`"),
+        ({"speciation": 1e-16}, "1e-15 with `engine: multiscale`"),
+        ({"engine": "independent"}, "1e-15 with `engine: multiscale`"),
+        (
+            {
+                "scenario": ISLANDS | {"edges": "infinite"},
+                "history": [{"before": 5, "dispersal": NORMAL | {"sigma": 2}}],
+            },
+            "a history of `dispersal`",
+        ),
+    ],
+)
+def test_what_it_cannot_run_is_refused(changes, cause):
+    with pytest.raises(InputError, match=cause):
+        driftlab.simulate(**{"scenario": ISLANDS} | KEYS | changes)
+
+
+@pytest.mark.parametrize(("speciation", "offered"), [(1e-4, False), (1e-11, True)])
+def test_a_long_exact_run_offers_it(speciation, offered, caplog):
+    setup = prepare(Experiment(scenario=PLANE, speciation=speciation))
+    with caplog.at_level(logging.WARNING):
+        estimates.check(setup, True, "independent")
+    assert ("`engine: multiscale` would take" in caplog.text) == offered
