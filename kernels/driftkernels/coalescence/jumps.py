@@ -5,7 +5,6 @@ share `1 - leaving` that certainly stays. Engines skip the rest.
 """
 
 import math
-from dataclasses import astuple
 from typing import NamedTuple
 
 import gmpy2
@@ -200,5 +199,6 @@ def tabulate(kernel: Kernel) -> Jumps:
             *one_reach(normal_weights(kernel.sigma), normal_weights(kernel.sigma * kernel.aspect))
         )
     if kernel != Clark2Dt(kernel.shape, kernel.tail):
-        return MatchedClarkJumps(*map(float, astuple(kernel)), clark_beyond(kernel, kernel.staying_radius))
+        settings = {name: float(value) for name, value in vars(kernel).items()}
+        return MatchedClarkJumps(**settings, leaving=clark_beyond(kernel, kernel.staying_radius))
     return ClarkJumps(float(kernel.shape), float(kernel.tail), leaving=clark_beyond(kernel, 0.5))

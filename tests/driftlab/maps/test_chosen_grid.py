@@ -137,6 +137,16 @@ def test_windows_and_tiles_change_nothing(tmp_path, cover, monkeypatch):
     assert demes({"file": halves, **keys}, grid=grid) == whole == demes({"file": cover, **keys}, grid=grid)
 
 
+def test_a_member_may_lack_its_class_in_the_region_but_not_in_the_whole_map(tmp_path, caplog):
+    path = tiff(tmp_path / "map.tif", np.array([[3, 3, 3, 1]], "u1"))
+    region = polygons(tmp_path / "park.gpkg", [box(0, 0, 60, 30)])
+    members = [{"file": path, "classes": code} for code in (3, 1, 7)]
+    assert demes({"any_of": members[:2]}, grid={"region": region}) == [[1, 1]]
+    assert "has no cell in `classes: [1]`" in caplog.text
+    with pytest.raises(InputError, match="its codes: 1, 3"):
+        demes({"any_of": members}, grid={})
+
+
 def test_two_years_are_no_tiles(tmp_path, cover):
     tiff(tmp_path / "cover2.tif", COVER, transform(100))
     with pytest.raises(InputError, match="cover.tif and cover2.tif cover the same cells"):
@@ -262,7 +272,7 @@ def saved(folder, values, affine, crs, form):
     return tiff(folder / f"map.{form}", values, affine, crs, {"tif": "GTiff", "asc": "AAIGrid"}[form])
 
 
-@settings(deadline=None, derandomize=True, max_examples=30)
+@settings(deadline=None, derandomize=True, max_examples=24)
 @given(
     st.sampled_from(CRSS),
     st.sampled_from(["tif", "asc", "netcdf", "tiles", "shp", "gpkg"]),

@@ -29,9 +29,8 @@ def figure(name: str, results: series.Results, interval: float) -> Figure:
 
 def draw(maps: Sequence[xr.DataArray], names: Sequence[str]) -> Figure:
     figure, panels = series.grid(len(maps))
+    maps, label = densities(maps)
     on_ground = all(each.attrs["cell_size"] for each in maps)
-    if on_ground:  # so that maps with cells of different sizes look alike
-        maps = [each.copy(data=each.values * 1e4 / each.attrs["cell_size"] ** 2) for each in maps]
     most = max(float(each.max()) for each in maps)
     for axes, each, name in zip(panels, maps, names, strict=True):
         (rows, columns), origin = each.attrs["cells"], each.attrs["origin"]
@@ -47,11 +46,19 @@ def draw(maps: Sequence[xr.DataArray], names: Sequence[str]) -> Figure:
     figure.colorbar(
         image,
         ax=panels,
-        label=f"Individuals in a {'hectare' if on_ground else 'cell'}",
+        label=label,
         shrink=0.7,
         ticks=ticks,
     )
     return figure
+
+
+def densities(maps: Sequence[xr.DataArray]) -> tuple[Sequence[xr.DataArray], str]:
+    """Maps by the hectare if all can be, so that cells of different sizes look alike; and their label."""
+    if not all(each.attrs["cell_size"] for each in maps):
+        return maps, "Individuals in a cell"
+    by_hectare = [each.copy(data=each.values * 1e4 / each.attrs["cell_size"] ** 2) for each in maps]
+    return by_hectare, "Individuals in a hectare"
 
 
 def with_other_maps(dataset: xr.Dataset, most: int) -> dict[str, str]:

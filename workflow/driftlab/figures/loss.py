@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from driftlab.figures import series, style
-from driftlab.figures.landscape import BARE, HABITAT, coarsened, with_other_maps
+from driftlab.figures.landscape import BARE, HABITAT, coarsened, densities, with_other_maps
 
 PANELS = {
     "fraction_lost": "Share of species lost",
@@ -103,7 +103,8 @@ def draw_habitat(pairs: Sequence[tuple[xr.DataArray, xr.DataArray]], names: Sequ
     rows, columns = pairs[0][0].shape
     height = float(np.clip(3.3 * rows / columns, 1.5, 5)) + 0.6
     figure, grid = plt.subplots(len(pairs), 3, figsize=(12.6, height * len(pairs)), squeeze=False)
-    for (before, after), name, panels in zip(pairs, names, grid, strict=True):
+    for pair, name, panels in zip(pairs, names, grid, strict=True):
+        (before, after), label = densities(pair)
         most, change = float(max(before.max(), after.max())), after.values - before.values
         reach = float(np.abs(change).max()) or 1
         totals = [each.attrs["individuals"] for each in (before, after)]
@@ -118,6 +119,6 @@ def draw_habitat(pairs: Sequence[tuple[xr.DataArray, xr.DataArray]], names: Sequ
             series.title(axes, title)
             if axes is not panels[0]:
                 ticks = MaxNLocator(4, integer=True)
-                figure.colorbar(image, ax=axes, label="Individuals in a cell", shrink=0.8, ticks=ticks)
+                figure.colorbar(image, ax=axes, label=label, shrink=0.8, ticks=ticks)
         panels[0].set_ylabel(name, fontsize="small", wrap=True)
     return figure

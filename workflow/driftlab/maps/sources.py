@@ -39,6 +39,7 @@ def check_size(grid: Grid, reading_bytes: float, name: str) -> None:
 
 class Source:
     name: str
+    optional = False  # whether the map that it is part of has habitat without it
 
     def start(self, grid: Grid) -> None:
         """Prepare for values on this grid, or on windows of others within it."""
@@ -120,7 +121,13 @@ class RasterSource(Source):
                 f"{self.name} does not overlap the scenario's grid. It has {self.rasters[0].grid}, and the "
                 f"grid has {grid}. Check the georeferencing, and `grid.region`"
             )
-        self.reading.finish(raster.read(*window) for raster, window in self.windows)
+        read = sum(
+            (rows.stop - rows.start) * (columns.stop - columns.start) for _, (rows, columns) in self.windows
+        )
+        cropped = read < sum(raster.grid.cells for raster in self.rasters)
+        self.reading.finish(
+            (raster.read(*window) for raster, window in self.windows), self.optional and cropped
+        )
         if self.role == "habitat" and not self.reading.picks and self.reading.highest > 1:
             self._warn_of_classes()
 
@@ -263,6 +270,9 @@ def opened(source: MapFile | NoiseMap, role: Role, backend: Backend, stack: cont
         combined = Combined([leaf], leaf.name)
     combined.within = [opened(source.within, "within", backend, stack)] if source.within else []
     combined.without = [opened(source.without, "without", backend, stack)] if source.without else []
+    for part in combined.without + (members if len(source.any_of or []) > 1 else []):
+        for each in part.leaves(covers=True):
+            each.optional = True
     return combined
 
 

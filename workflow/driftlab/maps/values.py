@@ -100,7 +100,7 @@ class Reading:
                 f"{first_cells(values > 1, values, origin)}; choose its cells with `classes` or `between`"
             )
 
-    def finish(self, windows: Iterable[np.ndarray]) -> None:
+    def finish(self, windows: Iterable[np.ndarray], may_be_empty: bool = False) -> None:
         """Say what was asked for and never met. `windows` are read again only to list what is there."""
         if len(self._nodata_found) > 1:
             log.warning(
@@ -114,14 +114,14 @@ class Reading:
             codes = np.unique(np.concatenate([_codes(window) for window in windows]))
             if self.source.between:
                 held = f"run from {codes[0]:g} to {codes[-1]:g}" if len(codes) else "are all nodata"
-                raise InputError(
-                    f"{self.name} has no cell `between: [{listing(self.source.between)}]`; its values {held}"
-                )
-            raise InputError(
-                f"{self.name} has no cell in `{key}: [{listing(self.classes)}]`; choose among its codes: "
-                f"{listing(codes) or 'none'}"
-            )
-        if absent := [code for code in self.classes if code not in self._found]:
+                found = f"`between: [{listing(self.source.between)}]`; its values {held}"
+            else:
+                held = listing(codes) or "none"
+                found = f"in `{key}: [{listing(self.classes)}]`; choose among its codes: {held}"
+            if not may_be_empty:
+                raise InputError(f"{self.name} has no cell {found}")
+            log.warning("on the scenario's grid, %s has no cell %s", self.name, found)
+        elif absent := [code for code in self.classes if code not in self._found]:
             log.warning("%s has no cell of the class %s, which `%s` names", self.name, listing(absent), key)
 
 

@@ -204,7 +204,10 @@ def _check_habitat(demes: np.ndarray, habitat: Layer, density: float) -> None:
         return
     highest = float(habitat.values.max())
     if not highest:
-        cause = f"{habitat.nodata:,} cells are nodata and the rest are 0; check its band and nodata value"
+        cause = (
+            f"{habitat.nodata:,} cells are nodata and the rest are 0; check its band and nodata value, and "
+            "what `within`, `without` and `grid.region` leave"
+        )
     elif highest * density < 0.5:
         cause = f"its largest value, {highest:g}, times `density: {density:g}` rounds to 0; raise `density`"
     else:

@@ -66,11 +66,14 @@ class Patches(Statistic):
 
         individuals = sums(self.site.individuals).astype(np.int64)
         names = np.array([self.names.get(label, "") for label in self.labels.tolist()], object)
+        named: dict[str, Any] = (
+            {"name": ("patch", names, {"long_name": "attribute of its polygons"})} if self.names else {}
+        )
         return axis("patch", self.labels, "label of the patch").assign(
             cells=("patch", np.bincount(self.patch[inside]), described("sampled cells in the patch")),
             individuals=("patch", individuals, described("sampled individuals in the patch")),
             **in_hectares(self.site, "patch", sums, "area of the sampled cells in the patch"),
-            **({"name": ("patch", names, {"long_name": "attribute of its polygons"})} if self.names else {}),
+            **named,
         )
 
 

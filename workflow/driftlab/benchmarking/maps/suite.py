@@ -47,8 +47,18 @@ def run(bench: Bench, settings: MapsSuite) -> None:
             return lambda found: abs(found[0].demes.sum() / _trees(tile, cells) - 1) < TOLERANCE
 
         def timed(kernel: str, call: Callable[[], Any], check: Callable[[Any], bool], **columns: Any) -> None:
-            cells = {"processed": tile.cells / (100 if kernel == "crop" else 1), "unit": "cells"}
-            bench.time(kernel, case, call, check, backend="cpu", warm_up=False, **cells, **columns)
+            cells = tile.cells / (100 if kernel == "crop" else 1)
+            bench.time(
+                kernel,
+                case,
+                call,
+                check,
+                backend="cpu",
+                warm_up=False,
+                processed=cells,
+                unit="cells",
+                **columns,
+            )
 
         middle = range(settings.side * 9 // 20, settings.side * 11 // 20)  # 1% of the tile
         west, north = tile.to_map(middle.start, middle.start)
