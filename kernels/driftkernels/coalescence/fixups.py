@@ -42,6 +42,8 @@ def fix_up(timeline: Timeline, number: int, live: np.ndarray, old_demes: np.ndar
     if len(homeless) and epoch.out_of_habitat == "abort":
         problem = f"{when} lineages are in cells that are not habitat: {_listed(cells[homeless])}"
         raise DoesNotFit(f"{problem}. Set `out_of_habitat` to `nearest` or `uniform`.")
+    if len(homeless) and epoch.out_of_habitat == "uniform" and scenario.mosaic:
+        raise DoesNotFit("no place is uniform over tiles or an `outside` map. Set `out_of_habitat: nearest`.")
     if len(crowded) and epoch.out_of_deme == "abort":
         problem = f"{when} lineages are in slots beyond the size of their cells: {_listed(cells[crowded])}"
         raise DoesNotFit(f"{problem}. Set `out_of_deme: disperse`.")

@@ -3,6 +3,7 @@
 A cell is at (x, y), its column and row as stored. Distances are in cells and times in generations.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -76,11 +77,56 @@ class Noise:
 
 
 @dataclass(frozen=True, eq=False)
+class Surroundings:
+    """A coarser map around a map. Each of its cells stands for `scale` x `scale` cells with that deme."""
+
+    coarse: np.ndarray
+    left: int  # the map's column and row at which its first cell starts
+    top: int
+    scale: int
+
+
+@dataclass(frozen=True, eq=False)
 class KernelMap:
     demes: np.ndarray  # int64, by row and column
     turnover: float | np.ndarray  # positive wherever there is habitat
     kernel: Kernel
-    edges: Literal["closed", "wrap", "infinite"] = "closed"
+    edges: Literal["closed", "wrap", "infinite", "tile"] = "closed"
+    # With infinite edges: the deme beyond the map and its surroundings, if not the mean of its habitat.
+    outside: int | None = None
+    surroundings: Surroundings | None = None
+    reproduction: np.ndarray | None = None  # by cell, a factor in a parent's weight
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether parents weigh as their demes do, and all that may lie around the map is uniform."""
+        return self.edges != "tile" and self.surroundings is None and self.reproduction is None
+
+    @property
+    def outside_deme(self) -> int:
+        if self.edges != "infinite":
+            return 0
+        return mean_deme(self.demes) if self.outside is None else self.outside
+
+    @property
+    def largest_outside(self) -> int:
+        if self.edges == "tile":
+            return int(self.demes.max())
+        return max(self.outside_deme, int(self.surroundings.coarse.max()) if self.surroundings else 0)
+
+    @property
+    def outside_reproduction(self) -> float:
+        """The mean over the habitat cells; with tiles there is no outside."""
+        if self.reproduction is None or self.edges != "infinite":
+            return float(self.reproduction is None)
+        factors = self.reproduction[self.demes > 0]
+        return math.fsum(factors) / len(factors)
+
+
+def mean_deme(demes: np.ndarray) -> int:
+    """Of the habitat cells, rounded half up."""
+    cells = int(np.count_nonzero(demes))
+    return (2 * int(demes.sum(dtype=np.uint64)) + cells) // max(2 * cells, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +136,15 @@ class MatrixMap:
     # D(cell, parent) in float64, not yet weighted by the parent's deme. It has been repaired: only
     # positive weights between habitat cells are stored, and every habitat row has one.
     matrix: sparse.csr_array
+
+    def with_reproduction(self, factors: np.ndarray | None) -> "MatrixMap":
+        """With each cell's weight as a parent multiplied by its factor."""
+        if factors is None:
+            return self
+        matrix = self.matrix.copy()
+        matrix.data *= (factors / factors[self.demes > 0].max()).ravel()[matrix.indices]
+        matrix.eliminate_zeros()
+        return MatrixMap(self.demes, self.turnover, matrix)
 
 
 Landscape = NonSpatial | SpatiallyImplicit | Infinite | Noise | KernelMap | MatrixMap

@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 
 from driftkernels.coalescence.landscape import Landscape
 from driftkernels.compiled import cpu_loop
-from driftkernels.sequential.parents import Generator, deme_at, move, on_grid, staying_and_moving
+from driftkernels.sequential.parents import Generator, deme_at, move, on_grid, original, staying_and_moving
 from driftkernels.sequential.tables import Tables, tabulate
 
 NOBODY = -1
@@ -119,7 +119,8 @@ def _coalesce(
 
 @register_jitable
 def _enter(tables: Tables, state: State, index: int, x: int, y: int, speciation: float) -> None:
-    turnover = tables.turnover[y, x] if on_grid(tables, x, y) else tables.outside_turnover
+    column, row = original(tables, x, y)
+    turnover = tables.turnover[row, column] if on_grid(tables, column, row) else tables.outside_turnover
     if tables.local_cell and x == 0:
         speciation = 0.0
     staying, moving = staying_and_moving(tables, x, y)

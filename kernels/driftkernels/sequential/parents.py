@@ -26,9 +26,19 @@ def on_grid(tables: Tables, x: int, y: int) -> bool:
 
 
 @register_jitable
+def original(tables: Tables, x: int, y: int) -> tuple[int, int]:
+    """The cell that this one is a copy of, or else itself."""
+    return (x % tables.demes.shape[1], y % tables.demes.shape[0]) if tables.repeats else (x, y)
+
+
+@register_jitable
 def deme_at(tables: Tables, x: int, y: int) -> int:
+    x, y = original(tables, x, y)
     if on_grid(tables, x, y):
         return tables.demes[y, x]
+    left, top, scale = tables.coarse_place
+    if 0 <= y - top < scale * tables.coarse.shape[0] and 0 <= x - left < scale * tables.coarse.shape[1]:
+        return tables.coarse[(y - top) // scale, (x - left) // scale]
     if tables.patchy and not is_habitat(tables.field, x, y):
         return 0
     return tables.outside_deme
@@ -37,6 +47,8 @@ def deme_at(tables: Tables, x: int, y: int) -> int:
 @register_jitable
 def staying_and_moving(tables: Tables, x: int, y: int) -> tuple[float, float]:
     """The two shares of a habitat cell's parents. Each keeps its digits when the other is nearly 1."""
+    if not tables.plain:
+        return 0.0, 1.0
     if on_grid(tables, x, y):
         if math.isnan(tables.away[y, x]):
             inside, outside = _weights(tables, x, y)
@@ -52,6 +64,8 @@ def staying_and_moving(tables: Tables, x: int, y: int) -> tuple[float, float]:
 def move(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
     if len(tables.starts):
         return _from_matrix(tables, x, y, random)
+    if not tables.plain:
+        return _from_anywhere(tables, x, y, random)
     if not on_grid(tables, x, y):
         return _from_plane(tables, x, y, random)
     tries = _chance_beyond(tables, 0.5) * tables.largest_deme / tables.away[y, x]
@@ -60,6 +74,17 @@ def move(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
     while True:
         to_x, to_y = _jump(tables, x, y, 0.5, random)
         if (to_x != x or to_y != y) and random.random() * tables.largest_deme < deme_at(tables, to_x, to_y):
+            return to_x, to_y
+
+
+@register_jitable
+def _from_anywhere(tables: Tables, x: int, y: int, random: Generator) -> tuple[int, int]:
+    while True:
+        to_x, to_y = _jump(tables, x, y, 0.0, random)
+        column, row = original(tables, to_x, to_y)
+        mapped = on_grid(tables, column, row)
+        factor = tables.reproduction[row, column] if mapped else tables.outside_reproduction
+        if random.random() * tables.heaviest < factor * deme_at(tables, to_x, to_y):
             return to_x, to_y
 
 
@@ -113,8 +138,8 @@ def _chance_beyond(tables: Tables, cells: float) -> float:
 
 @register_jitable
 def _jump(tables: Tables, x: int, y: int, cells: float, random: Generator) -> tuple[int, int]:
-    """The end of a jump that may go further than so many cells."""
-    least = _radius(tables, cells)
+    """The end of a jump that may go further than so many cells; with 0, of any jump."""
+    least = _radius(tables, cells) if cells else 0.0
     exponential = -math.log1p(-random.random())
     if tables.tail:
         beyond = (tables.spread + least * least) * math.expm1(exponential / tables.tail)

@@ -49,6 +49,14 @@ class Tables(NamedTuple):
     aspect: float = 1.0
     stays: tuple[float, float] = (0.5, 0.5)  # along x and y, the shortest step that leaves a cell
     window: np.ndarray = np.zeros((0, 0))  # the chance of each offset but (0, 0), which is at its middle
+    # A landscape that is not plain, on which every jump is drawn and none is skipped.
+    plain: bool = True
+    repeats: bool = False
+    coarse: np.ndarray = np.zeros((0, 0), np.int64)
+    coarse_place: tuple[int, int, int] = (0, 0, 1)  # its left, top and scale
+    reproduction: np.ndarray = np.zeros((0, 0))
+    outside_reproduction: float = 1.0
+    heaviest: float = 0.0  # a bound on a cell's deme times its reproduction
     patchy: bool = False
     field: Any = None
 
@@ -77,7 +85,30 @@ def _tables(landscape: Landscape) -> Tables:
         case Noise(kernel, field):
             plane = _of_kernel(kernel)._replace(outside_deme=1, largest_deme=1)
             return plane._replace(patchy=True, field=noise.tabulate(field))
-    return _of_kernel_map(landscape)
+    return _of_kernel_map(landscape) if landscape.is_plain else _of_any_map(landscape)
+
+
+def _of_any_map(landscape: KernelMap) -> Tables:
+    grid, around = _grid(landscape.demes, landscape.turnover), landscape.surroundings
+    factors = np.ones(landscape.demes.shape) if landscape.reproduction is None else landscape.reproduction
+    tables = _of_kernel(landscape.kernel)._replace(
+        **grid,
+        plain=False,
+        wraps=landscape.edges == "wrap",
+        repeats=landscape.edges == "tile",
+        outside_deme=landscape.outside_deme,
+        outside_turnover=float(grid["turnover"][landscape.demes > 0].mean()),
+        reproduction=np.array(factors, float, order="C"),
+        outside_reproduction=landscape.outside_reproduction,
+        heaviest=max(
+            float((landscape.demes * factors).max()),
+            landscape.largest_outside * landscape.outside_reproduction,
+        ),
+    )
+    if not around:
+        return tables
+    coarse = np.array(around.coarse, np.int64, order="C")
+    return tables._replace(coarse=coarse, coarse_place=(around.left, around.top, around.scale))
 
 
 def _grid(demes: np.ndarray, turnover: float | np.ndarray) -> dict[str, Any]:
@@ -127,8 +158,10 @@ def _of_kernel_map(landscape: KernelMap) -> Tables:
     )
     if landscape.edges == "infinite":
         total, cells = int(demes.sum(dtype=object)), int(habitat.sum())
+        outside = (2 * total + cells) // (2 * cells) if landscape.outside is None else landscape.outside
         tables = tables._replace(
-            outside_deme=(2 * total + cells) // (2 * cells),
+            outside_deme=outside,
+            largest_deme=max(tables.largest_deme, outside),
             outside_turnover=float(grid["turnover"][habitat].mean()),
         )
         y, x = np.nonzero(demes > tables.outside_deme)

@@ -31,7 +31,8 @@ def test_both_paths_for_a_normal_kernel_meet_every_edge_rule_that_they_serve():
             with Trial(case, 4000, 0, "cpu").engine_path():
                 found.add((type(scenarios.tabulate(case.landscape).tables).__name__, case.landscape.edges))
     tabulated = {("Network", edges) for edges in ("closed", "wrap")}
-    assert found == tabulated | {("NormalMap", edges) for edges in ("closed", "wrap", "infinite")}
+    drawn = {("NormalMap", edges) for edges in ("closed", "wrap", "infinite", "tile")}
+    assert found == tabulated | drawn | {("Weighted", edges) for edges in ("wrap", "infinite", "tile")}
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.simulated.name)

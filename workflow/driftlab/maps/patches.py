@@ -21,7 +21,7 @@ def patch_labels(habitat: np.ndarray, diagonal: bool = True, wraps: bool = False
 def in_small_patches(demes: np.ndarray, smallest: int, edges: str) -> np.ndarray:
     """The cells of patches with fewer than `smallest` individuals."""
     habitat = demes > 0
-    labels = patch_labels(habitat, wraps=edges == "wrap")
+    labels = patch_labels(habitat, wraps=edges in ("wrap", "tile"))
     small = np.bincount(labels[habitat], demes[habitat], 1) < smallest
     if edges == "infinite":  # these are part of the habitat beyond
         small[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False

@@ -9,7 +9,9 @@ from driftlab.maps.raster import first_cells
 from driftlab.runtime.errors import InputError, log
 from driftlab.study.scenario import MapFile
 
-Role = Literal["habitat", "turnover", "mask", "labels", "within", "without"]
+Role = Literal[
+    "habitat", "turnover", "mask", "labels", "within", "without", "outside", "reproduction", "effort"
+]
 CODES_SHOWN = 20
 
 

@@ -1,10 +1,12 @@
 """What a simulation will cost, to within a small factor, before it starts."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
@@ -49,8 +51,12 @@ def _neighbourhood(landscape: object, speciation: float) -> float:
             density = float(deme)
         case plain.Noise(kernel, field):
             density = field.coverage
-        case plain.KernelMap(demes, _, kernel, "infinite"):
-            density = float(demes[demes > 0].mean())
+        case plain.KernelMap(surroundings=plain.Surroundings(coarse, scale=scale), outside=0):
+            return float(coarse.sum(dtype=float)) * scale**2 * speciation
+        case plain.KernelMap(_, _, kernel, "infinite"):
+            density = landscape.outside_deme
+        case plain.KernelMap(demes, _, kernel, "tile"):
+            density = float(demes.mean())
         case _:
             return 0
     if isinstance(kernel, plain.Normal):
@@ -59,6 +65,16 @@ def _neighbourhood(landscape: object, speciation: float) -> float:
     chances = np.geomspace(speciation, 1, 64)
     squares = np.expm1(np.minimum(-np.log(chances) / kernel.tail, 100))
     return density * min(kernel.shape, 2.0**64) / 2 * float(np.trapezoid(squares, chances))
+
+
+def lifetimes(setup: Setup) -> np.ndarray:
+    """For each speciation value, the mean number of generations until a lineage speciates."""
+    lifetime = 1 / np.array(setup.periods[-1].speciation)
+    for period, older in reversed(list(itertools.pairwise(setup.periods))):
+        span = older.start - period.start
+        decay = np.array(period.speciation) * span
+        lifetime = span * scipy.special.exprel(-decay) + np.exp(-decay) * lifetime
+    return np.maximum(lifetime, 1)
 
 
 def runs(setup: Setup) -> Iterator[Run]:
@@ -72,7 +88,7 @@ def runs(setup: Setup) -> Iterator[Run]:
         np.array([max(scenario.individuals, sample.size)], float), np.array([sample.size]), np.ones(1)
     )
     by_gap: dict[int, Patches] = {}
-    for speciation in setup.periods[-1].speciation:
+    for speciation in (1 / lifetimes(setup)).tolist():
         patches, effort = whole, np.ones(1)
         if isinstance(landscape, plain.KernelMap):
             if (gap := isolation.widest_gap(landscape, speciation)) not in by_gap:

@@ -22,7 +22,7 @@ class Patches(NamedTuple):
     tries: np.ndarray  # jumps drawn for each parent that is found, where they are drawn by rejection
 
 
-def _radius(kernel: Kernel, beyond: float) -> float:
+def radius_beyond(kernel: Kernel, beyond: float) -> float:
     """In cells: the distance that this share of jumps exceed."""
     if isinstance(kernel, Normal):
         return kernel.sigma * math.sqrt(-2 * math.log(beyond))
@@ -31,7 +31,7 @@ def _radius(kernel: Kernel, beyond: float) -> float:
 
 def widest_gap(landscape: KernelMap, speciation: float) -> int:
     """The longest step between cells that a lineage is likely to make before it speciates."""
-    radius = _radius(landscape.kernel, min(1, speciation / CROSSING))
+    radius = radius_beyond(landscape.kernel, min(1, speciation / CROSSING))
     return max(1, round(min(radius, max(landscape.demes.shape))))
 
 
@@ -43,7 +43,7 @@ def patches(landscape: KernelMap, sample: Sample, gap: int) -> Patches:
     sampled = np.bincount(labels[y, x], np.diff(sample.before), count + 1)[1:]
     labels, demes = labels[habitat] - 1, landscape.demes[habitat].astype(float)
     # A square as wide as most jumps stands for the kernel.
-    side = 1 + 2 * round(min(_radius(landscape.kernel, 0.3), max(habitat.shape)))
+    side = 1 + 2 * round(min(radius_beyond(landscape.kernel, 0.3), max(habitat.shape)))
     around = scipy.ndimage.uniform_filter(landscape.demes, side, np.float32, "constant")[habitat]
     largest = scipy.ndimage.maximum_filter(landscape.demes, side, output=np.float32)[habitat]
     # A lineage spends time in a cell in proportion to its deme and to the demes around it.

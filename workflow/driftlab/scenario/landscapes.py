@@ -1,11 +1,13 @@
 """From a study's scenario to the landscape that the engines simulate."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from driftkernels.backend import Backend
 from driftkernels.coalescence import landscape as plain
+from driftlab.maps.around import read_around
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import Layer, noise_field, read_layer
 from driftlab.maps.matrix import read_matrix
@@ -16,6 +18,7 @@ from driftlab.runtime.errors import InputError, log
 from driftlab.scenario import own_scenario
 from driftlab.scenario.dispersal import kernel_of, typical_sigma
 from driftlab.scenario.own_scenario import Landscape
+from driftlab.scenario.reproduction import with_reproduction
 from driftlab.study.scenario import (
     LEAST,
     MOST,
@@ -66,7 +69,7 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
     else:
         rates = read_layer(scenario.turnover, "turnover", grid, backend)
         turnover = np.require(rates.values, np.float64, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
-    landscape: plain.Landscape
+    landscape: plain.KernelMap | plain.MatrixMap
     if dispersal.kind == "matrix":
         matrix, name = read_matrix(dispersal.file, grid)
         demes = repaired_demes(demes, turnover, matrix, scenario.repair)
@@ -77,6 +80,10 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
         _check_habitat(demes, habitat, scenario.density)
         _check_turnover(rates, demes, "or remove them from the habitat")
         landscape = plain.KernelMap(demes, turnover, kernel_of(dispersal, grid, habitat.name), scenario.edges)
+        landscape = _with_outside(landscape, scenario, grid, backend)
+    if scenario.reproduction:
+        factors = read_layer(scenario.reproduction, "reproduction", grid, backend)
+        landscape = with_reproduction(landscape, factors)
     if grid.chosen and not onto:
         _warn_of_joined_patches(demes, scenario, grid)
     try:
@@ -84,6 +91,20 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
     except InputError as doubt:
         log.warning("%s. The simulation counts in cells and is not affected", doubt)
     return landscape, grid
+
+
+def _with_outside(
+    landscape: plain.KernelMap, scenario: MapScenario, grid: Grid, backend: Backend
+) -> plain.KernelMap:
+    if scenario.outside == 0:
+        return replace(landscape, edges="closed")
+    if scenario.outside is None or isinstance(scenario.outside, int):
+        return replace(landscape, outside=scenario.outside)
+    layer, *place = read_around(scenario.outside, grid, backend)
+    coarse = _demes(layer, scenario.density, LARGEST_KERNEL_DEME)
+    _check_habitat(coarse, layer, scenario.density)
+    beyond = plain.mean_deme(coarse) if scenario.beyond is None else scenario.beyond
+    return replace(landscape, outside=beyond, surroundings=plain.Surroundings(coarse, *place))
 
 
 def _infinite_deme(scenario: InfiniteScenario) -> int:
@@ -140,11 +161,13 @@ def _whole(individuals: np.ndarray, first_row: int, grid: Grid) -> np.ndarray:
     The thresholds are spread evenly over every neighbourhood, so totals survive. Each belongs to its cell,
     so less habitat never gives a cell more individuals, and the same habitat gives it the same.
     """
-    if not grid.chosen:
-        return individuals + 0.5
-    rows, columns = np.ogrid[first_row : first_row + len(individuals), : grid.shape[1]]
+    return individuals + (thresholds(individuals.shape, first_row) if grid.chosen else 0.5)
+
+
+def thresholds(shape: tuple[int, ...], first_row: int = 0) -> np.ndarray:
+    rows, columns = np.ogrid[first_row : first_row + shape[0], : shape[1]]
     steps = (rows * DITHER[0] + columns * DITHER[1] + 2**31) % 2**32 >> 16
-    return individuals + (steps + 0.5) / 2**16
+    return (steps + 0.5) / 2**16
 
 
 def individuals_in(

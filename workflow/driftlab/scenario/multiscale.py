@@ -28,6 +28,9 @@ def check_ladder(setup: Setup) -> None:
     oldest = setup.periods[-1].landscape
     try:
         check(oldest)
+        for period in setup.periods:
+            if isinstance(period.landscape, KernelMap):
+                check(period.landscape)
     except NoLadder as reason:
         raise InputError(
             f"`engine: multiscale` cannot run this, as {reason}; use `engine: independent`"

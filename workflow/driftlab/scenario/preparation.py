@@ -13,6 +13,8 @@ from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.scenario import estimates, landscapes, scenario_file
 from driftlab.scenario.listed import starting_from
+from driftlab.scenario.periods import in_steps, protracted
+from driftlab.scenario.pool import pool_of
 from driftlab.scenario.sampling import sample_of
 from driftlab.scenario.scenario_file import Period, Setup
 from driftlab.study.experiment import BASELINE, Experiment, LossCase
@@ -38,7 +40,12 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
         speciation = periods[-1].speciation
         if epoch.speciation is not None:
             speciation = [epoch.speciation] * len(speciation)
-        periods.append(Period(older, speciation, epoch.before, epoch.out_of_deme, epoch.out_of_habitat))
+        changes = [(epoch.before, older)]
+        if epoch.steps:
+            since = experiment.history[at - 1].before if at else 0.0
+            changes = in_steps(periods[-1].landscape, older, since, epoch.before, epoch.steps)
+        fix_ups = epoch.out_of_deme, epoch.out_of_habitat
+        periods += [Period(each, speciation, start, *fix_ups) for start, each in changes]
     setup = Setup(
         periods, experiment.speciation, experiment.replicates, experiment.seed, rectangle(0, 0), grid
     )
@@ -48,6 +55,10 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
         sampled = experiment.model_copy(update={"scenario": scenario})
         # On the stream that the other cases use for that map, so that chance cancels in their differences.
         setup = replace(setup, periods=periods[1:], first_stream=1)
+    if experiment.protracted:
+        setup = replace(setup, periods=protracted(setup.periods, experiment.protracted))
+    if experiment.pool:
+        setup = replace(setup, pool=pool_of(experiment.pool))
     if experiment.sample.lineages:
         try:
             setup = starting_from(setup, experiment.sample)

@@ -8,8 +8,10 @@ from driftkernels.backend import Backend
 from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence import noise
 from driftkernels.coalescence import sample as samples
+from driftkernels.coalescence.cells import positions
 from driftlab.maps.grid import Grid
-from driftlab.maps.layers import read_mask_shares
+from driftlab.maps.layers import Layer, read_layer, read_mask_shares
+from driftlab.maps.raster import first_cells
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import own_scenario
@@ -18,6 +20,7 @@ from driftlab.study.experiment import Experiment
 from driftlab.study.scenario import Circle, Rectangle
 
 MOST_CANDIDATES = 1 << 61
+PARTS = 1 << 30  # of an individual, in which a cell's share is counted
 BYTES_PER_STRIP = 64  # with the copies made in storing it
 
 
@@ -30,6 +33,8 @@ def sample_of(
         raise InputError(
             "the sample is empty: no habitat lies in the sampled area; widen `sample.mask` or `area`"
         )
+    if not isinstance(fraction, float):
+        return _by_effort(candidates, read_layer(fraction, "effort", grid, backend), experiment)
     if fraction < 1:
         strips = min(float(candidates.lengths.sum()), candidates.size * fraction)
         require_memory(strips * BYTES_PER_STRIP, "listing the sample", "lower `sample.fraction` or the area")
@@ -41,6 +46,39 @@ def sample_of(
         )
     log.info("the sample has %d of %d individuals", sample.size, candidates.size)
     return sample
+
+
+def _by_effort(candidates: samples.Sample, effort: Layer, experiment: Experiment) -> samples.Sample:
+    """Each cell's share of its candidates, rounded up or down so that its neighbours make up for it."""
+    if effort.values.max() > 1 + 1e-6:
+        raise InputError(
+            f"{effort.name} is a share, but is over 1 in {first_cells(effort.values > 1, effort.values)}; "
+            "divide it by 100 if it is a percentage"
+        )
+    first, area = 0, getattr(experiment.scenario, "area", None)
+    if area:
+        first, width, height = _bounds(area)
+        _check_shape("sample.fraction", effort.values, height, width)
+    cells = int(candidates.lengths.sum())
+    require_memory(2 * cells * BYTES_PER_STRIP, "listing the sample", "use a smaller area or `sample.mask`")
+    x, y, each = candidates.cells()
+    parts = np.round(each * np.minimum(effort.values[y - first, x - first], 1).astype(float) * PARTS)
+    taken, rest = (column.astype(np.int64) for column in np.divmod(parts, PARTS))
+    if (some := np.flatnonzero(rest)).size:
+        extra = samples.thinned(samples.strips(some, np.zeros_like(some), 1, rest[some]), 1 / PARTS)
+        taken[positions(extra.origin)[0]] += 1
+    if not (kept := taken > 0).any():
+        raise InputError(f"the sample is empty: {effort.name} takes none of {candidates.size:,} individuals")
+    log.info("the sample has %d of %d individuals", taken.sum(), candidates.size)
+    return samples.strips(x[kept], y[kept], 1, taken[kept])
+
+
+def _check_shape(key: str, values: np.ndarray, height: int, width: int) -> None:
+    if values.shape != (height, width):
+        raise InputError(
+            f"`{key}` has {values.shape[0]:,} rows and {values.shape[1]:,} columns, and the area has "
+            f"{height:,} and {width:,}; make them the same"
+        )
 
 
 def _candidates(
@@ -68,11 +106,8 @@ def _candidates(
             if area.kind == "circle"
             else samples.rectangle(width, height, deme)
         )
-    if mask is not None and mask.shape != (height, width):
-        raise InputError(
-            f"`sample.mask` has {mask.shape[0]:,} rows and {mask.shape[1]:,} columns, and the area has "
-            f"{height:,} and {width:,}; make them the same"
-        )
+    if mask is not None:
+        _check_shape("sample.mask", mask, height, width)
     require_memory(
         width * height * 12, f"finding the habitat in {width * height:,} cells", "use a smaller `area`"
     )

@@ -14,6 +14,7 @@ from scipy import sparse
 from driftkernels import STREAM_VERSION
 from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence import scenarios
+from driftkernels.coalescence.pool import Pool, drawn_from
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.state import State
 from driftkernels.coalescence.timeline import Epoch, Timeline
@@ -23,6 +24,11 @@ from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.scenario import stored
 from driftlab.scenario.own_scenario import Landscape, OwnLandscape
+
+OTHER_DIMENSIONS = {
+    "coarse": "{0}_row {0}_column",
+    "counts": "pool_species",
+}  # of fields that are off the grid
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,15 @@ class Setup:
     first_stream: int = 0
     start: State | None = None  # listed lineages, in place of a sample that starts at time 0
     cell_size: float | None = None  # in metres, where there is no grid to say
+    pool: Pool | None = None
 
     @property
     def landscape(self) -> Landscape:
         return self.periods[0].landscape
+
+    def species_of(self, finished: State) -> State:
+        """Finished runs with their species as they are reported."""
+        return drawn_from(self.pool, self.timeline, finished) if self.pool else finished
 
     @property
     def runs(self) -> int:
@@ -72,6 +83,9 @@ class Setup:
         digest = hashlib.sha256(json.dumps([epochs, stream]).encode())
         for array in (*self.sample, *([self.start.lineages] if self.start else [])):
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+        if self.pool:
+            counts = None if self.pool.counts is None else self.pool.counts.tolist()
+            digest.update(json.dumps({**vars(self.pool), "counts": counts}).encode())
         return digest.hexdigest()[:32]
 
 
@@ -87,6 +101,8 @@ def to_dataset(setup: Setup) -> xr.Dataset:
         "identity": setup.identity,
         "individuals": setup.sample.size,
     } | ({"cell_size": setup.cell_size} if setup.cell_size else {})
+    if setup.pool:
+        dataset.attrs["pool"] = json.dumps(_flattened(setup.pool, "pool", dataset))
     return setup.grid.attach(dataset) if setup.grid else dataset
 
 
@@ -126,6 +142,7 @@ def _from_dataset(dataset: xr.Dataset) -> Setup:
         first_stream=int(dataset.attrs["first_stream"]),
         start=stored.state_from(dataset, "start_") if "start_time" in dataset else None,
         cell_size=float(dataset.attrs["cell_size"]) if "cell_size" in dataset.attrs else None,
+        pool=_restored(json.loads(dataset.attrs.get("pool", "null")), dataset),
     )
 
 
@@ -136,7 +153,7 @@ def _flattened(value: Any, name: str, dataset: xr.Dataset) -> Any:
         parts = {key: _flattened(part, f"{stem}_{key}", dataset) for key, part in vars(value).items()}
         return {"class": type(value).__name__, "fields": parts}
     if isinstance(value, np.ndarray):
-        dataset[name] = ("y", "x"), value
+        dataset[name] = OTHER_DIMENSIONS.get(name.partition("_")[2], "y x").format(name).split(), value
         return {"map": name}
     if sparse.issparse(value):
         entries = value.tocoo()
@@ -156,5 +173,5 @@ def _restored(value: Any, dataset: xr.Dataset) -> Any:
             dataset[f"{value['matrix']}_{end}"].values for end in ("from", "to", "weight")
         )
         return sparse.csr_array((weights, (rows, columns)), shape=(value["cells"],) * 2)
-    kind = {**vars(plain), "Period": Period, "OwnLandscape": OwnLandscape}[value["class"]]
+    kind = {**vars(plain), "Period": Period, "Pool": Pool, "OwnLandscape": OwnLandscape}[value["class"]]
     return kind(**{key: _restored(part, dataset) for key, part in value["fields"].items()})

@@ -62,8 +62,7 @@ class Tracker:
     def _lifetime(self) -> float | None:
         if not self.setup:
             return None
-        oldest = self.setup.timeline.epochs[-1]
-        return oldest.start + 1 / min(oldest.speciation) / oldest.scenario.turnover
+        return float(estimates.lifetimes(self.setup).max()) / self.setup.timeline.epochs[-1].scenario.turnover
 
     @functools.cached_property
     def _expected(self) -> float:

@@ -20,7 +20,7 @@ MEANINGS = {
 
 
 def diversity(setup: Setup, finished: State) -> xr.Dataset:
-    found = measures.diversity(finished.lineages, setup.runs, setup.sample.size)._asdict()
+    found = measures.diversity(setup.species_of(finished).lineages, setup.runs, setup.sample.size)._asdict()
     return xr.Dataset(
         {
             name: (RUNS, found[name].reshape(setup.replicates, -1), {"long_name": meaning})
@@ -35,6 +35,7 @@ def diversity(setup: Setup, finished: State) -> xr.Dataset:
 
 def community(setup: Setup, finished: State) -> tuple[Community, np.ndarray]:
     """The records of all runs end to end, and their numbers by replicate and speciation."""
+    finished = setup.species_of(finished)
     assert finished.members
     *records, lengths = measures.community(finished.lineages, finished.members, setup.sample, setup.runs)
     return Community(*records), lengths.reshape(setup.replicates, -1)

@@ -21,7 +21,8 @@ from driftlab.study.base import (
     switch,
 )
 from driftlab.study.exports import EXPORTS
-from driftlab.study.scenario import Dispersal, MapSource, Scenario, Turnover, input_files
+from driftlab.study.origins import Protracted, SpeciesPool
+from driftlab.study.scenario import Dispersal, Effort, MapSource, Outside, Scenario, Turnover, input_files
 from driftlab.study.validation import Published
 
 SMALLEST_SPECIATION, SMALLEST_WITH_MULTISCALE = 1e-12, 1e-15
@@ -29,6 +30,7 @@ SMALLEST_SPECIATION, SMALLEST_WITH_MULTISCALE = 1e-12, 1e-15
 ARRANGES = "arranges the work"
 ASKS = "asks for further results"
 SPECIATION_LIMITS = f"{SMALLEST_SPECIATION:g}, or {SMALLEST_WITH_MULTISCALE:g} with `engine: multiscale`"
+GRADUAL = ("habitat", "density", "outside")
 BASELINE: Final = "baseline"
 LossCase = float | Literal["baseline"]  # generations since the loss, or the landscape before it
 
@@ -79,8 +81,8 @@ class FixUps(Section):
 class Sample(FixUps):
     """Which individuals are traced. The fix-up keys and `after` go with `lineages`."""
 
-    fraction: Share = 1.0
-    """The share of the candidates that is sampled, evenly and the same for every seed."""
+    fraction: Effort = 1.0
+    """The share of the candidates that is sampled, evenly and the same for every seed: a number or a map."""
     mask: MapSource | None = None
     """A map whose positive cells hold the candidates."""
     lineages: InputFile | None = None
@@ -105,6 +107,9 @@ class Epoch(FixUps):
 
     before: Generations
     """Generations ago."""
+    steps: Annotated[Count, Field(le=1000)] | None = None
+    """Makes a change of `habitat`, `density` or `outside` linear in time since the entry above, in this many
+    steps. Each cell is then within 1 / (2 `steps`) of its whole change, and one individual, of the line."""
     habitat: MapSource | None = None
     """The habitat map then, on the same grid."""
     density: Positive | None = None
@@ -113,6 +118,10 @@ class Epoch(FixUps):
     """Dispersal then."""
     turnover: Turnover | None = None
     """Turnover then."""
+    reproduction: MapSource | None = None
+    """The map of reproduction then."""
+    outside: Outside | None = None
+    """What lay beyond the map then."""
     speciation: Speciation | None = None
     """The speciation probability then. It may be 0 in all but the oldest epoch."""
     individuals: Count | None = None
@@ -132,8 +141,17 @@ class Epoch(FixUps):
 
     def changes(self) -> dict[str, Any]:
         """The scenario's keys that this epoch sets."""
-        own = ("before", "speciation", *FixUps.model_fields)
+        own = ("before", "steps", "speciation", *FixUps.model_fields)
         return {key: value for key, value in self if value is not None and key not in own}
+
+    @model_validator(mode="after")
+    def _can_be_gradual(self) -> Self:
+        changed = [*self.changes(), *["speciation"] * (self.speciation is not None)]
+        if self.steps and not changed:
+            raise ValueError("`steps` has nothing to change; add `habitat`, `density` or `outside`")
+        if self.steps and (sudden := [key for key in changed if key not in GRADUAL]):
+            raise ValueError(f"`{sudden[0]}` cannot change in `steps`; give it an entry of its own")
+        return self
 
 
 class Loss(FixUps):
@@ -183,6 +201,10 @@ class Experiment(Section):
     """Generations at which to store the lineages."""
     history: list[Epoch] = []
     """Earlier states of the scenario, going back in time."""
+    protracted: Protracted | None = None
+    """The least and the largest age of a species."""
+    pool: SpeciesPool | None = None
+    """Immigrants from a fixed pool of species take the place of new species."""
     community: bool = True
     """Whether to store the count of each species in each sampled cell."""
     loss: Annotated[Loss | None, ASKS] = None
@@ -214,7 +236,7 @@ class Experiment(Section):
         """The users' files among those settings."""
         others = self._marked(ARRANGES, ASKS) - ({"loss"} if loss is not None else set())
         files = input_files([value for key, value in self if key not in others])
-        return files + [path for path in [self.sample.lineages] if path]
+        return files + [path for path in (self.sample.lineages, self.pool and self.pool.file) if path]
 
     def further_results(self) -> list[str]:
         """The keys that ask for more than the summary."""
@@ -239,7 +261,7 @@ class Experiment(Section):
     def samples_a_part(self) -> bool:
         """Whether species may live on outside the sample."""
         endless = getattr(self.scenario, "edges", "closed") not in ("closed", "wrap")
-        return self.sample.fraction < 1 or bool(self.sample.mask) or endless
+        return self.sample.fraction != 1 or bool(self.sample.mask) or endless
 
     def survey(self) -> Survey:
         return Survey(
@@ -252,7 +274,8 @@ class Experiment(Section):
             self.shard_by != "individuals" and self.shards == 1
         )
         for at, epoch in enumerate(self.history):
-            if not epoch.changes() and epoch.speciation is None:
+            starts_steps = any(older.steps for older in self.history[at + 1 : at + 2])
+            if not (epoch.changes() or starts_steps) and epoch.speciation is None:
                 idle.append(f"`history.{at}` changes nothing")
         return idle
 
@@ -335,6 +358,21 @@ class Experiment(Section):
         return self
 
     @model_validator(mode="after")
+    def _short_forms_fit(self) -> Self:
+        for at, (since, epoch) in enumerate(
+            zip([0, *(e.before for e in self.history)], self.history, strict=False)
+        ):
+            if epoch.steps and (self.scenario.kind != "map" or self.scenario.dispersal.kind == "matrix"):
+                raise ValueError(f"`history.{at}.steps` needs a `map` scenario with a kernel; remove it")
+            if epoch.steps and epoch.before == since:
+                raise ValueError(f"`history.{at}.steps` has no time to take; raise its `before`")
+        if self.protracted and (self.engine != "independent" or self.sample.lineages):
+            raise ValueError("`protracted` needs `engine: independent` and no `sample.lineages`")
+        if self.pool and (traced := self.traced_for()):
+            raise ValueError(f"`{traced[0]}` has a species for each speciation, unlike a `pool`; remove one")
+        return self
+
+    @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         for key in ("history", "pause_before", "loss", "shards", "sample.lineages"):
             used = self.sample.lineages if "." in key else getattr(self, key) not in ([], None, 1)
@@ -344,6 +382,8 @@ class Experiment(Section):
             raise ValueError("an `own` scenario needs `engine: independent`; remove `engine`")
         if self.loss and (self.scenario.kind != "map" or self.history or self.sample.lineages):
             raise ValueError("`loss` needs a `map` scenario with no `history` and no `sample.lineages`")
+        if not isinstance(self.sample.fraction, float) and self.scenario.kind in WITHOUT_SPACE:
+            raise ValueError(f"a {self.scenario.kind} scenario has no cells; give `sample.fraction` a number")
         if self.sample.mask and self.scenario.kind in ("non_spatial", "spatially_implicit"):
             raise ValueError(f"a {self.scenario.kind} scenario has no cells to mask; remove `sample.mask`")
         if not self.community and (self.analyses or self.observed):

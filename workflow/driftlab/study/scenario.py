@@ -30,6 +30,7 @@ from driftlab.study.base import (
 )
 
 Deme = Annotated[Count, Field(le=2**40)]
+KernelDeme = Annotated[Integer, Field(ge=0, lt=2**32)]
 Units = Literal["cells", "m"]
 LARGEST_SIGMA = 1e5  # cells
 SIDE_FILES = (
@@ -203,7 +204,7 @@ def _map_form(value: Any) -> str:
     return "noise" if isinstance(value, NoiseMap) or (isinstance(value, dict) and "kind" in value) else "file"
 
 
-def _turnover_form(value: Any) -> str:
+def _number_or_map(value: Any) -> str:
     try:
         float(value if getattr(value, "shape", ()) == () else "an array")
     except (TypeError, ValueError):
@@ -218,7 +219,13 @@ MapSource = Annotated[
 ]
 MapFile.model_rebuild()  # now that the maps within a map have a type
 Turnover = Annotated[
-    Annotated[Amount, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_turnover_form)
+    Annotated[Amount, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_number_or_map)
+]
+Outside = Annotated[
+    Annotated[KernelDeme, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_number_or_map)
+]
+Effort = Annotated[
+    Annotated[Share, Tag("number")] | Annotated[MapSource, Tag("map")], Discriminator(_number_or_map)
 ]
 
 
@@ -408,8 +415,15 @@ class MapScenario(Section):
     """Connected patches with fewer individuals than this are emptied."""
     turnover: Turnover = 1.0
     """Deaths per individual and generation: a number or a map."""
-    edges: Literal["closed", "wrap", "infinite"] = "closed"
-    """Beyond the edge lies nothing, the map again, or uniform habitat at the map's mean density."""
+    reproduction: MapSource | None = None
+    """A factor in the weight of each cell's individuals as parents. Only its ratios count."""
+    edges: Literal["closed", "wrap", "infinite", "tile"] = "closed"
+    """Beyond the edge lies nothing, the map's other side, the `outside`, or copies of the map without end."""
+    outside: Outside | None = None
+    """With `edges: infinite`, the individuals in each cell beyond the map: a number, or a coarser map around
+    it, before `density`. By default, the mean of the map's habitat cells."""
+    beyond: KernelDeme | None = None
+    """The individuals in each cell beyond an `outside` map. By default, the mean of its habitat cells."""
     repair: Literal["none", "strict", "off_by_one", "fix"] = "none"
     """What to do where a dispersal matrix and the habitat disagree."""
 
@@ -419,6 +433,10 @@ class MapScenario(Section):
             raise ValueError(
                 f"`edges: {self.edges}` needs a kernel, for a matrix names every parent; remove it"
             )
+        if self.outside is not None and self.edges != "infinite":
+            raise ValueError(f"`outside` needs `edges: infinite`, not `{self.edges}`; set that, or remove it")
+        if self.beyond is not None and not isinstance(self.outside, Section):
+            raise ValueError("`beyond` applies past a map in `outside`; give the number as `outside` instead")
         if self.dispersal.kind == "matrix" and self.grid:
             raise ValueError(
                 "a dispersal matrix numbers the map's own cells, which `grid` changes; remove one"

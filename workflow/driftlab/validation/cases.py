@@ -19,7 +19,7 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftlab.validation import cell_sizes, checks, events
+from driftlab.validation import cell_sizes, checks, events, extensions
 from driftlab.validation.checks import (
     ewens,
     identity,
@@ -186,6 +186,15 @@ CASES = {
     ),
     "normal_noise": _in_both_engines(*_on_noise("normal", Normal(0.8))),
     "clark_noise": _in_both_engines(*_on_noise("Clark", Clark2Dt(0.7))),
+    "around_maps": _in_both_engines(*extensions.AROUND),
+    "reproduction": _in_both_engines(*extensions.REPRODUCTION),
+    "short_forms": [
+        *_in_both_engines(extensions.EFFORT, extensions.POOL),
+        *(
+            replace(case, checks=[*case.checks, checks.back_ends])
+            for case in (extensions.AGES, extensions.GRADUAL)
+        ),
+    ],
     "events": [
         Case("one lineage, σ 0.6, deme 50", Infinite(Normal(0.6), 50), 0.1, [events.times, events.jumps]),
         Case("one lineage, σ 3", Infinite(Normal(3.0)), 0.3, [events.times, events.jumps]),

@@ -72,6 +72,8 @@ def cells(landscape: Landscape) -> Cells:
             if len(demes) > MOST_CELLS:
                 raise ValueError(f"exact theory takes up to {MOST_CELLS:,} habitat cells, not {len(demes):,}")
             weights = _dispersal(landscape) * demes
+            if isinstance(landscape, KernelMap) and landscape.reproduction is not None:
+                weights *= landscape.reproduction[habitat]
             turnover = np.broadcast_to(landscape.turnover, habitat.shape)[habitat]
             parents = weights / weights.sum(axis=1, keepdims=True)
             return Cells(habitat, demes, turnover, parents, np.ones(len(demes), bool))

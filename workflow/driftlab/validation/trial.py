@@ -4,7 +4,7 @@ import contextlib
 import functools
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,11 @@ class Case:
     checks: Sequence[Check]
     area: tuple[int, int] = (1, 1)  # the rows and columns sampled, where the landscape has no edge
     mask: np.ndarray | None = None
-    fraction: float = 1.0
+    fraction: Any = 1.0  # a number, or a map
     cost: int = 1  # a large case has this many times fewer replicates
     engine: str = "independent"
     by_rejection: bool = False  # draw parents as on a map too large to tabulate
+    keys: dict[str, Any] = field(default_factory=dict)  # further keys of the experiment
 
     def sample(self) -> np.ndarray:
         """The sample that theory assumes, worked out apart from the engine's."""
@@ -52,13 +53,15 @@ class Case:
                 return np.array([[round(local * self.fraction), 0]])
             case Infinite(_, deme) if self.fraction == 1:
                 return np.full(self.area, deme)
+            case KernelMap(demes) if np.ndim(self.fraction):
+                return np.round(demes * self.fraction).astype(int)
             case KernelMap(demes) | MatrixMap(demes) if self.fraction == 1:
                 return demes if self.mask is None else demes * self.mask
         raise ValueError(f"the engine chooses the sample of {self.name}, so theory does not know it")
 
     def experiment(self) -> dict[str, Any]:
         sample = {"fraction": self.fraction, "mask": None if self.mask is None else self.mask.astype(int)}
-        return {"scenario": self._scenario(), "speciation": self.speciation, "sample": sample}
+        return {"scenario": self._scenario(), "speciation": self.speciation, "sample": sample, **self.keys}
 
     def _scenario(self) -> dict[str, Any]:
         area = {"kind": "rectangle", "height": self.area[0], "width": self.area[1]}
@@ -69,13 +72,22 @@ class Case:
                 return {"kind": "spatially_implicit", **asdict(self.landscape)}
             case Infinite(kernel, deme):
                 return {"kind": "infinite", "area": area, "dispersal": _dispersal(kernel), "deme": deme}
-            case Noise(kernel, field):
-                return {"kind": "noise", "area": area, "dispersal": _dispersal(kernel), **asdict(field)}
+            case Noise(kernel, noise):
+                return {"kind": "noise", "area": area, "dispersal": _dispersal(kernel), **asdict(noise)}
             case MatrixMap(demes, turnover, matrix):
                 rest: dict[str, Any] = {"dispersal": {"kind": "matrix", "file": matrix}}
             case KernelMap(demes, turnover, kernel, edges):
-                rest = {"dispersal": _dispersal(kernel), "edges": edges}
+                rest = {"dispersal": _dispersal(kernel), "edges": edges, "outside": self.landscape.outside}
+                rest["reproduction"] = self.landscape.reproduction
+                if around := self.landscape.surroundings:
+                    rest |= {"outside": _placed(**vars(around)), "beyond": self.landscape.outside}
+                    rest["habitat"] = _placed(demes)
         return {"kind": "map", "habitat": demes, "turnover": turnover, **rest}
+
+
+def _placed(coarse: np.ndarray, left: int = 0, top: int = 0, scale: int = 1) -> xr.DataArray:
+    rows, columns = (scale * (np.arange(size) + 0.5) for size in coarse.shape)
+    return xr.DataArray(coarse, {"y": 1000 - top - rows, "x": 1000 + left + columns})
 
 
 def _dispersal(kernel: Kernel) -> dict[str, Any]:

@@ -17,9 +17,10 @@ from driftkernels.coalescence.landscape import (
     MatrixMap,
     Noise,
     NonSpatial,
+    Normal,
     SpatiallyImplicit,
 )
-from driftkernels.coalescence.scenarios import clark_map, infinite, network, normal_map, patches
+from driftkernels.coalescence.scenarios import clark_map, infinite, network, normal_map, patches, reproduction
 from driftkernels.coalescence.scenarios.interface import Scenario
 
 # Part of the random stream: a map with more pairs of cells in reach draws its parents by rejection.
@@ -44,18 +45,27 @@ def tabulate(landscape: Any) -> Scenario:
 
 
 def _kernel_map(landscape: KernelMap) -> Scenario:
+    if isinstance(landscape.kernel, Normal) and landscape.edges in ("closed", "wrap"):
+        weights, down = _normal_weights(landscape, landscape.kernel)
+        pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
+        if pairs <= MOST_TABULATED and not _rejecting.get():
+            listed = normal_map.as_matrix(landscape, weights, down).with_reproduction(landscape.reproduction)
+            return replace(network.tabulate(listed), wraps=landscape.edges == "wrap")
+    return _drawn(landscape) if landscape.reproduction is None else reproduction.tabulate(landscape, _drawn)
+
+
+def _drawn(landscape: KernelMap) -> Scenario:
     if isinstance(landscape.kernel, Clark2Dt):
         return clark_map.tabulate(landscape, landscape.kernel)
-    sigma, aspect = landscape.kernel.sigma, landscape.kernel.aspect
-    weights, down = normal_map.weights_on(landscape, sigma), None
-    if aspect != 1:
-        weights, down = one_reach(weights, normal_map.weights_on(landscape, sigma * aspect))
-    pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
-    if landscape.edges != "infinite" and pairs <= MOST_TABULATED and not _rejecting.get():
-        return replace(
-            network.tabulate(normal_map.as_matrix(landscape, weights, down)), wraps=landscape.edges == "wrap"
-        )
-    return normal_map.tabulate(landscape, weights, down)
+    return normal_map.tabulate(landscape, *_normal_weights(landscape, landscape.kernel))
+
+
+def _normal_weights(landscape: KernelMap, kernel: Normal) -> tuple[np.ndarray, np.ndarray | None]:
+    """Across the map and, if they differ, down it."""
+    weights = normal_map.weights_on(landscape, kernel.sigma)
+    if kernel.aspect == 1:
+        return weights, None
+    return one_reach(weights, normal_map.weights_on(landscape, kernel.sigma * kernel.aspect))
 
 
 tabulate.register(NonSpatial, network.non_spatial)

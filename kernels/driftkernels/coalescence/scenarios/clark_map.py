@@ -88,7 +88,7 @@ def tabulate(landscape: KernelMap, kernel: Clark2Dt) -> Scenario:
         *((2**radius - 0.5) / max(kernel.aspect, 1) for radius in range(1, RADII)),
     ]
     beyond = np.array([clark_beyond(kernel, min(radius, longest)) for radius in radii])
-    largest = np.uint64(maxima.max())
+    largest = max(np.uint64(maxima.max()), plane.outside_deme)
     radius, nearby = np.zeros(maxima.shape, np.uint8), np.zeros_like(maxima)
     fewest_tries = np.full(maxima.shape, np.inf)
     for candidate in range(max(height, width).bit_length() + 1):

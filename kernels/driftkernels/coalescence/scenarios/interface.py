@@ -47,6 +47,7 @@ class Scenario:
     components: np.ndarray | None = None  # by row and column, where lineages in different ones never meet
     extent: tuple[int, int] | None = None  # width and height, if all habitat lies within them
     wraps: bool = False
+    mosaic: bool = False  # endless, or nearly so, and not uniform beyond its map
     individuals: float = 0  # in all its habitat, if that is finite
 
     @functools.cached_property

@@ -119,6 +119,12 @@ ANDES = {
     "habitat": ("pycoalescence/SA_sample_coarse.tif",),
     "dispersal": {"kind": "normal", "sigma": 2},
 }
+WINDOW = {
+    "habitat": ("pycoalescence/SA_sample_fine.tif",),
+    "edges": "infinite",
+    "outside": ANDES["habitat"],
+    "beyond": 0,
+}
 RARE = _madingley(2.5e-4, 1e-6, Richness(14_514.9, 100.5, 100), published={"cuda": 173.0, "skipping": 541.3})
 
 CASES = {
@@ -143,6 +149,9 @@ CASES = {
         one_seed=True,
     ),
     "andes": Case(ANDES, 1e-4, individuals=287_933),
+    "andes_tiled": Case(ANDES | {"edges": "tile"}, 1e-4, individuals=287_933),
+    "andes_coarse": Case(ANDES | WINDOW, 1e-4),
+    "andes_reproduction": Case(ANDES | {"reproduction": ANDES["habitat"]}, 1e-4, individuals=287_933),
     "non_spatial": _non_spatial(10**6, 1e-3),
     "full_normal": _full(kind="infinite", area=_square(1000)),
     "full_clark": _full(kind="infinite", area=_square(1000), dispersal=CLARK),

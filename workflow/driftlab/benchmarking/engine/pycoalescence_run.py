@@ -25,6 +25,7 @@ def simulate(experiment: dict[str, Any], folder: Path) -> tuple[float, int]:
     settings = {"deme": scenario.get("individuals", 1), "spatial": "dispersal" in scenario}
     if "dispersal" in scenario:
         edges = "infinite" if scenario["kind"] == "infinite" else "closed"
+        edges = "tiled_fine" if scenario.get("edges") == "tile" else edges
         settings.update(sigma=scenario["dispersal"]["sigma"], landscape_type=edges)
     simulation.set_simulation_parameters(
         experiment["seed"] + 1, 1, str(folder), experiment["speciation"], **settings
@@ -32,7 +33,8 @@ def simulate(experiment: dict[str, Any], folder: Path) -> tuple[float, int]:
     if "area" in scenario:
         simulation.set_map("null", scenario["area"]["width"], scenario["area"]["height"])
     elif "habitat" in scenario:
-        simulation.set_map_files("null", scenario["habitat"])
+        others = {"coarse_file": scenario.get("outside"), "reproduction_map": scenario.get("reproduction")}
+        simulation.set_map_files("null", scenario["habitat"], **others)
     simulation.finalise_setup()
     began = time.perf_counter()
     simulation.run_coalescence()

@@ -10,7 +10,8 @@ from driftlab.study.benchmarks.base import Suite
 CaseName = Literal[
     "infinite_small", "infinite", "infinite_rare", "infinite_replicates", "infinite_large",
     "madingley", "madingley_rare", "madingley_replicates", "madingley_quarter", "madingley_all",
-    "andes", "non_spatial", "full_normal", "full_clark", "full_noise", "full_map",
+    "andes", "andes_tiled", "andes_coarse", "andes_reproduction",
+    "non_spatial", "full_normal", "full_clark", "full_noise", "full_map",
 ]  # fmt: skip
 Rival = Literal["sequential", "pycoalescence", "reference"]
 
@@ -55,6 +56,8 @@ class EngineSuite(Suite):
     The Madingley cases sample 2.5e-4 of that landscape: `madingley` at 1e-3, `madingley_rare` at 1e-6, and
     `madingley_replicates` 32 times at 1e-6. `madingley_quarter` samples 1.05e9 individuals and
     `madingley_all` 4.2e9, both at 1e-6. `andes` is pycoalescence's sample map with sigma 2, at 1e-4.
+    `andes_tiled` repeats it, `andes_coarse` has it as the `outside` of a window, and `andes_reproduction` has
+    it for `reproduction` too.
     `non_spatial` has a million individuals, at 1e-3. `full_normal`, `full_clark`, `full_noise` and `full_map`
     fill a GPU with 2048 replicates of a hundredth of 1000 x 1000 cells at 1e-4, to compare the throughput of
     the infinite scenario with each kernel, of `noise` at coverage 0.5, and of a closed map of that noise.
