@@ -106,6 +106,15 @@ def test_a_region_and_its_buffer_crop_every_habitat_map(tmp_path):
     assert demes(habitat, onto=grid, grid=settings) == landscape.demes.tolist()
 
 
+@pytest.mark.parametrize("size", [70, 100, 333, None])
+def test_a_small_region_of_a_coarse_map_loses_nothing_at_its_edge(tmp_path, size):
+    world = tiff(tmp_path / "map.tif", np.ones((9, 9), "u1"), (0.1, 0, -75.4, 0, -0.1, 36.6), "EPSG:4326")
+    settings = {"region": polygons(tmp_path / "plot.gpkg", [box(0, 0, 1000, 1000)]), "cell_size": size}
+    assert np.sum(demes({"file": world, "per_hectare": 1000}, grid=settings)) == pytest.approx(
+        1e5 / 0.9996**2, rel=1e-3
+    )
+
+
 def test_only_the_regions_window_is_read(tmp_path):
     values = np.full((50, 50), -1.0)
     values[10:20, 20:40] = 2

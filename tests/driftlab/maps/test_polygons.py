@@ -121,6 +121,12 @@ def test_shapes_that_cannot_serve_are_refused(tmp_path, shape, crs, message):
         shares(polygons(tmp_path / "shapes.gpkg", [shape], crs))
 
 
+def test_a_shapefile_that_was_cut_short_is_named(tmp_path, reserves):
+    (tmp_path / "reserves.shp").write_bytes((tmp_path / "reserves.shp").read_bytes()[:-50])
+    with pytest.raises(InputError, match="shorter than its header"):
+        shares(reserves)
+
+
 def test_a_raster_in_a_geopackage_is_a_raster(tmp_path):
     assert demes(tiff(tmp_path / "map.gpkg", np.array([[1, 2]], "i2"), driver="GPKG")) == [[1, 2]]
 

@@ -67,11 +67,13 @@ def chosen_grid(settings: GridSettings, region: Shapes | None, habitat: list[Sou
     if np.isnan(points).any():
         raise InputError(f"{name} reaches beyond the range of the grid's CRS; choose a `grid.region`")
     low, high = points.min(axis=1), points.max(axis=1)
-    if region:
-        bounds = region.near(_frame(low, high, crs)).projected(crs).bounds
-        low, high = np.maximum(low, bounds[:2]), np.minimum(high, bounds[2:])
     metres = settings.cell_size or _cell_size(rasters[0], region)
     side = metres / projections.unit(crs)
+    if region:
+        bounds = region.near(_frame(low, high, crs)).projected(crs).bounds
+        # The region's edge cuts the map's cells, and what is left of each is spread over all of it.
+        spill = 0 if all(_splits_into(raster, side, crs) for raster in rasters) else 1.5 * side
+        low, high = np.maximum(low, bounds[:2] - spill), np.minimum(high, bounds[2:] + spill)
     # Cells start at the map's own corner, so that those of its own size or a multiple coincide with its.
     corner = first.affine[:2, 2] if rasters and crs == first.crs and first is rasters[0] else np.zeros(2)
     west, south = np.floor((low - corner) / side + SLIVER)
@@ -89,6 +91,11 @@ def chosen_grid(settings: GridSettings, region: Shapes | None, habitat: list[Sou
             metres,
         )
     return grid
+
+
+def _splits_into(raster: Grid, side: float, crs: str | None) -> bool:
+    ratios = raster.affine[:2, :2] / side
+    return raster.crs == crs and np.allclose(ratios, np.round(ratios))
 
 
 def _extent(source: Source) -> list[Grid]:
@@ -114,7 +121,7 @@ def _outline(shapes: Shapes) -> np.ndarray:
     import shapely
 
     x, y = shapely.get_coordinates(shapes.geometries).T
-    if projections.in_degrees(shapes.crs) and np.ptp(x % 360) < np.ptp(x) - 1 and np.ptp(x % 360) < 180:
+    if projections.in_degrees(shapes.crs) and np.ptp(x % 360) < np.ptp(x) - 1 and 0 < np.ptp(x % 360) < 180:
         x = x % 360
     return np.array([x, y])
 

@@ -255,6 +255,9 @@ def _reading(path: Path, name: str) -> Iterator[Any]:
                 f"{name} lacks {path.stem}.shx, which is part of a shapefile; copy all its files. Beside it "
                 f"are: {', '.join(found) or 'none'}"
             )
+        with path.open("rb") as file:  # GDAL takes the shapes beyond a file's end for empty ones
+            if 2 * int.from_bytes(file.read(28)[24:]) > path.stat().st_size:
+                raise InputError(f"{name} is shorter than its header states; copy or download it again")
     try:
         with warnings.catch_warnings(action="ignore"):  # of rings that are repaired, and of heights
             yield pyogrio
