@@ -28,6 +28,11 @@ rule pauses:
         target("pauses"),
 
 
+rule forecast:
+    input:
+        target("forecast"),
+
+
 rule loss:
     input:
         target("loss"),

@@ -13,7 +13,7 @@ def test_the_quick_suite_passes_catches_the_planted_faults_and_is_not_run_twice(
     on_gpu = table["check"] == "CPU and CUDA"
     assert set(table["verdict"][on_gpu]) == {"not run"}
     assert set(table["verdict"][~on_gpu]) == {"pass"}
-    assert (table["check"] == "planted fault").sum() == 4
+    assert (table["check"] == "planted fault").sum() == 5
     figures = sorted(path.stem for path in (tmp_path / "results/figures/validation").glob("*.png"))
     assert figures == ["theory_curves", "verdicts"]
     assert due(tmp_path, None, "validation") == []

@@ -17,7 +17,13 @@ from driftlab.simulation.community import Community
 from driftlab.study.base import expanded
 from driftlab.study.sweep import Point, points
 
-ON_THE_WAY = {"shards", "checkpoints", "groups", "machines"}  # folders whose files a tree leaves out
+ON_THE_WAY = {
+    "shards",
+    "futures",
+    "checkpoints",
+    "groups",
+    "machines",
+}  # folders whose files a tree leaves out
 ONLY_A_PART = "asks for a result that only `driftlab.run_experiment` returns"
 LOADED_UP_TO = 1 << 26  # bytes; larger files are read on demand
 

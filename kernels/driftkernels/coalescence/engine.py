@@ -171,7 +171,7 @@ class Engine:
         few = 4 * self.timeline.runs * epoch.scenario.islands * self._sees_all(time, goal)
         longest = math.inf
         while time < until and batch.live > goal.enough:
-            era, start = divmod(time.tick, 1 << ERA_BITS)
+            era, start = divmod(self.timeline.stream_tick(time), 1 << ERA_BITS)
             wanted = min(self._slice_length(time, batch.live) * self.settings.slices, longest)
             length = min(max(1, int(wanted)), (1 << ERA_BITS) - start)
             if until != NEVER:

@@ -46,6 +46,7 @@ class Timeline:
     replicates: int = 1
     seed: int = 0
     first_stream: int = 0  # epoch e draws from stream first_stream + e
+    first_replicate: int = 0
 
     @property
     def runs(self) -> int:
@@ -65,19 +66,26 @@ class Timeline:
             return None
         return Time(epoch, self.epochs[epoch].tick_at(self.epochs[epoch + 1].start))
 
+    def stream_tick(self, time: Time) -> int:
+        """The place of a time in its epoch's random stream."""
+        return time.tick
+
     def run_table(self, epoch: int, era: int) -> np.ndarray:
         """Each run's key and speciation probability. Era -1 has the keys of an epoch's fix-ups."""
         chances = np.array(
             [round(Fraction(value) * WHOLE) for value in self.epochs[epoch].speciation], np.uint64
         )
-        keys = _keys(self.seed, self.replicates, self.first_stream + epoch, era)
+        keys = replicate_keys(self.seed, self.first_replicate, self.replicates, self.stream(epoch, era), era)
         return np.column_stack([np.repeat(keys, len(chances)), np.tile(chances, self.replicates)])
+
+    def stream(self, epoch: int, era: int) -> int:
+        return self.first_stream + epoch
 
 
 @cpu_kernel
-def _keys(seed: int, replicates: int, stream: int, era: int) -> np.ndarray:
+def replicate_keys(seed: int, first: int, replicates: int, stream: int, era: int) -> np.ndarray:
     keys = np.empty(replicates, np.uint64)
     for replicate in range(replicates):
-        words = philox10(replicate, stream, uint32(era), high(era), uint32(seed), high(seed))
+        words = philox10(first + replicate, stream, uint32(era), high(era), uint32(seed), high(seed))
         keys[replicate] = joined(words[1], words[0])
     return keys

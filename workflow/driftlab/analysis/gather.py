@@ -13,11 +13,9 @@ from driftlab.analysis import point
 from driftlab.analysis.fit import with_fit
 from driftlab.analysis.statistic import named
 from driftlab.analysis.suite import COMPARED
-from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
-from driftlab.simulation.sweeps import over_sweep
+from driftlab.simulation.sweeps import georeferenced, over_sweep
 
 KIND = "analysis"
 
@@ -43,7 +41,7 @@ def gather(
         if name == "census":
             dataset = with_fit(dataset)
         if name == "richness_map":
-            dataset = _georeferenced(dataset, grids)
+            dataset = georeferenced(dataset, grids)
         artefacts.write(
             dataset, path, provenance | {"analysis": name, "swept": json.dumps(list(coordinates[0]))}
         )
@@ -56,14 +54,6 @@ def _padding(name: str) -> dict[str, Any]:
     statistics = [named(each) for each in (COMPARED if name == "census" else [name])]
     found: dict[str, Any] = {variable: each.PADDING for each in statistics for variable in each.VARIABLES}
     return found | {f"observed_{variable}": value for variable, value in found.items()} | {"name": ""}
-
-
-def _georeferenced(dataset: xr.Dataset, grids: set[str]) -> xr.Dataset:
-    if len(grids) > 1:
-        log.warning("the sweep's maps lie on different grids, so richness_map.nc goes by column and row")
-    elif grid := json.loads(grids.pop()):
-        return Grid(**grid).attach(dataset)
-    return dataset
 
 
 def _table(name: str, dataset: xr.Dataset) -> pd.DataFrame:

@@ -5,16 +5,14 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import xarray as xr
-from scipy.special import stdtrit
 
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
 from driftlab.simulation import sweeps
+from driftlab.simulation.replicates import in_years, intervals
 
-CONFIDENCE = 0.95
 WARNING = (
     "Loss in a sample is not loss in the landscape: a species that has left the sample may live on outside "
     "it, and species that were never sampled are not counted."
@@ -30,11 +28,6 @@ MEANINGS = {
     "extinction_debt": "species left, less those at the new equilibrium",
 }
 ESTIMATED = list(MEANINGS)[2:]
-ESTIMATES = {
-    "mean": "mean over replicates",
-    "low": f"lower end of the mean's {CONFIDENCE:.0%} confidence interval",
-    "high": f"upper end of the mean's {CONFIDENCE:.0%} confidence interval",
-}
 
 
 def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, xr.Dataset]) -> xr.Dataset:
@@ -63,18 +56,8 @@ def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, 
     for name, meaning in MEANINGS.items():
         found[name].attrs = {"long_name": meaning}
     for name in ESTIMATED:
-        for (suffix, meaning), values in zip(ESTIMATES.items(), _estimates(runs[name]), strict=True):
-            values.attrs = {"long_name": f"{MEANINGS[name]}: {meaning}"}
-            found[f"{name}_{suffix}"] = values
+        found.update(intervals(name, MEANINGS[name], runs[name]))
     return found
-
-
-def _estimates(runs: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
-    count, mean = runs.sizes["replicate"], runs.mean("replicate")
-    reach: xr.DataArray | float = math.nan
-    if count > 1:
-        reach = runs.std("replicate", ddof=1) / math.sqrt(count) * stdtrit(count - 1, (1 + CONFIDENCE) / 2)
-    return mean, mean - reach, mean + reach
 
 
 def summarise(
@@ -92,15 +75,17 @@ def summarise(
     }
     later = {math.inf if time == "equilibrium" else float(time): cases[time] for time in times}
     dataset = losses(cases["baseline"], cases["equilibrium"], later)
-    if all(lengths := [point["generation_years"] for point in points]):
-        shape = [dataset.sizes[key] for key in places[0]]
-        length = xr.DataArray(np.reshape(lengths, shape), dims=list(places[0]))
-        years = (lengths[0] if len(set(lengths)) == 1 else length) * dataset["after"]
-        dataset.coords["years"] = years.dims, years.values, {"long_name": "years since the loss"}
-    if any(point["sampled"] for point in points):
+    dataset = in_years(
+        dataset, places, [point["generation_years"] for point in points], "years since the loss"
+    )
+    if sampled := any(point["sampled"] for point in points):
         log.warning(WARNING)
     attributes = artefacts.derived("loss", [path for paths in files.values() for path in paths])
-    artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(places[0])), "comment": WARNING})
+    artefacts.write(
+        dataset,
+        netcdf,
+        attributes | {"swept": json.dumps(list(places[0])), "comment": WARNING, "sampled": int(sampled)},
+    )
     table = sweeps.tidy(dataset.drop_dims("replicate").drop_vars("folder", errors="ignore"))
     first = [name for name in ("speciation", *places[0], "after", "years") if name in table]
     artefacts.write_csv(table[first + [name for name in table if name not in first]], csv)

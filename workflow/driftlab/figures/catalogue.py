@@ -27,6 +27,9 @@ FIGURES = {
     **_entries("experiments", "landscape", "landscape"),
     **_entries("experiments", "ladder", "ladder"),
     **_entries("experiments", "diversity", "diversity"),
+    **_entries(
+        "experiments", "forecast", "forecast", "forecast_differences", "forecast_map", "forecast_zones"
+    ),
     **_entries("experiments", "loss", "loss", "loss_habitat"),
     **_entries("experiments", "analyses", *Analyses.model_fields, "census", "census_fit"),
     **_entries("experiments", "genealogy", "species_ages", "lineages_through_time"),

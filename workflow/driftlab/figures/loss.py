@@ -58,7 +58,11 @@ def draw_loss(dataset: xr.Dataset) -> Figure:
     series.legend(figure, grid[0, 0])
     count, total = len(rows) * len(lines), math.prod(dataset.sizes[key] for key in keys)
     shown = f"\n{count} of {total} settings, evenly spaced" * (count < total)
-    figure.suptitle(dataset.attrs["comment"] + shown, fontsize="x-small", color="0.35")
+    figure.suptitle(
+        dataset.attrs["comment"] * bool(dataset.attrs.get("sampled", 1)) + shown,
+        fontsize="x-small",
+        color="0.35",
+    )
     return figure
 
 

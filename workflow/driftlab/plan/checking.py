@@ -11,7 +11,7 @@ from driftlab.plan import in_memory
 from driftlab.plan.self_checks import accuracy_files
 from driftlab.plan.step import Step
 from driftlab.plan.steps import Plan
-from driftlab.plan.work import Work
+from driftlab.plan.work import Work, costly, work_of
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario.scenario_file import Setup
 from driftlab.study.load import StudyFile
@@ -30,11 +30,12 @@ def check(loaded: StudyFile) -> bool:
             mistakes += 1
     for name in loaded.points:
         steps = [step for step in plan.of_rule("generate_scenario") if step.name.split("/")[1] == name]
+        simulating = [step for step in costly(plan.steps.values()) if step.name.split("/")[1] == name]
         if any(step.rule == "simulate" for step in plan.leading_to(steps)):
             print(f"{name}: starts from a pause of this study, so it is checked once that is simulated")
             continue
         try:
-            print(f"{name}: {_described(steps)}", flush=True)
+            print(f"{name}: {_described(steps, simulating)}", flush=True)
         except InputError as error:
             log.error("%s", error)
             mistakes += 1
@@ -48,14 +49,18 @@ def _other_files(loaded: StudyFile) -> Iterator[tuple[str, str]]:
         yield from ((f"accuracy.{key}", path) for key, path in accuracy_files(loaded).items())
 
 
-def _described(steps: list[Step]) -> str:
-    works, areas, sizes = [], [], []
+def _described(steps: list[Step], simulating: list[Step]) -> str:
+    scenarios = {step.reads[0] for step in simulating}
+    own = {step.reads[0] for step in simulating if "loss" not in step.name.split("/")[2:]}
+    estimates, areas, sizes = {}, [], []
     for scenario in in_memory.performed(steps, {}):
-        setup: Setup = scenario.source
-        works.append(Work.stated(scenario.attributes, setup.runs))
-        if "loss" not in scenario.name.split("/")[2:]:
+        if scenario.name in scenarios:
+            setup: Setup = scenario.source
+            estimates[scenario.name] = Work.stated(scenario.attributes, setup.runs)
+        if scenario.name in own:
             areas.append(_area(setup))
             sizes.append(setup.sample.size)
+    works = [work_of(step, estimates[step.reads[0]]) for step in simulating]
     cells, hectares = zip(*areas, strict=True)
     area = f"{_span(cells)} cell{'s' * (max(cells) > 1)}" + (
         f" ({_span(hectares)} ha)" if all(hectares) else ""

@@ -3,20 +3,18 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from driftlab.plan import forecasts
 from driftlab.plan.drawing import figure
-from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Step, Via, Writes
+from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Via, Writes
 from driftlab.runtime.errors import log
 from driftlab.study.experiment import BASELINE, Experiment, LossCase, label
 from driftlab.study.exports import EXPORTS
 from driftlab.study.model import Figures
 from driftlab.study.sweep import Point
-
-# Each step comes with the stage whose target asks for it, or None if it runs only for the sake of others.
-Staged = Iterator[tuple[str | None, Step]]
 
 SECONDS_PER_LIFETIME = 6e-7  # of the last lineages, for each generation that one lives
 SEQUENTIAL_SECONDS = 10
@@ -43,6 +41,7 @@ class ExperimentSteps:
             yield from _tracing(case, experiment)
             yield from _exports(case, experiment)
         yield from self._summary()
+        yield from forecasts.steps(self.name, self.points, self.figures)
         yield from self._loss()
         yield from self._analyses()
         yield from self._genealogy_figures()

@@ -54,12 +54,16 @@ def performed(steps: list[Step], options: Mapping[str, Any]) -> Iterator[InMemor
 
 
 def _result(stem: str, found: list[Point], backend: str, memory_gb: float | None) -> xr.Dataset:
-    alone = [
-        Point(point.experiment.alone(community=stem == "community"), point.coordinates) for point in found
-    ]
-    plan, wanted = plan_of(alone), f"{FOLDER}/{stem}.nc"
+    if stem in ("summary", "community"):
+        found = [Point(point.experiment.alone(stem == "community"), point.coordinates) for point in found]
+    plan, wanted = plan_of(found), f"{FOLDER}/{stem}.nc"
     results = performed(plan.leading_to([plan.maker[wanted]]), options(backend, memory_gb))
     return next(artefacts.read(result) for result in results if result.name == wanted)
+
+
+def result(stem: str, *, backend: str = "auto", **experiment: Any) -> xr.Dataset:
+    """One of an experiment's results, such as `forecast`."""
+    return _result(stem, points(experiment), backend, None)
 
 
 def summary(found: list[Point], backend: str, memory_gb: float | None) -> xr.Dataset:

@@ -16,7 +16,8 @@ def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) 
     shown = [
         step
         for step in plan.steps.values()
-        if step.rule == "summarise_results" and "/analyses/" not in step.outputs[0]
+        if step.rule == "summarise_results"
+        and not step.name.startswith(("gather_analyses", "summarise_forecast_map"))
     ]
     tables = [result for step in shown for result in step.outputs if result.endswith(".nc")]
     pictures = [step.outputs[0] for step in plan.of_rule("draw_figures")]

@@ -105,14 +105,12 @@ class Schedule:
 
     def _gate(self, simulations: Iterable[Step], checked: Sequence[Step]) -> Step:
         ready = {result for step in checked for result in step.outputs}
-        scenarios = dict.fromkeys(step.reads[0] for step in simulations if step.reads[0] in ready)
+        steps = [step for step in simulations if step.reads[0] in ready]
         number = sum(step.rule == "check_inputs" for step in self.placed)
         name = "check_inputs" + f"/{number + 1}" * bool(number)
+        scenarios = {step.reads[0]: Scratch(step.reads[0]) for step in steps}
         return Step(
-            name,
-            "check_inputs",
-            "plan.work:announce",
-            {"scenarios": {each: Scratch(each) for each in scenarios}},
+            name, "check_inputs", "plan.work:announce", {"scenarios": scenarios}, given={"steps": steps}
         )
 
     def closing(self, steps: Sequence[Step], stages: Sequence[str], own: Mapping[str, str]) -> list[Step]:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from driftlab.plan.drawing import figure
-from driftlab.plan.experiments import Staged
-from driftlab.plan.step import Reads, Scratch, Step, Writes
+from driftlab.plan.step import Reads, Scratch, Staged, Step, Writes
 from driftlab.study.accuracy import USUAL_WORST_CASES, Accuracy
 from driftlab.study.base import expanded
 from driftlab.study.benchmarks.section import Benchmarks

@@ -95,6 +95,10 @@ class Step:
         return pkgutil.resolve_name(f"driftlab.{self.function}")(**filled(self.arguments), **self.given)
 
 
+# Each step comes with the stage whose target asks for it, or None if it runs only for the sake of others.
+Staged = Iterator[tuple[str | None, Step]]
+
+
 def _results_in(value: Any) -> Iterator[Result]:
     if isinstance(value, Result):
         yield value

@@ -16,12 +16,15 @@ from driftlab.plan.versions import FIRST
 from driftlab.runtime import machine
 from driftlab.runtime.errors import InputError
 
+# The files of these steps do not state all of their settings, so they are made again.
+UNTOLD = ("draw/", "write_report", "generate_future", "generate_zones", "simulate_future", "count_species")
+
 
 def adopt(step: Step, ledger: Ledger) -> None:
     """Record the step as done if its files are those that it would write."""
     paths = [ledger.path(result) for result in step.outputs]
-    if not paths or step.rule in ("draw_figures", "write_report") or not all(map(os.path.exists, paths)):
-        return  # a figure does not say how it was drawn, and is quick to draw again
+    if not paths or step.name.startswith(UNTOLD) or not all(map(os.path.exists, paths)):
+        return
     sources = ledger.sources(step) | {"version": FIRST}
     if None in sources["reads"].values():
         return

@@ -4,16 +4,18 @@ import functools
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from driftlab.plan.step import Step
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.machine import WORTH_A_GPU
 from driftlab.runtime.machine import cores as usable_cores
 from driftlab.runtime.terminal import duration, say
 
 WORTH_A_THREAD = 2.0  # seconds of work: about what it takes to start a job
+SECONDS_PER_BIRTH, SETTING_OUT = 8e-8, 3  # of a forecast's lineage; seeding and tallying it cost three
 PYTHON_BYTES = 3e8
 BASE_MB, BASE_MINUTES = 2000, 10  # for Python, its libraries and compiling
 MEMORY_MARGIN, TIME_MARGIN = 2, 4  # the estimates hold to within a small factor
@@ -91,10 +93,27 @@ def _stored_work(scenario: str, modified: float) -> Work:
         return Work()  # the job says what is wrong with the file
 
 
-def announce(scenarios: Mapping[str, PathLike]) -> None:
-    """Say what the simulations of these scenarios, by their results' names, will cost."""
+def work_of(step: Step, scenario: Work) -> Work:
+    """What a step that simulates costs, given the estimate for its scenario."""
+    if step.name.startswith("simulate_future/"):
+        # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
+        births = sum(SETTING_OUT + math.log1p(time) for time in step.arguments["after"])
+        scenario = Work(scenario.lineages, scenario.bytes, scenario.lineages * births * SECONDS_PER_BIRTH)
+    shard = step.arguments.get("shard")
+    return scenario.shard(shard[1]) if shard else scenario
+
+
+def announce(scenarios: Mapping[str, PathLike], steps: Sequence[Step]) -> None:
+    """Say what these steps will cost. `scenarios` has the file of each one's first input."""
     experiments = defaultdict(list)
-    for result, path in scenarios.items():
-        experiments[result.split("/")[1]].append(work_in(path))
+    for step in costly(steps):
+        experiments[step.name.split("/")[1]].append(work_of(step, work_in(scenarios[step.reads[0]])))
     for name, works in experiments.items():
         say(f"estimate for {name}: {Work.of_all(works).in_words()}")
+
+
+def costly(steps: Iterable[Step]) -> list[Step]:
+    """Shards and pauses are parts of what the last leg's estimate covers."""
+    simulating = [step for step in steps if step.rule in ("simulate", "trace_lineages")]
+    legs = {step.reads[0]: step for step in simulating if step.name.startswith("simulate/")}
+    return [*legs.values(), *(step for step in simulating if not step.name.startswith("simulate/"))]

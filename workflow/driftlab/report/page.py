@@ -16,7 +16,8 @@ import yaml
 from PIL import Image
 
 from driftlab.figures.captions import caption
-from driftlab.report import PICTURES, tables
+from driftlab.forecast import specks
+from driftlab.report import PICTURES, forecast, tables
 from driftlab.report.tables import Table
 from driftlab.runtime import artefacts, locations
 from driftlab.runtime.errors import log
@@ -25,7 +26,6 @@ from driftlab.runtime.terminal import say
 
 PIXELS_PER_INCH = 90  # all figures are shown at this scale, whatever their dpi, if the page is wide enough
 OUTDATED = "The study or its input files have changed, so until it is run again these are out of date"
-MAPS = ("landscape", "loss_habitat")
 # For each stage with verdicts: what it does, the columns to count by, and those that describe a failure.
 CHECKS = {
     "validation": (
@@ -68,6 +68,7 @@ class Part:
     blocks: list[str | Table | Picture]
     findings: list[str] = field(default_factory=list)  # they open the page
     failed: bool = False
+    warnings: list[str] = field(default_factory=list)  # they follow its findings
 
 
 def write(path: PathLike, **given: Any) -> None:
@@ -107,20 +108,30 @@ def write(path: PathLike, **given: Any) -> None:
 
 def _experiment(contents: Contents, name: str, stored: dict[str, xr.Dataset]) -> Part:
     folder = f"experiments/{name}"
-    figures = _figures(contents, folder)
-    part = Part(f"Experiment {name}", [each for each in figures if Path(each.name).stem in MAPS])
+    figures = {Path(each.name).stem: each for each in _figures(contents, folder)}
+
+    def shown(*stems: str) -> list[Picture]:
+        return [figures.pop(stem) for stem in stems if stem in figures]
+
+    part = Part(f"Experiment {name}", [*shown("landscape")])
+    if (found := stored.get(f"{folder}/forecast.nc")) is not None:
+        part.findings += forecast.in_words(found)
+        part.warnings += filter(None, [specks.warning(found), found.attrs.get("comment")])
+        part.blocks += [*shown("forecast", "forecast_differences", "forecast_map"), forecast.table(found)]
+    if (zones := stored.get(f"{folder}/forecast_zones.nc")) is not None:
+        part.blocks += [*shown("forecast_zones"), forecast.table(zones)]
     if (loss := stored.get(f"{folder}/loss.nc")) is not None:
-        part.findings = tables.loss_in_words(loss)
-        part.blocks += [tables.loss(loss), *(each for each in figures if Path(each.name).stem == "loss")]
+        part.findings += tables.loss_in_words(loss)
+        part.warnings += [tables.NET_LOSS, *[loss.attrs["comment"]] * int(loss.attrs.get("sampled", 1))]
+        part.blocks += [*shown("loss_habitat"), tables.loss(loss), *shown("loss")]
     if (summary := stored.get(f"{folder}/summary.nc")) is not None:
         part.blocks.append(tables.diversity(summary))
         if not part.findings:
             means = summary["richness"].mean("replicate")
             ends = dict.fromkeys(tables.text(float(end)) for end in (means.min(), means.max()))
             part.findings = [f"The sample has {' to '.join(ends)} species on average."]
-        if approximation := summary.attrs.get("approximation"):
-            part.findings.append(approximation)
-    part.blocks += [each for each in figures if Path(each.name).stem not in (*MAPS, "loss")]
+        part.warnings += filter(None, [summary.attrs.get("approximation")])
+    part.blocks += figures.values()
     return part
 
 

@@ -11,6 +11,11 @@ import xarray as xr
 
 from driftlab.benchmarking.results import OURS
 
+NET_LOSS = (
+    "Net loss compares the richness of separate simulations, so new species offset extinct ones. In the long "
+    "run it can be a gain, as the model lets every fragment breed species of its own. It is no count of "
+    "extinctions: `forecast` gives those."
+)
 MOST_ROWS = 60
 MOST_ANSWERS = 6
 VERDICTS = ["pass", "fail", "not run"]
@@ -35,12 +40,12 @@ def text(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def _settings(dataset: xr.Dataset) -> list[str]:
+def settings_of(dataset: xr.Dataset) -> list[str]:
     return ["speciation", *json.loads(dataset.attrs["swept"])]
 
 
 def diversity(summary: xr.Dataset) -> Table:
-    keys, count = _settings(summary), summary.sizes["replicate"]
+    keys, count = settings_of(summary), summary.sizes["replicate"]
     means = summary[["richness", "singletons", "shannon", "simpson"]].mean("replicate")
     means["individuals"] = summary["individuals"].isel(replicate=0, drop=True)
     means["SD"] = summary["richness"].std("replicate", ddof=1) if count > 1 else math.nan
@@ -51,22 +56,23 @@ def diversity(summary: xr.Dataset) -> Table:
     return Table(f"Diversity at equilibrium: {over}", rows[columns].rename(columns=names))
 
 
-def loss(dataset: xr.Dataset) -> Table:
-    keys = _settings(dataset)
-    found = dataset.drop_dims("replicate").to_dataframe([*keys, "after"]).reset_index()
+def estimates(rows: pd.DataFrame, name: str, form: str) -> list[str]:
+    return [
+        format(mean, form) + f" ({low:{form}} to {high:{form}})" * bool(low < high)
+        for mean, low, high in rows[[f"{name}_mean", f"{name}_low", f"{name}_high"]].to_numpy()
+    ]
 
-    def estimate(name: str, form: str) -> list[str]:
-        return [
-            format(mean, form) + f" ({low:{form}} to {high:{form}})" * bool(low < high)
-            for mean, low, high in found[[f"{name}_mean", f"{name}_low", f"{name}_high"]].to_numpy()
-        ]
+
+def loss(dataset: xr.Dataset) -> Table:
+    keys = settings_of(dataset)
+    found = dataset.drop_dims("replicate").to_dataframe([*keys, "after"]).reset_index()
 
     times = {"generations": found["after"]} | ({"years": found["years"]} if "years" in found else {})
     columns = {name: values.replace(math.inf, "equilibrium") for name, values in times.items()} | {
         "species before": found["baseline_richness_mean"],
         "species left": found["richness_mean"],
-        "share lost": estimate("fraction_lost", ".1%"),
-        "extinction debt": estimate("extinction_debt", ",.1f"),
+        "net share lost": estimates(found, "fraction_lost", ".1%"),
+        "extinction debt": estimates(found, "extinction_debt", ",.1f"),
     }
     caption = "Species after the loss: means over replicates, with their 95% confidence intervals"
     return Table(caption, found[keys].assign(**columns))
@@ -74,7 +80,7 @@ def loss(dataset: xr.Dataset) -> Table:
 
 def loss_in_words(dataset: xr.Dataset) -> list[str]:
     """A sentence for each setting, if there are few."""
-    keys = _settings(dataset)
+    keys = settings_of(dataset)
     varied = [key for key in keys if dataset.sizes[key] > 1]
     found = dataset.drop_dims("replicate").to_dataframe([*keys, "after"]).reset_index()
     sentences = []
@@ -87,7 +93,9 @@ def loss_in_words(dataset: xr.Dataset) -> list[str]:
             f"{abs(share):.0%} {'fewer' if share >= 0 else 'more'} species {_when(after)}"
             for share, after in ends[["fraction_lost_mean", "after"]].to_numpy()
         ]
-        sentence = f"with {abs(change):.0%} {'fewer' if change <= 0 else 'more'} individuals, the sample has "
+        sentence = (
+            f"with {abs(change):.0%} {'fewer' if change <= 0 else 'more'} individuals, the net change is "
+        )
         sentence = f"At {setting}, {sentence}" if setting else sentence.capitalize()
         sentences.append(f"{sentence}{' and '.join(shares)}.")
     return sentences if len(sentences) <= MOST_ANSWERS else []

@@ -6,7 +6,7 @@ from typing import Any
 from snakemake.settings.types import ResourceSettings
 
 from driftlab.plan.step import Step
-from driftlab.plan.work import Work, work_in
+from driftlab.plan.work import Work, work_in, work_of
 from driftlab.rules.order import Order
 from driftlab.runtime import locks, machine
 from driftlab.runtime.errors import InputError
@@ -69,7 +69,7 @@ class Machine:
         return self.study.cluster.threads if self.is_cluster else max(1, self.cores // order.beside)
 
     def takes_a_gpu(self, order: Order) -> int:
-        on_device = any(step.arguments["engine"] != "sequential" for step in _simulations(order))
+        on_device = any(step.arguments.get("engine") != "sequential" for step in _simulations(order))
         suited = on_device and _work(order).suits_a_gpu(self.cores)
         return int(self.study.backend == "cuda" or bool(self.gpus) and (suited or self.is_cluster))
 
@@ -116,8 +116,5 @@ def _simulations(order: Order) -> list[Step]:
 
 
 def _work(order: Order) -> Work:
-    works = []
-    for step in (step for step in order.steps if step.rule in ("build_ladder", "simulate")):
-        work, shard = work_in(f"{order.results}/{step.arguments['scenario']}"), step.arguments.get("shard")
-        works.append(work.shard(shard[1]) if shard else work)
-    return Work.of_all(works)
+    steps = [step for step in order.steps if step.rule in ("build_ladder", "simulate")]
+    return Work.of_all([work_of(step, work_in(f"{order.results}/{step.reads[0]}")) for step in steps])

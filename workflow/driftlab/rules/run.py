@@ -29,7 +29,7 @@ from driftlab.study.benchmarks.section import SUITES
 from driftlab.study.load import StudyFile, load
 
 REPORTED = ("all", "figures", *reporting.JUDGED)
-TARGETS = (*REPORTED, "experiments", "pauses", "loss", "benchmarks", "tune")
+TARGETS = (*REPORTED, "experiments", "pauses", "forecast", "loss", "benchmarks", "tune")
 COMPUTING = ("simulate", "check_engine", "measure_accuracy")
 
 

@@ -18,6 +18,7 @@ from driftlab.runtime.memory import require_memory
 from driftlab.scenario import lineage_file, stored
 from driftlab.scenario.scenario_file import Setup
 from driftlab.study import experiment as study
+from driftlab.study.history import FixUps
 
 
 def starting_from(setup: Setup, listing: study.Sample) -> Setup:
@@ -97,9 +98,7 @@ def _from_table(setup: Setup, listing: study.Sample, path: str) -> Setup:
 def _cut(setup: Setup, listing: study.Sample, generations: float) -> Setup:
     """Without the time before `generations`."""
     first, *older = setup.periods[sum(period.start <= generations for period in setup.periods) - 1 :]
-    fix_ups = {
-        key: getattr(listing, key) for key in study.FixUps.model_fields if getattr(listing, key) != "abort"
-    }
+    fix_ups = {key: getattr(listing, key) for key in FixUps.model_fields if getattr(listing, key) != "abort"}
     return replace(setup, periods=[replace(first, start=generations, **fix_ups), *older])
 
 

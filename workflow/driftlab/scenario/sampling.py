@@ -28,7 +28,7 @@ def sample_of(
     experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
 ) -> samples.Sample:
     fraction = experiment.sample.fraction
-    candidates = _candidates(experiment, landscape, grid, backend)
+    candidates = candidates_of(experiment, landscape, grid, backend)
     if not candidates.size:
         raise InputError(
             "the sample is empty: no habitat lies in the sampled area; widen `sample.mask` or `area`"
@@ -81,12 +81,14 @@ def _check_shape(key: str, values: np.ndarray, height: int, width: int) -> None:
         )
 
 
-def _candidates(
+def candidates_of(
     experiment: Experiment, landscape: own_scenario.Landscape, grid: Grid | None, backend: Backend
 ) -> samples.Sample:
     scenario = experiment.scenario
     source = experiment.sample.mask
     shares = read_mask_shares(source, grid, backend) if source else None
+    if shares is not None and experiment.forecast:
+        shares = shares >= 0.5  # part of a cell cannot be followed through time, as its slots have no place
     mask = None if shares is None else shares > 0
     match landscape:
         case plain.NonSpatial(individuals) | plain.SpatiallyImplicit(individuals):

@@ -1,6 +1,7 @@
 """Checkpoints, from which a job that was killed goes on."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
 
@@ -22,6 +23,7 @@ class Checkpoints:
         self.path, self.identity = Path(path), identity
         self.interval = float(os.environ.get("DRIFTLAB_CHECKPOINT_SECONDS", 60))
         self.due = monotonic() + self.interval
+        self.beside = xr.Dataset()  # the latest checkpoint's variables, with those that its job added
 
     def latest(self) -> Checkpoint | None:
         if not self.path.exists():
@@ -34,15 +36,16 @@ class Checkpoints:
             log.warning("not using the checkpoint, and starting afresh: %s", str(flaw).split("; ")[0])
             return None
         log.warning("resuming from the checkpoint at %.6g generations", float(dataset["generations"]))
+        self.beside = dataset
         states = [stored.state_from(dataset, f"part{part}_") for part in range(int(dataset["parts"]))]
         return Checkpoint(states, int(dataset["seeded"]))
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: Progress, beside: Callable[[], xr.Dataset] = xr.Dataset) -> None:
         began = monotonic()
         if began < self.due:
             return
         states, seeded = progress.checkpoint()
-        dataset = xr.Dataset({"parts": len(states), "seeded": seeded, "generations": progress.generations})
+        dataset = beside().assign(parts=len(states), seeded=seeded, generations=progress.generations)
         for part, state in enumerate(states):
             dataset.update(stored.state_variables(state, f"part{part}_"))
         lineage_file.seal(

@@ -32,7 +32,12 @@ class Community(NamedTuple):
         return np.bincount(species, self.individuals).astype(np.int64)
 
 
-def to_dataset(records: Community, lengths: np.ndarray, speciation: Sequence[float]) -> xr.Dataset:
+def to_dataset(
+    records: Community,
+    lengths: np.ndarray,
+    speciation: Sequence[float],
+    dims: tuple[str, ...] = ("replicate", "speciation"),
+) -> xr.Dataset:
     """All runs end to end, as a CF contiguous ragged array. `lengths` is by replicate and speciation."""
     columns = zip(MEANINGS.items(), records, strict=True)
     dataset = xr.Dataset(
@@ -40,7 +45,7 @@ def to_dataset(records: Community, lengths: np.ndarray, speciation: Sequence[flo
         coords={"replicate": np.arange(len(lengths)), "speciation": list(speciation)},
     )
     meaning = {"long_name": "records of each run, which follow each other", "sample_dimension": "record"}
-    return dataset.assign(records=(("replicate", "speciation"), lengths, meaning))
+    return dataset.assign(records=(dims, lengths, meaning))
 
 
 def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:

@@ -11,6 +11,7 @@ from time import perf_counter
 from tqdm import tqdm
 
 from driftkernels.coalescence.engine import Progress
+from driftlab.runtime.terminal import duration
 from driftlab.scenario import estimates
 from driftlab.scenario.scenario_file import Setup
 
@@ -72,32 +73,49 @@ class Tracker:
         return self.setup.replicates * sum(run.turnovers for run in estimates.runs(self.setup)) / turnover
 
 
-def in_words(seconds: float) -> str:
-    for unit, length in ("days", 86_400), ("h", 3600), ("min", 60):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{math.ceil(seconds)} s"
-
-
 @contextlib.contextmanager
 def progress_bar(
     setup: Setup | None = None, before: float = math.inf
 ) -> Iterator[Callable[[Progress], None]]:
     """Shown once a run has taken a few seconds. Without the setup, it foresees no slow last lineages."""
-    layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
     tracker, began = Tracker(setup, before), None
-    interval = 0.5 if sys.stderr.isatty() else 30
-    with tqdm(
-        total=1, delay=QUIET_SECONDS, mininterval=interval, miniters=0, bar_format=layout, leave=False
-    ) as bar:
+    with _bar() as draw:
 
         def show(progress: Progress) -> None:
             nonlocal began
             began = began or perf_counter()  # after the first slice, which includes any compiling
             tracker.note(progress, seconds := perf_counter() - began)
             if seconds > QUIET_SECONDS:
-                share, left = tracker.outlook()
-                bar.set_postfix_str(f"about {in_words(left)} left, {progress.live:,} lineages", False)
-                bar.update(share - bar.n)
+                draw(*tracker.outlook(), f", {progress.live:,} lineages")
 
         yield show
+
+
+@contextlib.contextmanager
+def steady_bar() -> Iterator[Callable[[float], None]]:
+    """For work that goes at an even pace. It takes the share that is done."""
+    first: list[tuple[float, float]] = []
+    with _bar() as draw:
+
+        def show(share: float) -> None:
+            first[:] = first or [(perf_counter(), share)]
+            began, before = first[0]
+            if share > before:
+                draw(share, (perf_counter() - began) * (1 - share) / (share - before), "")
+
+        yield show
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Callable[[float, float, str], None]]:
+    layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
+    interval = 0.5 if sys.stderr.isatty() else 30
+    with tqdm(
+        total=1, delay=QUIET_SECONDS, mininterval=interval, miniters=0, bar_format=layout, leave=False
+    ) as bar:
+
+        def draw(share: float, left: float, more: str) -> None:
+            bar.set_postfix_str(f"about {duration(left)} left{more}", False)
+            bar.update(share - bar.n)
+
+        yield draw

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError
+from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.study.sweep import Coordinate, subfolder
 
@@ -41,9 +42,9 @@ def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, 
     return xr.Dataset({name: stacked(name) for name in shared}, {**points[0].coords, **axes})
 
 
-def with_folders(points: Sequence[xr.Dataset], places: Places) -> xr.Dataset:
+def with_folders(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, Any] = {}) -> xr.Dataset:
     """As `over_sweep`, with the folder of each point's own files."""
-    dataset = over_sweep(points, places).drop_attrs(deep=False)
+    dataset = over_sweep(points, places, fill).drop_attrs(deep=False)
     if not places[0]:
         return dataset
     folders = np.reshape(
@@ -51,6 +52,15 @@ def with_folders(points: Sequence[xr.Dataset], places: Places) -> xr.Dataset:
     )
     meaning = {"long_name": "folder of the point's files, within the experiment's"}
     return dataset.assign_coords(folder=(list(places[0]), folders, meaning))
+
+
+def georeferenced(dataset: xr.Dataset, grids: set[str]) -> xr.Dataset:
+    """On the grid that all points share. Each gives its own as JSON."""
+    if len(grids) > 1:
+        log.warning("the sweep's maps lie on different grids, so the joined map goes by column and row")
+    elif grid := json.loads(grids.pop()):
+        return Grid(**grid).attach(dataset)
+    return dataset
 
 
 def tidy(dataset: xr.Dataset) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -46,6 +47,16 @@ def switch(value: Any) -> Any:
 def listed(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        key = value if isinstance(value, Hashable) else repr(value)
+        if key in seen:
+            raise ValueError(f"has the duplicate value {value}; give each once")
+        seen.add(key)
+    return values
 
 
 def plain_path(path: str) -> str:

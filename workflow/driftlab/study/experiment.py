@@ -1,7 +1,7 @@
 """One experiment of a study."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Sequence
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -11,26 +11,24 @@ from driftlab.study.base import (
     Count,
     Generations,
     InputFile,
-    Number,
     OneOrMore,
     Positive,
     Section,
     Seed,
-    Share,
+    distinct,
     listed,
     switch,
 )
 from driftlab.study.exports import EXPORTS
+from driftlab.study.forecast import Forecast
+from driftlab.study.history import SMALLEST_SPECIATION, SPECIATION_LIMITS, Changes, Epoch, FixUps, Speciation
 from driftlab.study.origins import Protracted, SpeciesPool
-from driftlab.study.scenario import Dispersal, Effort, MapSource, Outside, Scenario, Turnover, input_files
+from driftlab.study.scenario import Effort, MapSource, Scenario, input_files
 from driftlab.study.validation import Published
 
-SMALLEST_SPECIATION, SMALLEST_WITH_MULTISCALE = 1e-12, 1e-15
 # Marks on an experiment's keys. A key with neither decides what is simulated.
 ARRANGES = "arranges the work"
 ASKS = "asks for further results"
-SPECIATION_LIMITS = f"{SMALLEST_SPECIATION:g}, or {SMALLEST_WITH_MULTISCALE:g} with `engine: multiscale`"
-GRADUAL = ("habitat", "density", "outside")
 BASELINE: Final = "baseline"
 LossCase = float | Literal["baseline"]  # generations since the loss, or the landscape before it
 
@@ -38,22 +36,6 @@ LossCase = float | Literal["baseline"]  # generations since the loss, or the lan
 def label(time: LossCase) -> str:
     """A time as part of a file's name."""
     return str(time).removesuffix(".0")
-
-
-def _resolvable(speciation: float) -> float:
-    if 0 < speciation < SMALLEST_WITH_MULTISCALE:
-        raise ValueError(f"is below the smallest speciation probability, {SPECIATION_LIMITS}")
-    return speciation
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    seen = set()
-    for value in values:
-        key = value if isinstance(value, Hashable) else repr(value)
-        if key in seen:
-            raise ValueError(f"has the duplicate value {value}; give each once")
-        seen.add(key)
-    return values
 
 
 def _equilibrium(value: Any) -> Any:
@@ -65,17 +47,9 @@ def _switched_off(value: Any) -> Any:
 
 
 Export = Literal[tuple(EXPORTS)]  # type: ignore[valid-type]
-Speciation = Annotated[Number, Field(ge=0, le=1), AfterValidator(_resolvable)]
 LossTime = Annotated[
     Generations | None, BeforeValidator(_equilibrium, json_schema_input_type=float | Literal["equilibrium"])
 ]
-
-
-class FixUps(Section):
-    out_of_deme: Literal["abort", "disperse"] = "abort"
-    """For a lineage whose cell has too few slots: stop with an error, or make it disperse."""
-    out_of_habitat: Literal["abort", "uniform", "nearest"] = "abort"
-    """For a lineage whose cell is not habitat: stop, move it anywhere, or move it to the nearest habitat."""
 
 
 class Sample(FixUps):
@@ -102,64 +76,12 @@ class Sample(FixUps):
         return self
 
 
-class Epoch(FixUps):
-    """What differed from `before` generations ago back. What it leaves out stays as in the epoch after it."""
-
-    before: Generations
-    """Generations ago."""
-    steps: Annotated[Count, Field(le=1000)] | None = None
-    """Makes a change of `habitat`, `density` or `outside` linear in time since the entry above, in this many
-    steps. Each cell is then within 1 / (2 `steps`) of its whole change, and one individual, of the line."""
-    habitat: MapSource | None = None
-    """The habitat map then, on the same grid."""
-    density: Positive | None = None
-    """The habitat map's multiplier then."""
-    dispersal: Dispersal | None = None
-    """Dispersal then."""
-    turnover: Turnover | None = None
-    """Turnover then."""
-    reproduction: MapSource | None = None
-    """The map of reproduction then."""
-    outside: Outside | None = None
-    """What lay beyond the map then."""
-    speciation: Speciation | None = None
-    """The speciation probability then. It may be 0 in all but the oldest epoch."""
-    individuals: Count | None = None
-    """The size of a `non_spatial` community then."""
-    local: Count | None = None
-    """The local community of a `spatially_implicit` scenario then."""
-    metacommunity: Count | None = None
-    """Its metacommunity then."""
-    migration: Share | None = None
-    """Its migration then."""
-    deme: Count | None = None
-    """The deme of an `infinite` scenario then."""
-    per_hectare: Positive | None = None
-    """Its individuals per hectare then."""
-    coverage: Share | None = None
-    """The coverage of a `noise` scenario then."""
-
-    def changes(self) -> dict[str, Any]:
-        """The scenario's keys that this epoch sets."""
-        own = ("before", "steps", "speciation", *FixUps.model_fields)
-        return {key: value for key, value in self if value is not None and key not in own}
-
-    @model_validator(mode="after")
-    def _can_be_gradual(self) -> Self:
-        changed = [*self.changes(), *["speciation"] * (self.speciation is not None)]
-        if self.steps and not changed:
-            raise ValueError("`steps` has nothing to change; add `habitat`, `density` or `outside`")
-        if self.steps and (sudden := [key for key in changed if key not in GRADUAL]):
-            raise ValueError(f"`{sudden[0]}` cannot change in `steps`; give it an entry of its own")
-        return self
-
-
 class Loss(FixUps):
     """How many species the change from `baseline` to the scenario's habitat costs."""
 
     baseline: MapSource
     """The habitat map before the loss."""
-    after: Annotated[OneOrMore[LossTime], AfterValidator(_distinct)] = [0.0, None]
+    after: Annotated[OneOrMore[LossTime], AfterValidator(distinct)] = [0.0, None]
     """Generations since the loss at which to count species, and `equilibrium` for the long run."""
     generation_years: Positive | None = None
     """The length of a generation, to give times in years too."""
@@ -178,7 +100,7 @@ class Experiment(Section):
 
     scenario: Scenario
     """The landscape."""
-    speciation: Annotated[OneOrMore[Speciation], AfterValidator(_distinct)]
+    speciation: Annotated[OneOrMore[Speciation], AfterValidator(distinct)]
     """The chance that a birth starts a new species: one value or a list."""
     sample: Sample = Sample()
     """Which individuals are traced. By default, all."""
@@ -186,7 +108,7 @@ class Experiment(Section):
     """Independent runs. Replicate r is the same whatever their number."""
     seed: Seed = 0
     """Chooses the random stream."""
-    sweep: Annotated[dict[str, Annotated[OneOrMore[Any], AfterValidator(_distinct)]], ARRANGES] = {}
+    sweep: Annotated[dict[str, Annotated[OneOrMore[Any], AfterValidator(distinct)]], ARRANGES] = {}
     """Dotted keys with lists of values. Every combination is simulated."""
     engine: Literal["independent", "multiscale", "sequential"] = "independent"
     """`multiscale` is approximate, and as quick at any speciation probability. `sequential` is a slower,
@@ -196,7 +118,7 @@ class Experiment(Section):
     shard_by: Annotated[Literal["individuals", "landscape"], ARRANGES] = "individuals"
     """Deal individuals to the shards in turn, or give each shard a band of the landscape."""
     pause_before: Annotated[
-        list[Generations], BeforeValidator(listed), AfterValidator(_distinct), ARRANGES
+        list[Generations], BeforeValidator(listed), AfterValidator(distinct), ARRANGES
     ] = []
     """Generations at which to store the lineages."""
     history: list[Epoch] = []
@@ -207,13 +129,15 @@ class Experiment(Section):
     """Immigrants from a fixed pool of species take the place of new species."""
     community: bool = True
     """Whether to store the count of each species in each sampled cell."""
+    forecast: Annotated[Forecast | None, ASKS] = None
+    """Follow the community into one or more futures, and count which of its species are lost."""
     loss: Annotated[Loss | None, ASKS] = None
-    """Count the species that a loss of habitat costs."""
+    """The net change in richness that a past loss of habitat brings."""
     events: Annotated[Literal["speciations", "all"] | None, BeforeValidator(_switched_off), ASKS] = None
     """Store a log of the speciations alone, or of `all` moves, merges and speciations."""
     genealogy: Annotated[bool, ASKS] = False
     """Whether to store each run's genealogy for tskit, and the ages of its species."""
-    exports: Annotated[list[Export], BeforeValidator(listed), AfterValidator(_distinct), ASKS] = []
+    exports: Annotated[list[Export], BeforeValidator(listed), AfterValidator(distinct), ASKS] = []
     """Files for other programs: `individuals` (SQLite), `locations` (Feather), `events` (CSV), `sites` (CSV
     for vegan) and `richness_map` (GeoTIFF)."""
     analyses: Annotated[
@@ -230,6 +154,8 @@ class Experiment(Section):
         settings = self.model_dump(exclude=self._marked(ARRANGES, ASKS), **dumping)
         if loss is not None and self.loss:  # the times are left out, so that one can be added
             settings["loss"] = self.loss.model_dump(exclude={"after", "generation_years"}, **dumping)
+        if self.forecast and self.sample.mask:
+            settings["whole_cells"] = True  # a forecast's mask cuts no cell
         return settings
 
     def simulated_files(self, loss: LossCase | None = None) -> list[str]:
@@ -245,7 +171,8 @@ class Experiment(Section):
     def alone(self, community: bool) -> "Experiment":
         """Without those keys."""
         defaults = {key: Experiment.model_fields[key].default for key in self._marked(ASKS)}
-        return self.model_copy(update=defaults | {"community": community})
+        kept = {"forecast": self.forecast} if self.sample.mask else {}  # there it decides the sample too
+        return self.model_copy(update=defaults | kept | {"community": community})
 
     @classmethod
     @functools.cache
@@ -260,8 +187,11 @@ class Experiment(Section):
 
     def samples_a_part(self) -> bool:
         """Whether species may live on outside the sample."""
-        endless = getattr(self.scenario, "edges", "closed") not in ("closed", "wrap")
-        return self.sample.fraction != 1 or bool(self.sample.mask) or endless
+        closed = self.scenario.kind == "non_spatial" or getattr(self.scenario, "edges", "") in (
+            "closed",
+            "wrap",
+        )
+        return self.sample.fraction != 1 or bool(self.sample.mask) or not closed
 
     def survey(self) -> Survey:
         return Survey(
@@ -273,11 +203,23 @@ class Experiment(Section):
         idle = ["`shard_by` has no effect without `shards`"] * (
             self.shard_by != "individuals" and self.shards == 1
         )
-        for at, epoch in enumerate(self.history):
-            starts_steps = any(older.steps for older in self.history[at + 1 : at + 2])
-            if not (epoch.changes() or starts_steps) and epoch.speciation is None:
-                idle.append(f"`history.{at}` changes nothing")
+        for where, entries in self._changes().items():
+            for at, entry in enumerate(entries):
+                starts_steps = any(following.steps for following in entries[at + 1 : at + 2])
+                if not (entry.changes() or starts_steps) and entry.speciation is None:
+                    idle.append(f"`{where}.{at}` changes nothing")
         return idle
+
+    def _changes(self) -> dict[str, Sequence[Changes]]:
+        """The history, and the stages of each future, by their keys."""
+        futures = self.forecast.stages() if self.forecast else {}
+        return {
+            "history": self.history,
+            **{f"forecast.futures.{name}": each for name, each in futures.items()},
+        }
+
+    def _entries(self) -> list[tuple[str, int, Changes]]:
+        return [(where, *entry) for where, entries in self._changes().items() for entry in enumerate(entries)]
 
     def loss_case(self, case: LossCase) -> "Experiment":
         """The experiment with its baseline as the habitat from some time back."""
@@ -325,9 +267,9 @@ class Experiment(Section):
         times = [epoch.before for epoch in self.history]
         if times != sorted(set(times)):
             raise ValueError(f"`history` goes back in time, so `before` must increase; it is {times}")
-        for at, epoch in enumerate(self.history):
-            if foreign := [key for key in epoch.changes() if key not in type(self.scenario).model_fields]:
-                raise ValueError(f"`history.{at}.{foreign[0]}` is no key of a {self.scenario.kind} scenario")
+        for where, at, entry in self._entries():
+            if foreign := [key for key in entry.changes() if key not in type(self.scenario).model_fields]:
+                raise ValueError(f"`{where}.{at}.{foreign[0]}` is no key of a {self.scenario.kind} scenario")
         older = [epoch.speciation for epoch in self.history if epoch.speciation is not None]
         if 0 in (older[-1:] or self.speciation):
             raise ValueError(
@@ -359,17 +301,46 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def _short_forms_fit(self) -> Self:
-        for at, (since, epoch) in enumerate(
-            zip([0, *(e.before for e in self.history)], self.history, strict=False)
-        ):
-            if epoch.steps and (self.scenario.kind != "map" or self.scenario.dispersal.kind == "matrix"):
-                raise ValueError(f"`history.{at}.steps` needs a `map` scenario with a kernel; remove it")
-            if epoch.steps and epoch.before == since:
-                raise ValueError(f"`history.{at}.steps` has no time to take; raise its `before`")
+        for where, at, entry in self._entries():
+            if entry.steps and (self.scenario.kind != "map" or self.scenario.dispersal.kind == "matrix"):
+                raise ValueError(f"`{where}.{at}.steps` needs a `map` scenario with a kernel; remove it")
+            key = "before" if isinstance(entry, Epoch) else "at"
+            if entry.steps and not getattr(entry, key):  # times increase, so only the first can be 0
+                raise ValueError(f"`{where}.{at}.steps` has no time to take; raise its `{key}`")
         if self.protracted and (self.engine != "independent" or self.sample.lineages):
             raise ValueError("`protracted` needs `engine: independent` and no `sample.lineages`")
         if self.pool and (traced := self.traced_for()):
             raise ValueError(f"`{traced[0]}` has a species for each speciation, unlike a `pool`; remove one")
+        return self
+
+    @model_validator(mode="after")
+    def _forecast_is_possible(self) -> Self:
+        if not self.forecast:
+            return self
+        if self.sample.fraction != 1:
+            raise ValueError(
+                "`forecast` needs every individual: a species that has left a sample may live on unsampled, "
+                "and rare ones, which go first, would be missed; remove `sample.fraction`, and use "
+                "`sample.mask` or a smaller map instead"
+            )
+        if self.sample.lineages:
+            raise ValueError("`forecast` starts from whole cells; remove `sample.lineages`")
+        if self.pool or self.protracted:
+            key = "pool" if self.pool else "protracted"
+            raise ValueError(
+                f"`forecast` takes each speciation for a new species, unlike `{key}`; remove one"
+            )
+        if not self.community:
+            raise ValueError(
+                "`forecast` starts from the community; remove the experiment's `community: false`"
+            )
+        if self.samples_a_part() and self.engine != "independent":
+            raise ValueError(
+                "a `forecast` with a mask or open edges traces immigrants along with the sample, which needs "
+                "`engine: independent`; remove `engine`, or use `forecast.zones` on a closed map"
+            )
+        if self.forecast.zones and self.scenario.kind in WITHOUT_SPACE:
+            raise ValueError(f"a {self.scenario.kind} scenario has no cells; remove `forecast.zones`")
         return self
 
     @model_validator(mode="after")

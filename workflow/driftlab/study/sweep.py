@@ -16,6 +16,7 @@ from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated
 
 MOST_POINTS = 10_000
+DIMENSIONS = ("replicates", "loss", "forecast", "forecast.futures", "forecast.zones", "forecast.community")
 Coordinate = float | int | str
 
 
@@ -70,7 +71,7 @@ def _check(axes: dict[str, list[Any]], where: str) -> None:
     for key, values in axes.items():
         if not values:
             raise InputError(f"{where}: {key} has no values; list at least one")
-        if key in ("replicates", "loss") or key.startswith(("speciation.", "sweep", "loss.after")):
+        if key in DIMENSIONS or key.startswith(("speciation.", "sweep", "loss.after", "forecast.after")):
             raise InputError(f"{where}: {key} sets a dimension of the results; give it outside `sweep`")
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise InputError(f"{where}: {count:,} points are more than the limit of {MOST_POINTS:,}; use fewer")

@@ -27,6 +27,7 @@ GROUPS = {
         "around_maps",
         "reproduction",
         "short_forms",
+        "forecasts",
         "events",
         "normal_cell_sizes",
         "clark_cell_sizes",

@@ -19,7 +19,7 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftlab.validation import cell_sizes, checks, events, extensions
+from driftlab.validation import cell_sizes, checks, events, extensions, forecasts
 from driftlab.validation.checks import (
     ewens,
     identity,
@@ -121,7 +121,8 @@ CASES = {
     "quick": [
         replace(case, checks=[*case.checks, checks.back_ends])
         for case in (FOUR, HUNDREDS, MILLION, IMPLICIT, MATRIX_MAP, ISLANDS, RING, PLANE, *PEERS)
-    ],
+    ]
+    + [forecasts.POND],
     "sequential": [
         replace(case, name=f"{case.name}, sequential", engine="sequential", cost=5)
         for case in (IMPLICIT, MATRIX_MAP, *_on_map("Clark", Clark2Dt(0.7), "wrap"))
@@ -195,6 +196,7 @@ CASES = {
             for case in (extensions.AGES, extensions.GRADUAL)
         ),
     ],
+    "forecasts": [forecasts.POND, forecasts.LAKE, *forecasts.ON_MAPS],
     "events": [
         Case("one lineage, σ 0.6, deme 50", Infinite(Normal(0.6), 50), 0.1, [events.times, events.jumps]),
         Case("one lineage, σ 3", Infinite(Normal(3.0)), 0.3, [events.times, events.jumps]),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse, special
 
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap, NonSpatial, Normal
-from driftlab.validation import cases, checks
+from driftlab.validation import cases, checks, forecasts
 from driftlab.validation.trial import Case, Check
 
 
@@ -43,6 +43,7 @@ def _unweighted(landscape: Any) -> MatrixMap:
 
 
 FAULTS = [
+    _planted("a new start for each time", forecasts.POND, forecasts.forward, reseeded=True),
     _planted("truncated jumps", cases.RING, checks.simpson, landscape=_truncated(cases.RING.landscape)),
     _planted(
         "no weighting by K", cases.ISLANDS, checks.simpson, landscape=_unweighted(cases.ISLANDS.landscape)

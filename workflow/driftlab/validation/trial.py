@@ -43,6 +43,7 @@ class Case:
     engine: str = "independent"
     by_rejection: bool = False  # draw parents as on a map too large to tabulate
     keys: dict[str, Any] = field(default_factory=dict)  # further keys of the experiment
+    reseeded: bool = False  # a fault: each time of its forecast comes from a run of its own
 
     def sample(self) -> np.ndarray:
         """The sample that theory assumes, worked out apart from the engine's."""
@@ -113,6 +114,17 @@ class Trial:
     def simulate(self, **changes: Any) -> xr.Dataset:
         with self.engine_path():
             return in_memory.simulate(**self._keys() | changes).isel(speciation=0)
+
+    @functools.cached_property
+    def forecast(self) -> xr.Dataset:
+        def run(seed: int) -> xr.Dataset:
+            with self.engine_path():
+                return in_memory.result("forecast", **self._keys() | {"seed": seed}).isel(speciation=0)
+
+        found = run(self.seed)
+        for at in range(1, found.sizes["after"]) if self.simulated.reseeded else ():
+            found["original_species"][..., at] = run(self.seed ^ at)["original_species"][..., at]
+        return found
 
     def communities(self) -> list[Community]:
         with self.engine_path():

@@ -1,0 +1,51 @@
+"""The species of ancestors who stood outside the sample at the start."""
+
+import numpy as np
+import pandas as pd
+
+from driftkernels.coalescence.engine import Checkpoint, Engine
+from driftkernels.coalescence.fixups import DoesNotFit
+from driftkernels.coalescence.lineages import LINEAGE
+from driftkernels.coalescence.state import Members, State
+from driftkernels.coalescence.timeline import Time
+from driftlab.forecast.tallies import OUTSIDE, STARTING
+from driftlab.runtime.errors import InputError
+from driftlab.scenario.scenario_file import Setup
+from driftlab.simulation import running
+from driftlab.simulation.progress import progress_bar
+
+
+def named(tally: pd.DataFrame, start: Setup, backend: str, memory_gb: float | None) -> pd.DataFrame:
+    """With those ancestors under a starting species if they are of one, and otherwise by their own species.
+
+    They are traced together with the sample. Events belong to the slots, so its species come out as before.
+    """
+    outside = (tally["origin"] == OUTSIDE).to_numpy()
+    if not outside.any():
+        return tally
+    slots = tally.loc[outside, ["run", "high", "low"]]
+    number, distinct = slots.groupby(list(slots), sort=False).ngroup().to_numpy(), slots.drop_duplicates()
+    count, size = len(distinct), start.sample.size
+    lineages = np.zeros(count, LINEAGE)
+    lineages["run"], lineages["cell"], lineages["level"] = (distinct[name] for name in distinct)
+    lineages["size"] = 1
+    members = Members(np.arange(count, dtype=np.uint32), size + np.arange(count), np.ones(count, np.uint32))
+    runner = running.runner(start, backend, True, memory_gb)
+    with progress_bar(start) as show:
+        engine = Engine(
+            start.timeline, start.sample, backend=runner.backend, settings=runner.settings, observer=show
+        )
+        try:
+            finished = engine.run(None, Checkpoint([State(Time(0, 0), lineages, 0, members)]))
+        except DoesNotFit as error:
+            raise InputError(f"{error} That key goes in the `history` entry.") from None
+    assert finished.members
+    lineage, first, _ = finished.members
+    labels = np.full(len(finished.lineages), np.iinfo(np.int64).max)
+    np.minimum.at(labels, lineage, first)  # as in the community, a species' first individual
+    species = np.empty(count, np.int64)
+    species[first[first >= size] - size] = labels[lineage[first >= size]]
+    tally = tally.copy()
+    tally.loc[outside, "origin"] = np.where(species[number] < size, STARTING, OUTSIDE).astype(np.int8)
+    tally.loc[outside, "high"], tally.loc[outside, "low"] = np.uint64(0), species[number].astype(np.uint64)
+    return tally

@@ -1,0 +1,69 @@
+"""What a forecast reads of the user's maps: each stage's landscape, and the zones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from driftlab.maps.layers import read_named_labels
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
+from driftlab.scenario import landscapes, scenario_file
+from driftlab.scenario.periods import in_steps
+from driftlab.scenario.preparation import changed
+from driftlab.scenario.sampling import candidates_of
+from driftlab.scenario.scenario_file import Period
+from driftlab.study.experiment import Experiment
+from driftlab.study.forecast import Stage
+from driftlab.study.scenario import MapSource, input_files
+
+
+def generate_stages(
+    start: PathLike, experiment: Experiment, future: str, stages: Sequence[Stage], paths: Sequence[PathLike]
+) -> None:
+    """A scenario file for each stage, or for each of its `steps`. Its one period starts when that does."""
+    setup, scenario = scenario_file.read(start), experiment.scenario
+    landscape, speciation, where = setup.landscape, experiment.speciation, f"forecast.futures.{future}"
+    settings = experiment.simulated() | {"future": [stage.model_dump() for stage in stages]}
+    files, since = iter(paths), 0.0
+    for stage in stages:
+        scenario = changed(scenario, stage.changes(), where)
+        try:
+            last = landscapes.resolve(scenario, onto=setup.grid)[0] if stage.changes() else landscape
+            changes = (
+                in_steps(landscape, last, since, stage.at, stage.steps) if stage.steps else [(stage.at, last)]
+            )
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        if stage.speciation is not None:
+            speciation = [stage.speciation] * len(speciation)
+        attributes = artefacts.provenance("scenario", settings, inputs=input_files(stage), seed=setup.seed)
+        for time, each in changes:
+            period = Period(each, speciation, time, stage.out_of_deme, stage.out_of_habitat)
+            sample = candidates_of(experiment, each, setup.grid, "cpu")
+            scenario_file.write(replace(setup, periods=[period], sample=sample), next(files), attributes)
+        landscape, since = last, stage.at
+
+
+def generate_zones(start: PathLike, source: MapSource, path: PathLike) -> None:
+    """The place of each cell's zone among the zones, or -1."""
+    setup = scenario_file.read(start)
+    try:
+        labels, names = read_named_labels(source, setup.grid)
+    except InputError as error:
+        raise InputError(f"forecast.zones: {error}") from None
+    if not names:
+        raise InputError("forecast.zones: no cell of the landscape has a label other than 0; check that map")
+    places = np.where(labels != 0, np.searchsorted(list(names), labels), -1).astype(np.int32)
+    numbered = all(name == str(label) for label, name in names.items())
+    zones = np.array(list(names)) if numbered else np.array(list(names.values()), object)
+    dataset = xr.Dataset({"place": (("y", "x"), places)}, {"zone": zones})
+    attributes = artefacts.provenance("zones", source.model_dump(), inputs=input_files(source))
+    artefacts.write(dataset, path, attributes)
+
+
+def zone_at(places: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    covered = (x >= 0) & (x < places.shape[1]) & (y >= 0) & (y < places.shape[0])
+    return np.where(covered, places[y * covered, x * covered], -1)

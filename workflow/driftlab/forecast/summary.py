@@ -1,0 +1,113 @@
+"""An experiment's forecast over its sweep: forecast.nc, forecast_zones.nc and forecast_map.nc."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from driftlab.forecast import specks
+from driftlab.runtime import artefacts
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import InMemory, PathLike
+from driftlab.simulation import sweeps
+from driftlab.simulation.replicates import in_years, intervals
+from driftlab.study.forecast import UNCHANGED
+
+MEANINGS = {
+    "starting_richness": "species at the start",
+    "individuals": "individuals",
+    "richness": "species, new ones included",
+    "original_species": "starting species that are still there",
+    "extinctions": "{}extinctions: starting species that are gone",
+    "excess_extinctions": "{}extinctions, less those of the unchanged future",
+}
+LOCAL = (
+    "These are local extinctions: a species that is gone from the area may live on outside it, and return."
+)
+
+
+def derived(counts: xr.Dataset, local: bool) -> xr.Dataset:
+    """With all that follows from the counts of each run."""
+    extinctions = (counts["starting_richness"] - counts["original_species"]).transpose(
+        *counts["richness"].dims
+    )
+    found = counts.assign(
+        extinctions=extinctions, excess_extinctions=extinctions - extinctions.sel(future=UNCHANGED, drop=True)
+    )
+    for name, words in MEANINGS.items():
+        found[name].attrs = {"long_name": words.format("local " * local)}
+        found.update(intervals(name, found[name].long_name, found[name]))
+    original = counts["original_species"]
+    dims = [each for dim in original.dims for each in ([dim, "against"] if dim == "future" else [dim])]
+    saved = (original - original.rename(future="against")).transpose(*dims)
+    found.update(
+        intervals(
+            "saved", "original species in `future`, less those in `against`, in the same replicate", saved
+        )
+    )
+    found["half_excess_after"] = _half_paid(found)
+    return found.assign_attrs(
+        scope="local" if local else "landscape", **({"comment": LOCAL} if local else {})
+    )
+
+
+def _half_paid(found: xr.Dataset) -> xr.DataArray:
+    """Between two times, the excess is taken to grow with log(1 + generations)."""
+    after = found["after"].values
+
+    def crossing(mean: np.ndarray, low: np.ndarray) -> float:
+        peak = mean.argmax()
+        if mean[peak] <= 0 or low[peak] <= 0:  # no excess beyond chance
+            return np.nan
+        at = int((mean >= mean[peak] / 2).argmax())
+        if at == 0:  # by then, if not before
+            return 0 if after[0] == 0 else np.nan
+        return np.expm1(np.interp(mean[peak] / 2, mean[at - 1 : at + 1], np.log1p(after[at - 1 : at + 1])))
+
+    excess = (found[f"excess_extinctions_{end}"] for end in ("mean", "low"))
+    half = xr.apply_ufunc(
+        crossing, *excess, input_core_dims=[["after"]] * 2, vectorize=True, output_dtypes=[float]
+    )
+    half.attrs = {
+        "long_name": "generations by which the excess reaches half of its highest value among the times"
+    }
+    return half
+
+
+def summarise(
+    points: Sequence[PathLike],
+    places: sweeps.Places,
+    generation_years: Sequence[float | None],
+    local: bool,
+    kind: str,
+    netcdf: PathLike,
+    csv: PathLike,
+) -> None:
+    """Of the whole landscape or, for the kind `forecast_zones`, of each zone."""
+    datasets = [artefacts.read(path) for path in points]
+    counts = sweeps.with_folders(datasets, places, dict.fromkeys(MEANINGS, 0))
+    dataset = in_years(
+        derived(counts, local or "zone" in counts.dims), places, generation_years, "years from the start"
+    )
+    if kind == "forecast" and (warning := specks.warning(dataset)):
+        log.warning("%s", warning)
+    artefacts.write(dataset, netcdf, artefacts.derived(kind, points) | {"swept": json.dumps(list(places[0]))})
+    if not isinstance(csv, InMemory):
+        means = dataset[[f"{name}_{end}" for name in MEANINGS for end in ("mean", "low", "high")]]
+        artefacts.write_csv(sweeps.tidy(means.drop_vars("folder", errors="ignore")), csv)
+
+
+def gather_maps(
+    points: Sequence[PathLike],
+    places: sweeps.Places,
+    generation_years: Sequence[float | None],
+    local: bool,
+    path: PathLike,
+) -> None:
+    datasets = [artefacts.read(each) for each in points]
+    dataset = sweeps.with_folders(datasets, places, {"endemism": 0, "extinctions": 0})
+    dataset = in_years(dataset, places, generation_years, "years from the start")
+    dataset = sweeps.georeferenced(dataset, {each.attrs["grid"] for each in datasets})
+    attributes = {"swept": json.dumps(list(places[0])), "scope": "local" if local else "landscape"}
+    artefacts.write(dataset, path, artefacts.derived("forecast_map", points) | attributes)

@@ -1,0 +1,41 @@
+"""Means over replicates with their intervals, and times in years."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from scipy.special import stdtrit
+
+from driftlab.simulation.sweeps import Places
+
+CONFIDENCE = 0.95
+ESTIMATES = {
+    "mean": "mean over replicates",
+    "low": f"lower end of the mean's {CONFIDENCE:.0%} confidence interval",
+    "high": f"upper end of the mean's {CONFIDENCE:.0%} confidence interval",
+}
+
+
+def intervals(name: str, meaning: str, runs: xr.DataArray) -> dict[str, xr.DataArray]:
+    """NAME_mean, NAME_low and NAME_high, by Student's t. One replicate gives no interval."""
+    count, mean = runs.sizes["replicate"], runs.mean("replicate")
+    reach: xr.DataArray | float = math.nan
+    if count > 1:
+        reach = runs.std("replicate", ddof=1) / math.sqrt(count) * stdtrit(count - 1, (1 + CONFIDENCE) / 2)
+    found = dict(zip(ESTIMATES, (mean, mean - reach, mean + reach), strict=True))
+    for suffix, values in found.items():
+        values.attrs = {"long_name": f"{meaning}: {ESTIMATES[suffix]}"}
+    return {f"{name}_{suffix}": values for suffix, values in found.items()}
+
+
+def in_years(
+    dataset: xr.Dataset, places: Places, lengths: Sequence[float | None], meaning: str
+) -> xr.Dataset:
+    """With the coordinate `years` beside `after`, if every point has the length of a generation."""
+    if not all(lengths):
+        return dataset
+    shape = [dataset.sizes[key] for key in places[0]]
+    length = xr.DataArray(np.reshape(np.array(lengths), shape), dims=list(places[0]))
+    years = (length.values.flat[0] if len(set(lengths)) == 1 else length) * dataset["after"]
+    return dataset.assign_coords(years=(years.dims, years.values, {"long_name": meaning}))
