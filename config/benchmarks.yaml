@@ -32,6 +32,7 @@ benchmarks:
       speciation: 1e-3
       by_side: [316, 1000, 3162, 10000]
       by_speciation: [1e-2, 1e-3, 1e-4, 1e-5, 1e-6]
+      by_engine: [1e-3, 1e-4, 1e-5, 1e-6, 1e-9, 1e-12, 1e-15]
       by_replicates: [1, 4, 16, 64]
       by_threads: [1, 2, 4, 8, 16]
       by_shards: [1, 2, 4, 8, 16]

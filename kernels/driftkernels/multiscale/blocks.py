@@ -14,6 +14,8 @@ from driftkernels.multiscale.mixture import Mixture
 WIDEST_GAP = 1.5  # sigmas between the cells of a block along an axis, so that it needs no splitting
 RELAXATIONS = 3  # jumps over which a cell's coordinates are smoothed
 COMMON = 0.01  # of the likeliest jump's chance; rarer jumps play no part in that
+RARE = 1e-5  # of the same; such a jump is left out where two shorter ones carry far more
+FAR_MORE = 1e3
 NEVER = 1e-18  # of the same; a jump this rare plays no part at any speciation probability
 
 
@@ -35,6 +37,8 @@ class Stencil(NamedTuple):
     dy: np.ndarray
     offset: np.ndarray  # in `Cells.number`, from the corner of the stencil
     weight: np.ndarray
+    halfway: np.ndarray  # the offset of the cell in the middle
+    bypass: np.ndarray  # a jump is left out if that cell's deme times this exceeds the demes at both ends
 
 
 class Blocks(NamedTuple):
@@ -97,8 +101,12 @@ def blocks_of(demes: np.ndarray, weights: np.ndarray, bits: tuple[int, int], wra
 
 def _stencil(cells: Cells, weights: np.ndarray, least: float) -> Stencil:
     row, column = np.nonzero(weights > least)
-    dx, dy = column - float(weights.shape[1] // 2), row - float(weights.shape[0] // 2)
-    return Stencil(dx, dy, row * cells.width + column, weights[row, column])
+    (y_reach, x_reach), weight = np.array(weights.shape) // 2, weights[row, column]
+    dx, dy = column - x_reach, row - y_reach
+    longer_half = weights[y_reach + (np.abs(dy) + 1) // 2, x_reach + (np.abs(dx) + 1) // 2]
+    bypass = np.where(weight < RARE * weights.max(), longer_half / weight / FAR_MORE, 0)
+    halfway = (y_reach + dy // 2) * cells.width + x_reach + dx // 2
+    return Stencil(dx.astype(float), dy.astype(float), row * cells.width + column, weight, halfway, bypass)
 
 
 def _potentials(cells: Cells, stencil: Stencil, needed: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -156,7 +164,7 @@ def _fill_rows(
     sums: np.ndarray,
     first: int,
 ) -> None:
-    """Every pair of cells counts, so no rare crossing is lost. Sums are scaled as in `coarsening`.
+    """No rare crossing of a gap is lost. Sums are scaled as in `coarsening`.
 
     `after` is room for the entry after each target's latest. `sums` is room for each entry's conductance,
     and along x and y its currents and its drops.
@@ -176,6 +184,11 @@ def _fill_rows(
                 total += weight
                 if target == uint64(node):
                     continue
+                if stencil.bypass[jump]:
+                    between = cells.number[uint64(corner + stencil.halfway[jump])]
+                    ends = max(cells.deme[cell], cells.deme[there])
+                    if between >= 0 and cells.deme[uint64(between)] * stencil.bypass[jump] > ends:
+                        continue
                 if after[target] <= row:
                     targets[used], after[target] = target, used + 1
                     used += 1

@@ -1,5 +1,6 @@
 """The exact engine, with a ladder's rungs as further epochs."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -62,6 +63,12 @@ class MultiscaleEngine(Engine):
             return _continued(state, super().run(until, Checkpoint([climbing], self.total)))
         finally:
             self.observer = observer
+
+    def by_cost(self, progress: Progress) -> Progress:
+        """With generations counted from the start, and on the ladder by their ever smaller cost."""
+        first, foot = self.timeline.epochs[0].start, self.timeline.epochs[self.exact_epochs].start
+        climbed = MARGIN * math.log(max(progress.generations / foot, 1))
+        return replace(progress, generations=min(progress.generations, foot) - first + climbed)
 
     def _start(self, count: int, goal: _Goal) -> State:
         if not self.start:

@@ -50,7 +50,7 @@ def check(landscape: Any) -> None:
         matrix_graph(landscape)
     elif not isinstance(landscape, KernelMap | Infinite):
         raise NoLadder("this kind of scenario has no ladder")
-    elif not getattr(landscape, "is_plain", True):
+    elif isinstance(landscape, KernelMap) and not landscape.is_plain:
         raise NoLadder("a map with tiles, a map outside it or a map of reproduction has no ladder")
 
 

@@ -18,6 +18,7 @@ from driftkernels.multiscale.tails import Jumps, drawn_jumps, far_edges
 
 SHORT = 1.25  # blocks, less half a cell. Narrower components of a kernel are summed over all pairs of cells.
 OUTWEIGHED = 4.5  # sigmas, beyond which the tail of one component is small beside wider ones
+KEPT = 0.6  # about this share of the pairs of blocks in reach have an edge
 RING_NODES, FAR_EDGES = 20_000, 80  # about as many as there are around a map, and from a node
 BORDER = 24  # blocks of the outside around a map, before its rings begin
 
@@ -34,7 +35,7 @@ class Layout(NamedTuple):
 
 
 class Size(NamedTuple):
-    """Of the lowest graph, at most."""
+    """Of the lowest graph, roughly."""
 
     nodes: float
     edges: float
@@ -56,11 +57,11 @@ def layout_of(landscape: KernelMap) -> Layout:
 def size_of(landscape: KernelMap) -> Size:
     layout, (height, width) = layout_of(landscape), landscape.demes.shape
     (x, y), (across, down) = layout.reach, np.ldexp(1.0, layout.bits).tolist()
-    x_border, y_border = (2 * BORDER * side * (landscape.edges == "infinite") for side in (across, down))
+    x_border, y_border = (2 * BORDER * side * bool(landscape.outside_deme) for side in (across, down))
     cells = np.count_nonzero(landscape.demes) + (width + x_border) * (height + y_border) - width * height
     grid = (width + x_border + 2 * x) * (height + y_border + 2 * y)
-    nodes = min(cells, 1.2 * cells / (across * down) + 1) + RING_NODES * (landscape.edges == "infinite")
-    each = (2 * x / across + 1) * (2 * y / down + 1) + FAR_EDGES * layout.fat
+    nodes = min(cells, 1.2 * cells / (across * down) + 1) + RING_NODES * bool(landscape.outside_deme)
+    each = KEPT * (2 * x / across + 1) * (2 * y / down + 1) + FAR_EDGES * layout.fat
     return Size(nodes, nodes * min(each, nodes), float(cells) * (2 * x + 1) * (2 * y + 1), grid)
 
 
@@ -68,7 +69,7 @@ def map_graph(landscape: KernelMap) -> tuple[Graph, tuple[int, int]]:
     """And the bits of a block's width and height."""
     layout = layout_of(landscape)
     turnover = np.broadcast_to(landscape.turnover, landscape.demes.shape)
-    if landscape.edges == "infinite":
+    if landscape.outside_deme:
         return _open_graph(landscape, turnover, layout), layout.bits
     demes, wraps = landscape.demes, landscape.edges == "wrap"
     blocks, edges = _blocks(demes, layout, wraps)
@@ -82,7 +83,7 @@ def map_graph(landscape: KernelMap) -> tuple[Graph, tuple[int, int]]:
 
 def _open_graph(landscape: KernelMap, turnover: np.ndarray, layout: Layout) -> Graph:
     (around, highest), bits = plane_of(landscape), layout.bits
-    plane, pace = Plane(landscape.kernel, int(around.outside_deme)), around.outside_turnover * highest
+    plane, pace = Plane(landscape.kernel, landscape.outside_deme), around.outside_turnover * highest
     sides = zip(turnover.shape, bits[::-1], strict=True)
     border = [(BORDER << bit, (BORDER << bit) + -side % (2 << bit)) for side, bit in sides]
     demes, corner = (

@@ -30,7 +30,8 @@ class Mixture(NamedTuple):
 
 
 def longest_step(distance: float) -> int:
-    return max(1, int(distance + 0.5))
+    """As in the exact engine."""
+    return max(1, math.ceil(distance))
 
 
 def mixture_of(kernel: Kernel) -> Mixture:

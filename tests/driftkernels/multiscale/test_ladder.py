@@ -58,19 +58,7 @@ def pair_identity(graph, speciation):
     return sparse.linalg.spsolve(system.tocsc(), merging).reshape(graph.nodes, -1)
 
 
-@pytest.mark.parametrize(
-    ("landscape", "speciation"),
-    [
-        (KernelMap(PATCHY, 1.0, Normal(1.2)), 2e-4),
-        (KernelMap(PATCHY, 1.0, Normal(0.8)), 1e-6),
-        (KernelMap(UNEVEN, TURNOVER, Normal(0.9, 1.5), "wrap"), 1e-4),
-        (KernelMap(PATCHY * 5, 0.1, Normal(0.4)), 1e-5),
-        (KernelMap(PATCHY, 1.0, Clark2Dt(1.0, 2.0)), 2e-4),
-        (KernelMap(UNEVEN, 1.0, Clark2Dt(0.1, 1.0, 1.3, 0.7, 0.6), "wrap"), 1e-4),
-        (MatrixMap(np.full((1, 60), 50), 1.0, CHAIN), 1e-4),
-    ],
-)
-def test_two_lineages_on_a_rung_are_as_often_one_species_as_in_the_model(landscape, speciation):
+def assert_pair_identity(landscape, speciation):
     ladder = build(landscape)
     graph, nodes = rung_for(ladder, speciation)
     y, x = np.nonzero(landscape.demes)
@@ -80,6 +68,23 @@ def test_two_lineages_on_a_rung_are_as_often_one_species_as_in_the_model(landsca
     expected = theory.simpson(landscape, landscape.demes, speciation)
     assert 0.05 < expected < 0.9
     assert shares @ pair_identity(graph, speciation) @ shares == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("landscape", "speciation"),
+    [
+        (KernelMap(PATCHY, 1.0, Normal(1.2)), 2e-4),
+        (KernelMap(PATCHY, 1.0, Normal(0.8)), 1e-6),
+        (KernelMap(30 * np.array([[1, 2, 1, 1, 0, 0, 0, 1, 1, 1]] * 2), 1.0, Normal(0.5)), 1e-12),
+        (KernelMap(UNEVEN, TURNOVER, Normal(0.9, 1.5), "wrap"), 1e-4),
+        (KernelMap(PATCHY * 5, 0.1, Normal(0.4)), 1e-5),
+        (KernelMap(PATCHY, 1.0, Clark2Dt(1.0, 2.0)), 2e-4),
+        (KernelMap(UNEVEN, 1.0, Clark2Dt(0.1, 1.0, 1.3, 0.7, 0.6), "wrap"), 1e-4),
+        (MatrixMap(np.full((1, 60), 50), 1.0, CHAIN), 1e-4),
+    ],
+)
+def test_two_lineages_on_a_rung_are_as_often_one_species_as_in_the_model(landscape, speciation):
+    assert_pair_identity(landscape, speciation)
 
 
 @pytest.mark.parametrize("kernel", [Normal(1.0), Clark2Dt(1.0, 0.8)])
@@ -159,3 +164,10 @@ RING = MatrixMap(np.ones((1, 3), np.int64), 1.0, sparse.csr_array([[1.0, 2, 1], 
 def test_a_landscape_with_no_ladder_is_refused(landscape, cause):
     with pytest.raises(NoLadder, match=cause):
         build(landscape)
+
+
+def test_a_window_of_real_forest_keeps_its_pair_identity(data):
+    rasterio = pytest.importorskip("rasterio")
+    with rasterio.open(data / "guadeloupe/fcc123.tif") as raster:
+        forest = raster.read(1, window=((1150, 1200), (1250, 1300))) == 3
+    assert_pair_identity(KernelMap(41 * forest.astype(np.int64), 1.0, Normal(1.36)), 1e-4)

@@ -6,10 +6,13 @@ from scipy import sparse
 
 import driftlab
 import driftlab.plot
+from driftkernels.coalescence.landscape import KernelMap, Normal
 from driftlab.runtime.errors import InputError
 from driftlab.scenario import estimates
 from driftlab.scenario.preparation import prepare
 from driftlab.study.experiment import Experiment
+from driftlab.validation.multiscale import exact_engine
+from driftlab.validation.trial import Case, Trial
 
 HABITAT = 30 * np.array([[1, 2, 1, 0, 1, 1, 0, 0, 2, 0, 0, 0, 1]] * 2)
 NORMAL = {"kind": "normal", "sigma": 0.55}
@@ -47,6 +50,18 @@ def test_a_loss_of_no_habitat_costs_no_species():
     np.testing.assert_equal(
         *(tree[f"loss/{case}/diversity"]["fingerprint"].values for case in ("0", "baseline"))
     )
+
+
+def test_a_forecast_names_its_immigrants_on_the_ladder():
+    """At this speciation probability the joined islands have one species, so no immigrant brings another."""
+    keys = KEYS | {
+        "speciation": 1e-15,
+        "sample": {"mask": 1 * (HABITAT > 30)},
+        "forecast": {"after": [0, 50]},
+    }
+    forecast = driftlab.run_experiment(scenario=ISLANDS, **keys)["forecast"]
+    assert (forecast["richness"] == 1).all() and (forecast["original_species"] == 1).all()
+    assert "approximation" in forecast.attrs
 
 
 def test_a_scenario_with_no_space_runs_exactly():
@@ -95,3 +110,13 @@ def test_a_long_exact_run_offers_it(speciation, offered, caplog):
     with caplog.at_level(logging.WARNING):
         estimates.check(setup, True, "independent")
     assert ("`engine: multiscale` would take" in caplog.text) == offered
+
+
+def test_the_check_against_the_exact_engine_passes_and_can_fail():
+    case = Case(
+        "islands", KernelMap(HABITAT, 1.0, Normal(0.55)), 1e-3, [], mask=HABITAT > 30, engine="multiscale"
+    )
+    trial = Trial(case, 200, 0, "cpu")
+    assert max(abs(comparison.z) for comparison in exact_engine(trial, 0.02)) < 3
+    trial.summary = trial.simulate(speciation=1.5e-3)
+    assert min(comparison.z for comparison in exact_engine(trial, 0.02)) > 4.8

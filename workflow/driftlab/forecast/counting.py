@@ -18,6 +18,7 @@ from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import community as stored
+from driftlab.simulation import ladders, running
 from driftlab.simulation.community import Community, communities
 
 RUNS, MOMENTS = ("replicate", "speciation"), ("future", "after")
@@ -33,6 +34,7 @@ def count(
     outputs: Mapping[str, PathLike],
     backend: str,
     memory_gb: float | None,
+    ladder: PathLike | None = None,
 ) -> None:
     """`futures` has the tallies of each. `outputs` has `counts`, and any of `map`, `zones`, `community`."""
     start = scenario_file.read(scenario)
@@ -44,7 +46,8 @@ def count(
         ],
         ignore_index=True,
     )
-    tally = _labelled(immigrants.named(tally, start, backend, memory_gb), start.sample.size)
+    runner = running.runner(start, backend, True, memory_gb, ladder=ladders.read(ladder) if ladder else None)
+    tally = _labelled(immigrants.named(tally, runner), start.sample.size)
     tally["moment"] = tally["future"] * len(after) + tally["time"]
     zoning = artefacts.read(zones, "zones") if zones else None
     coordinates = {

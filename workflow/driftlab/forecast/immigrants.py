@@ -3,19 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from driftkernels.coalescence.engine import Checkpoint, Engine
+from driftkernels.coalescence.engine import Checkpoint
 from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.lineages import LINEAGE
 from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Time
 from driftlab.forecast.tallies import OUTSIDE, STARTING
 from driftlab.runtime.errors import InputError
-from driftlab.scenario.scenario_file import Setup
-from driftlab.simulation import running
-from driftlab.simulation.progress import progress_bar
+from driftlab.simulation.running import Runner
 
 
-def named(tally: pd.DataFrame, start: Setup, backend: str, memory_gb: float | None) -> pd.DataFrame:
+def named(tally: pd.DataFrame, runner: Runner) -> pd.DataFrame:
     """With those ancestors under a starting species if they are of one, and otherwise by their own species.
 
     They are traced together with the sample. Events belong to the slots, so its species come out as before.
@@ -25,16 +23,12 @@ def named(tally: pd.DataFrame, start: Setup, backend: str, memory_gb: float | No
         return tally
     slots = tally.loc[outside, ["run", "high", "low"]]
     number, distinct = slots.groupby(list(slots), sort=False).ngroup().to_numpy(), slots.drop_duplicates()
-    count, size = len(distinct), start.sample.size
+    count, size = len(distinct), runner.setup.sample.size
     lineages = np.zeros(count, LINEAGE)
     lineages["run"], lineages["cell"], lineages["level"] = (distinct[name] for name in distinct)
     lineages["size"] = 1
     members = Members(np.arange(count, dtype=np.uint32), size + np.arange(count), np.ones(count, np.uint32))
-    runner = running.runner(start, backend, True, memory_gb)
-    with progress_bar(start) as show:
-        engine = Engine(
-            start.timeline, start.sample, backend=runner.backend, settings=runner.settings, observer=show
-        )
+    with runner.engine() as engine:
         try:
             finished = engine.run(None, Checkpoint([State(Time(0, 0), lineages, 0, members)]))
         except DoesNotFit as error:

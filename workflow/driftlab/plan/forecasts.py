@@ -134,6 +134,8 @@ def _of_point(case: str, experiment: Experiment, forecast: Forecast) -> Staged:
     # Where species can come from outside the sample, naming them takes a simulation.
     rule = "simulate" if experiment.samples_a_part() else "analyse_communities"
     arguments = common | {"futures": tallies, "outputs": outputs}
+    if experiment.samples_a_part() and experiment.has_ladder():
+        arguments["ladder"] = Reads(f"{folder}/ladder.nc")
     yield (
         "forecast",
         Step(

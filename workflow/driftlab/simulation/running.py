@@ -1,7 +1,9 @@
 """Running a setup with any engine."""
 
+import contextlib
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +18,7 @@ from driftkernels.coalescence.lineages import Share
 from driftkernels.coalescence.settings import Settings, tuned
 from driftkernels.coalescence.state import State
 from driftkernels.coalescence.timeline import Time
-from driftkernels.multiscale.engine import MARGIN, MultiscaleEngine
+from driftkernels.multiscale.engine import MultiscaleEngine
 from driftkernels.multiscale.ladder import Ladder
 from driftkernels.multiscale.start import start_for
 from driftlab.runtime.errors import InputError
@@ -81,43 +83,38 @@ class Runner:
         return [start if self.community else replace(start, members=None)] if start else []
 
     def _run(self, earlier: Sequence[State], until: Time | None, share: Share | None) -> State:
-        before = self.setup.timeline.generations(until) if until else math.inf
-        with progress_bar(None if self.ladder else self.setup, before) as show:
-
-            def observe(progress: Progress) -> None:
-                show(self._on_a_ladder(progress) if self.ladder else progress)
-                if self.checkpoints:
-                    self.checkpoints(progress)
-
-            engine = self._engine(
-                share=share,
-                backend=self.backend,
-                members=self.community,
-                settings=self.settings,
-                observer=observe,
-            )
+        with self.engine(self.setup.timeline.generations(until) if until else math.inf, share) as engine:
             done = self.checkpoints.latest() if self.checkpoints else None
             try:
                 return engine.run(until, done or Checkpoint(earlier, engine.total if earlier else 0))
             except DoesNotFit as error:
                 raise InputError(f"{error} That key goes in the `history` entry, or under `loss`.") from None
 
-    def _engine(self, **options: Any) -> Engine:
-        setup, start = self.setup, None
-        if not self.ladder:
-            return Engine(setup.timeline, setup.sample, **options)
+    @contextlib.contextmanager
+    def engine(self, before: float = math.inf, share: Share | None = None) -> Iterator[Engine]:
+        """It shows its progress towards that many generations ago, and makes the checkpoints."""
+        setup, ladder, start = self.setup, self.ladder, None
         # The baseline of a loss shares its events with the other cases, so it starts as they do.
-        if not self.community and len(setup.periods) == 1 and not setup.first_stream:
-            start = start_for(setup.landscape, setup.sample, self.ladder.drift)
-        return MultiscaleEngine(setup.timeline, setup.sample, self.ladder, start, **options)
+        if ladder and not self.community and len(setup.periods) == 1 and not setup.first_stream:
+            start = start_for(setup.landscape, setup.sample, ladder.drift)
+        with progress_bar(None if ladder else setup, before) as show:
 
-    def _on_a_ladder(self, progress: Progress) -> Progress:
-        """With generations counted by their cost, which is about the same for every rung."""
-        assert self.ladder
-        foot = self.setup.periods[-1].start + MARGIN * self.ladder.rungs[0].scale
-        if progress.generations <= foot:
-            return progress
-        return replace(progress, generations=foot + MARGIN * math.log(progress.generations / foot))
+            def observe(progress: Progress) -> None:
+                show(engine.by_cost(progress) if isinstance(engine, MultiscaleEngine) else progress)
+                if self.checkpoints:
+                    self.checkpoints(progress)
+
+            make = functools.partial(MultiscaleEngine, ladder=ladder, start=start) if ladder else Engine
+            engine = make(
+                setup.timeline,
+                setup.sample,
+                share=share,
+                backend=self.backend,
+                members=self.community,
+                settings=self.settings,
+                observer=observe,
+            )
+            yield engine
 
 
 def runner(

@@ -334,10 +334,10 @@ class Experiment(Section):
             raise ValueError(
                 "`forecast` starts from the community; remove the experiment's `community: false`"
             )
-        if self.samples_a_part() and self.engine != "independent":
+        if self.samples_a_part() and self.engine == "sequential":
             raise ValueError(
                 "a `forecast` with a mask or open edges traces immigrants along with the sample, which needs "
-                "`engine: independent`; remove `engine`, or use `forecast.zones` on a closed map"
+                "another engine; remove `engine`, or use `forecast.zones` on a closed map"
             )
         if self.forecast.zones and self.scenario.kind in WITHOUT_SPACE:
             raise ValueError(f"a {self.scenario.kind} scenario has no cells; remove `forecast.zones`")

@@ -31,6 +31,9 @@ GROUPS = {
         "events",
         "normal_cell_sizes",
         "clark_cell_sizes",
+        "multiscale_maps",
+        "multiscale_tails",
+        "multiscale_plane",
     ],
 }
 

@@ -50,6 +50,13 @@ def of_means(check: str, quantity: str, reference: np.ndarray, values: np.ndarra
     return difference._replace(expected=float(np.mean(reference)), observed=float(np.mean(values)))
 
 
+def within(comparison: Comparison, tolerance: float) -> Comparison:
+    """For an approximation: only the part of the difference beyond this share counts towards z."""
+    difference = comparison.observed - comparison.expected
+    beyond = max(abs(difference) - tolerance * abs(comparison.expected), 0)
+    return comparison._replace(z=comparison.z * beyond / abs(difference) if beyond else 0.0)
+
+
 def of_share(check: str, quantity: str, chance: float, happened: np.ndarray) -> Comparison:
     """The share of independent trials in which something happened, by its exact binomial tail."""
     trials, hits = len(happened), int(np.count_nonzero(happened))

@@ -7,11 +7,23 @@ from driftkernels import threads
 from driftkernels.backend import Backend
 from driftlab.benchmarking.engine.cases import Case, infinite
 from driftlab.benchmarking.engine.memory import peak_memory
-from driftlab.benchmarking.engine.runs import Once, Outcome, Rows, outcome, prepared, seeded, simulation
+from driftlab.benchmarking.engine.rivals import Unavailable, pycoalescence
+from driftlab.benchmarking.engine.runs import (
+    Once,
+    Outcome,
+    Rows,
+    outcome,
+    prepared,
+    seeded,
+    simulation,
+    whole_call,
+)
 from driftlab.runtime.errors import InputError
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import running, summary
 from driftlab.study.benchmarks.engine import Scaling
+
+RAREST_EXACT = 1e-6
 
 
 def run(rows: Rows, scaling: Scaling) -> None:
@@ -20,6 +32,9 @@ def run(rows: Rows, scaling: Scaling) -> None:
         _point(rows, "by_sample", infinite(side, scaling.speciation), backend, memory=scaling.memory)
     for speciation in scaling.by_speciation:
         _point(rows, "by_speciation", infinite(scaling.side, speciation), backend)
+    for speciation in scaling.by_engine:
+        with threads.limit(1):
+            _engines(rows, infinite(scaling.side, speciation))
     for replicates in scaling.by_replicates:
         _point(rows, "by_replicates", infinite(scaling.side, scaling.speciation, replicates), backend)
     for cores in scaling.by_threads:
@@ -51,6 +66,21 @@ def _point(rows: Rows, kernel: str, case: Case, backend: Backend, memory: bool =
     rows.warm(case, backend)
     peaks = peak_memory(case.experiment(), backend) if memory else {}
     rows.time(kernel, keys, case, simulation(setup, backend), backend, **peaks)  # type: ignore[arg-type]
+
+
+def _engines(rows: Rows, case: Case) -> None:
+    keys = _keys(case)
+    for engine in ["multiscale", *["independent"] * (case.speciation >= RAREST_EXACT)]:
+        warm = infinite(40, 1e-4)  # long enough to reach the ladder
+        whole_call(warm, 40**2, "cpu", engine=engine)(0)
+        once = whole_call(case, int(keys["individuals"]), "cpu", engine=engine)
+        rows.time(f"by_engine_{engine}", keys, case, once, "cpu")
+    if case.speciation >= RAREST_EXACT and "pycoalescence" in rows.settings.rivals:
+        try:
+            if peer := pycoalescence(case, prepared(case), "cpu", rows.settings):
+                rows.time("by_engine_pycoalescence", keys, case, peer, "cpu", "pycoalescence")
+        except Unavailable as reason:
+            rows.not_run("by_engine_pycoalescence", keys, reason, ["cpu"])
 
 
 def _sharded(setup: Setup, backend: Backend, count: int, combine: Callable[[list[float]], float]) -> Once:

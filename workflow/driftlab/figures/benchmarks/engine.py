@@ -44,6 +44,12 @@ SERIES = [
         [("by_sample", "peak_bytes", "host"), ("by_sample", "peak_device_bytes", "device")],
     ),
     ("Speciation probability", TIME, "speciation", [("by_speciation", "seconds", "")]),
+    (
+        "Speciation probability",
+        TIME,
+        "speciation",
+        [(f"by_engine_{name}", "seconds", name) for name in ("multiscale", "independent", "pycoalescence")],
+    ),
     ("Replicates", TIME, "replicates", [("by_replicates", "seconds", "")]),
     ("CPU threads", TIME, "cores", [("by_threads", "seconds", "")]),
     (
@@ -142,7 +148,7 @@ def _scaling(rows: pd.DataFrame) -> Figure:
     figure, grid = panels(len(series), height=3.6)
     colours = dict(zip(rows.place[rows.status == "timed"].unique(), style.PALETTE * len(rows), strict=False))
     for axes, (xlabel, ylabel, x, lines) in zip(grid, series, strict=True):
-        for (kernel, y, remark), dashes in zip(lines, ["-", "--"], strict=False):
+        for (kernel, y, remark), dashes in zip(lines, ["-", "--", "-."], strict=False):
             for place, group in rows[(rows.kernel == kernel) & (rows[y] > 0)].sort_values(x).groupby("place"):
                 label = style.literal(", ".join(filter(None, [str(place), remark])))
                 axes.plot(group[x], group[y], "o", ls=dashes, color=colours[place], label=label)

@@ -37,6 +37,9 @@ class Scaling(Section):
     """The sides of the series against sample size."""
     by_speciation: Several[Speciation] = [1e-1, 1e-2, 1e-3]
     """The speciation probabilities of their series."""
+    by_engine: Several[Annotated[Number, Field(ge=1e-15, le=1)]] = []
+    """Speciation probabilities at which to time whole calls on one core: with the multiscale engine, and down
+    to 1e-6 with the exact one and, if it is among the `rivals`, pycoalescence."""
     by_replicates: Several[Annotated[Count, Field(le=10**6)]] = [1, 2, 4]
     """The numbers of replicates, which share their launches."""
     by_threads: Several[Count] = [1, 2]

@@ -1,0 +1,149 @@
+"""The multiscale engine against the exact one, and against theory where that one would take days."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from driftkernels.coalescence.landscape import Clark2Dt, Infinite, KernelMap, Landscape, MatrixMap, Normal
+from driftlab.validation import checks
+from driftlab.validation.comparisons import Comparison, of_means, within
+from driftlab.validation.trial import Case, Trial
+
+TOLERANCE, SMALL_TOLERANCE = 0.02, 0.04  # where 4πσ²K is 100 or more, and where it is less
+SPECIATION = 5e-5  # the lineages that live longest climb five rungs
+SAMPLE = 500
+
+
+def exact_engine(trial: Trial, tolerance: float) -> list[Comparison]:
+    exact = trial.simulate(engine="independent")
+    return [
+        within(of_means("exact engine", name, exact[name].values, trial.summary[name].values), tolerance)
+        for name in ("richness", "shannon")
+    ]
+
+
+def extinctions(trial: Trial, tolerance: float) -> list[Comparison]:
+    exact = Trial(
+        replace(trial.case, engine="independent"),
+        trial.replicates * trial.case.cost,
+        trial.seed,
+        trial.backend,
+    )
+    expected, found = (each.forecast["extinctions"].sel(future="cleared") for each in (exact, trial))
+    return [
+        within(
+            of_means(
+                "exact engine", "extinctions", *(each.sel(after=time).values for each in (expected, found))
+            ),
+            tolerance,
+        )._replace(at=time)
+        for time in found["after"].values
+    ]
+
+
+def simpson(trial: Trial) -> list[Comparison]:
+    return [within(comparison, TOLERANCE) for comparison in checks.simpson(trial)]
+
+
+def _field(height: int, width: int, grain: float, seed: int) -> np.ndarray:
+    field = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(height, width)), grain, mode="wrap"
+    )
+    return field / field.std()
+
+
+def _patches(deme: int, side: int, grain: float, level: float, seed: int) -> np.ndarray:
+    return deme * (_field(side, side + 14, grain, seed) > level).astype(np.int64)
+
+
+def _beside_exact(name: str, landscape: Landscape, tolerance: float = TOLERANCE, **options: Any) -> Case:
+    if isinstance(landscape, KernelMap | MatrixMap) and "mask" not in options:
+        options.setdefault("fraction", SAMPLE / int(landscape.demes.sum()))
+    case = Case(
+        f"multiscale, {name}",
+        landscape,
+        SPECIATION,
+        [partial(exact_engine, tolerance=tolerance), checks.back_ends],
+        cost=10,
+        engine="multiscale",
+    )
+    return replace(case, **options)
+
+
+def _cleared(name: str, landscape: KernelMap) -> Case:
+    """A forecast in which only the first third of the columns is left."""
+    left = landscape.demes * (3 * np.arange(landscape.demes.shape[1]) < landscape.demes.shape[1])
+    keys = {"forecast": {"after": [0, 20], "futures": {"cleared": {"habitat": left}}}}
+    compared = [partial(extinctions, tolerance=TOLERANCE)]
+    return Case(
+        f"multiscale, {name}, cleared",
+        landscape,
+        4 * SPECIATION,
+        compared,
+        cost=20,
+        engine="multiscale",
+        keys=keys,
+    )
+
+
+def _beside_theory(name: str, landscape: Landscape, **options: Any) -> Case:
+    return Case(f"multiscale, {name}, ν 1e-12", landscape, 1e-12, [simpson], engine="multiscale", **options)
+
+
+COMB = 8 * ((np.arange(150)[:, None] % 20 < 3) | (np.arange(170) < 3)).astype(np.int64)
+PLOT = np.pad(np.ones((14, 14), bool), [(83, 83), (90, 90)])
+RIVER = sparse.csr_array(sparse.diags_array([1.0, 5.0, 1.02], offsets=[-1, 0, 1], shape=(300, 300)))
+ISLANDS = 30 * np.array([[1, 2, 1, 0, 1, 1, 0, 0, 2, 0, 0, 0, 1]] * 2)
+
+CASES = {
+    "multiscale_maps": [
+        _beside_exact("patches", KernelMap(_patches(8, 120, 3, 0, 1), 1.0, Normal(1.0))),
+        _beside_exact("specks", KernelMap(_patches(8, 70, 1.5, 1.2, 2), 1.0, Normal(1.0))),
+        _beside_exact("corridors", KernelMap(COMB, 1.0, Normal(1.0))),
+        _beside_exact(
+            "uneven demes", KernelMap(np.exp(2 + _field(90, 100, 3, 3)).astype(np.int64), 1.0, Normal(1.0))
+        ),
+        _beside_exact(
+            "turnover",
+            KernelMap(_patches(8, 100, 3, -0.5, 4), np.exp(0.8 * _field(100, 114, 8, 5)), Normal(1.0)),
+        ),
+        _beside_exact(
+            "a plot among patches", KernelMap(_patches(8, 180, 4, -0.6, 6), 1.0, Normal(1.0)), mask=PLOT
+        ),
+        _beside_exact(
+            "one to a cell",
+            KernelMap(_patches(1, 200, 4, -0.3, 7), 1.0, Normal(1.5), "wrap"),
+            SMALL_TOLERANCE,
+        ),
+        _beside_exact("infinite edges", KernelMap(_patches(8, 30, 3, 0, 8), 1.0, Normal(1.0), "infinite")),
+        _beside_exact("a river", MatrixMap(np.full((1, 300), 200), 1.0, RIVER)),
+        _beside_exact(
+            "large cells", KernelMap(_patches(3000, 6, 1, -0.6, 9), 1.0, Normal(0.3)), fraction=1.0, cost=100
+        ),
+        _beside_theory("islands", KernelMap(ISLANDS, 1.0, Normal(0.5)), mask=np.tile([[True], [False]], 13)),
+        _cleared("specks", KernelMap(_patches(8, 36, 1.5, 0.8, 13), 1.0, Normal(1.0))),
+        _cleared("infinite edges", KernelMap(_patches(8, 8, 2, -0.5, 14), 1.0, Normal(1.0), "infinite")),
+    ],
+    "multiscale_tails": [
+        _beside_exact("Clark, patches", KernelMap(_patches(8, 120, 3, 0.5, 10), 1.0, Clark2Dt(2.0))),
+        _beside_exact(
+            "Clark, specks", KernelMap(_patches(8, 100, 1.5, 1.2, 11), 1.0, Clark2Dt(3.0, 2.0), "wrap")
+        ),
+        _beside_exact(
+            "Clark, infinite edges",
+            KernelMap(_patches(4, 20, 3, 0, 12), 1.0, Clark2Dt(2.0, 1.2), "infinite"),
+            cost=20,
+        ),
+    ],
+    "multiscale_plane": [
+        _beside_exact("plane", Infinite(Normal(1.0), 8), area=(8, 10)),
+        _beside_exact("plane, one to a cell", Infinite(Normal(1.0)), SMALL_TOLERANCE, area=(20, 25)),
+        _beside_exact("plane, Clark", Infinite(Clark2Dt(2.0), 2), area=(10, 12)),
+        _beside_theory("plane", Infinite(Normal(1.0), 8), area=(2, 3)),
+        _beside_theory("plane, one to a cell", Infinite(Normal(0.8)), area=(5, 6)),
+        _beside_theory("plane, Clark", Infinite(Clark2Dt(2.0), 2), area=(4, 5)),
+    ],
+}
