@@ -15,6 +15,7 @@ benchmarks:
     sizes: [256, 1024, 4096, 20000, 131072, 524288]
     cpu_sizes: [256, 1024, 4096, 20000]
   maps: {side: 36000}
+  workflow:
   engine:
     # A case or rival whose folder is not named gets a `not run` row.
     # maps: FOLDER                # madingley/ and pycoalescence/

@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import os
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from hypothesis import settings
 from driftkernels.backend import cuda_obstacle
 
 gc.set_threshold(50_000, 20, 100)  # numba's compiler makes millions of small objects
+EXTRAS = {"cuda": "numba_cuda", "slurm": "snakemake_executor_plugin_slurm"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -15,6 +18,9 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (obstacle := cuda_obstacle()):
         pytest.skip(obstacle)
+    for (extra,) in (mark.args for mark in item.iter_markers("extra")):
+        if not importlib.util.find_spec(EXTRAS[extra]):
+            pytest.skip(f"needs driftlab's `{extra}` extra")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -28,8 +28,8 @@ def test_every_counter_goes_through_every_call(backend, width):
     assert out.T.tolist() == [plain_philox(counter, KEY, 3) for counter in counters.T.tolist()]
 
 
+@pytest.mark.extra("cuda")
 def test_the_cuda_kernel_compiles_with_no_call_or_local_memory():
-    pytest.importorskip("numba_cuda")
     from driftkernels.generator_rate.cuda import iterate_kernel
     from driftkernels.gpu import ptx
 

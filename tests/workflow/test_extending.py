@@ -33,8 +33,8 @@ def test_a_users_scenario_runs_from_a_study(tmp_path):
     assert rows.groupby("speciation")["richness"].mean().is_monotonic_increasing
 
 
+@pytest.mark.extra("cuda")
 def test_the_users_kernel_compiles():
-    pytest.importorskip("numba_cuda")
     from examples.own_kernel.doubling import double
 
     from driftkernels.gpu import ptx

@@ -53,11 +53,12 @@ def clone(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("command", sorted(COMMANDS))
+@pytest.mark.parametrize(
+    "command",
+    [pytest.param(each, marks=[pytest.mark.extra("slurm")] * ("slurm" in each)) for each in sorted(COMMANDS)],
+)
 def test_a_command_of_the_manual_plans_its_jobs(clone, command):
     """Some would take an hour, a GPU or a cluster. The other tests here run each target at a small size."""
-    if "slurm" in command:
-        pytest.importorskip("snakemake_executor_plugin_slurm", reason="needs driftlab's `slurm` extra")
     assert len(rules_run(shell(clone, f"{command} --dry-run"))) > 1
 
 
@@ -76,7 +77,7 @@ def test_the_manuals_code_reads_events_and_genealogies(tmp_path, monkeypatch, ca
 
 def test_the_manuals_code_reads_summaries_and_communities(tmp_path, monkeypatch, capsys):
     experiments = read_yaml(ROOT / "config/config.yaml")["experiments"]
-    del experiments["forest"]["loss"]
+    del experiments["forest"]["forecast"]
     experiments |= read_yaml(ROOT / "examples/own_analysis/study.yaml")["experiments"]
     run_here(tmp_path, {"experiments": experiments}, "experiments")
     monkeypatch.chdir(tmp_path)
@@ -84,3 +85,8 @@ def test_the_manuals_code_reads_summaries_and_communities(tmp_path, monkeypatch,
     largest = [int(line.split()[2]) for line in capsys.readouterr().out.splitlines()]
     runs = pd.read_csv("results/experiments/meadow/summary.csv")
     assert (runs.individuals / runs.richness <= largest).all() and (largest <= runs.individuals).all()
+
+
+def test_the_manuals_notebook_loses_species_with_half_of_the_forest():
+    names = execute("docs/python.md")
+    assert (names["lost"].sel(after=0) > 5).all() and names["figure"].axes[0].lines

@@ -133,5 +133,5 @@ def test_the_lint_has_only_the_findings_that_the_manual_explains(tmp_path):
     command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "1", "--lint"]
     done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     found = {" ".join(line.split()[1:3]) for line in done.stdout.splitlines() if line.startswith("    * ")}
-    explained = (ROOT / "docs/extending.md").read_text("utf-8")
+    explained = (ROOT / "docs/code.md").read_text("utf-8")
     assert found and all(f"| {start}" in explained for start in found), done.stdout

@@ -1,4 +1,3 @@
-import importlib.util
 import os
 import re
 import shutil
@@ -18,9 +17,7 @@ EXPERIMENT = {
     "replicates": 3,
 }
 
-pytestmark = pytest.mark.skipif(
-    not importlib.util.find_spec("snakemake_executor_plugin_slurm"), reason="needs driftlab's `slurm` extra"
-)
+pytestmark = pytest.mark.extra("slurm")
 
 
 @pytest.fixture

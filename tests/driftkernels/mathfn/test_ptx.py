@@ -13,6 +13,9 @@ from driftkernels.mathfn import cuda_device, edges, equal_bits, measure, table
 from driftkernels.mathfn.formats import FORMATS
 
 
+pytestmark = pytest.mark.extra("cuda")
+
+
 class Compiling(cuda_device.Cuda):
     """Compiles each kernel to PTX where the real device would launch it."""
 

@@ -95,8 +95,8 @@ def test_the_back_ends_agree_on_the_plane(kernel):
     np.testing.assert_equal(*(measured(each).fingerprint for each in runs))
 
 
+@pytest.mark.extra("cuda")
 def test_a_rung_of_the_plane_compiles_with_no_float_that_the_cpu_would_not_match():
-    pytest.importorskip("numba_cuda")
     from driftkernels.coalescence.cuda import advance_kernel
     from driftkernels.gpu import ptx
 

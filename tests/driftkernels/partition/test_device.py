@@ -22,6 +22,9 @@ from driftkernels.gpu import cuda, ptx
 from driftkernels.partition import kernel, lookback
 
 
+pytestmark = pytest.mark.extra("cuda")
+
+
 @pytest.mark.parametrize(
     ("dtype", "predicates", "load"), [("i1", 0, 32), ("f2", 1, 32), (PACKED, 1, 8), (LINEAGE, 2, 64)]
 )

@@ -28,7 +28,6 @@ from driftlab.study.mistakes import validated
 NOTHING = {"gpu_cases": [], "cpu_cases": [], "scaling": None}
 SQUARE = infinite(32, 0.005).scenario | {"dispersal": {"kind": "normal", "sigma": 2}}
 PEER = Case(SQUARE, 0.005, known=Richness(69.92, 6.64, 500))  # from pycoalescence
-NEEDS_CUDA = "reference engines import numba-cuda, which comes with the `cuda` extra"
 # It reports a richness that the test chooses, and a time that shows its arguments.
 REFERENCE = """
 import numpy as np
@@ -50,8 +49,6 @@ def richness_of(case, seed=0):
 
 @pytest.fixture
 def reference(tmp_path):
-    pytest.importorskip("numba_cuda", reason=NEEDS_CUDA)
-
     def write(richness):
         (tmp_path / "coalescence_baseline.py").write_text(REFERENCE.format(richness=richness))
         return {"cpu_cases": "infinite_small", "rivals": "reference", "reference_engines": tmp_path}
@@ -139,12 +136,14 @@ def test_lost_individuals_are_refused():
         engine_runs.whole_call(infinite(10, 0.1), 101, "cpu")(0)
 
 
+@pytest.mark.extra("cuda")
 def test_a_reference_engine_is_timed_by_its_own_clock(reference):
     rows = timed(**reference(richness_of(CASES["infinite_small"], seed=1))).set_index("implementation")
     assert rows.seconds["reference"] == pytest.approx(200 * 4 * 1e-3)
     assert rows.relative_time["reference"] > 0
 
 
+@pytest.mark.extra("cuda")
 def test_a_rival_that_disagrees_is_refused(reference):
     with pytest.raises(WrongResult, match=r"reference gave a richness of 1,000.0 .* \(driftlab\)"):
         timed(**reference(1000))
@@ -172,12 +171,15 @@ def test_pycoalescence_agrees():
         ("pycoalescence", {"pycoalescence": "absent/python"}, "absent/python: No such file"),
         ("pycoalescence", {"pycoalescence": sys.executable}, "No module named 'pycoalescence'"),
         ("reference", {}, "benchmarks.engine.reference_engines"),
-        ("reference", {"reference_engines": "absent"}, "No module named 'coalescence_baseline'"),
+        pytest.param(
+            "reference",
+            {"reference_engines": "absent"},
+            "No module named 'coalescence_baseline'",
+            marks=pytest.mark.extra("cuda"),
+        ),
     ],
 )
 def test_an_absent_rival_is_not_run(rival, settings, words):
-    if "reference_engines" in settings:
-        pytest.importorskip("numba_cuda", reason=NEEDS_CUDA)
     row = timed(cpu_cases="infinite_small", rivals=rival, **settings).iloc[-1]
     assert (row.implementation, row.status) == (rival, "not run")
     assert words in row.note

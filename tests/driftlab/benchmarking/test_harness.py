@@ -123,8 +123,8 @@ def test_a_partition_check_sees_one_wrong_byte_and_a_call_that_does_nothing(vari
     assert not workload.check(counts)
 
 
+@pytest.mark.extra("cuda")
 def test_the_harness_kernels_compile():
-    pytest.importorskip("numba_cuda")
     from driftkernels.gpu import ptx
     from driftlab.benchmarking import on_device
 

@@ -74,6 +74,7 @@ def test_a_size_beyond_memory_is_refused_before_any_timing():
     assert not bench.rows
 
 
+@pytest.mark.extra("cuda")
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on the PATH")
 def test_the_cub_program_builds(monkeypatch, tmp_path):
     monkeypatch.setenv("DRIFTLAB_CACHE", str(tmp_path))

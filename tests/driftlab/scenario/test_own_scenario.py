@@ -41,8 +41,8 @@ def test_the_scenario_file_holds_the_code_and_its_identity_follows_it(tmp_path):
     assert len(identities) == 2
 
 
+@pytest.mark.extra("cuda")
 def test_the_river_compiles_for_cuda():
-    pytest.importorskip("numba_cuda")
     from driftkernels.coalescence import cuda
     from driftkernels.gpu import ptx
 

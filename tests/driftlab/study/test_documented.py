@@ -74,7 +74,8 @@ def test_a_shipped_study_is_valid(path):
 def test_the_first_study_is_valid_with_its_suggestions_switched_on():
     start, suggestions = (ROOT / "config/first.yaml").read_text().split("    # More to try:\n")
     plan = load(changes=yaml.safe_load(start + suggestions.replace("    # ", "    ")))
-    assert plan.study.experiments["forest"].loss and plan.study.experiments["forest"].analyses
+    assert plan.study.experiments["forest"].analyses and len(plan.points["forest"]) == 2
+    assert plan.study.experiments["forest"].forecast
 
 
 def test_the_reference_is_up_to_date():
@@ -88,7 +89,7 @@ def test_the_schema_takes_a_full_study_and_refuses_mistakes():
     study = load(ROOT / "config/config.yaml").study.model_dump(
         mode="json", include={"experiments", "figures"}
     )
-    study["experiments"]["forest"]["loss"]["after"] = [0, "equilibrium"]
+    study["experiments"]["forest"]["loss"] = {"baseline": "old.tif", "after": [0, "equilibrium"]}
     validator.validate(study)
     assert not validator.is_valid({"figures": {"dpi": 5}}) and not validator.is_valid({"figure": {}})
 

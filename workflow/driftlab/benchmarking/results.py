@@ -32,7 +32,7 @@ COLUMNS = {
     "noise": ("relative standard deviation of the times, from their quartiles", "1"),
     "repeats": ("number of samples", "1"),
     "stopped": ("why sampling ended", None),
-    "clock": ("CUDA events or wall clock", None),
+    "clock": ("CUDA events, wall clock or CPU time", None),
     "processed": ("what one call handles, in `unit`", "1"),
     "unit": ("what `processed` counts", None),
     "items_per_second": ("`processed` per second", "s-1"),

@@ -78,6 +78,6 @@ class Forecast(Section):
 
 
 def folder_of(future: str) -> str:
-    """Its name, if that is safe as a folder's on any disk."""
-    plain = re.fullmatch(r"[a-z0-9][a-z0-9_\-]*", future)
-    return future if plain else "_" + hashlib.sha256(future.encode()).hexdigest()[:12]
+    """Its name in letters that any disk takes. Where that alters it, a digest keeps it apart from others."""
+    plain = re.sub(r"[^a-z0-9_]+", "-", future.lower()).strip("-")[:40]
+    return plain if plain == future else f"{plain}-{hashlib.sha256(future.encode()).hexdigest()[:8]}"

@@ -9,7 +9,7 @@ from driftlab.figures.benchmarks.common import panels, places
 TASKS = {"coarsen": "Coarsen the tile", "crop": "Crop 1% of it"}
 
 
-def draw(rows: pd.DataFrame) -> dict[str, Figure]:
+def draw(rows: pd.DataFrame, name: str) -> Figure:
     rows = rows[rows.status == "timed"]
     groups = rows.assign(place=places(rows)).groupby(["place", "case"])
     figure, grid = panels(len(groups), columns=1, width=7, height=2.2)
@@ -19,4 +19,4 @@ def draw(rows: pd.DataFrame) -> dict[str, Figure]:
         axes.margins(x=0.12)
         axes.set_xlabel("Time (s)")
         axes.set_title(style.literal(f"{case}, {place}"), fontsize="small")
-    return {"map_times": figure}
+    return figure

@@ -10,12 +10,14 @@ from driftlab.study.benchmarks.engine import EngineSuite
 from driftlab.study.benchmarks.maps import MapsSuite
 from driftlab.study.benchmarks.partition import PartitionSuite
 from driftlab.study.benchmarks.search import SearchSuite
+from driftlab.study.benchmarks.workflow import WorkflowSuite
 
 SUITES: dict[str, type[Suite]] = {
     "partition": PartitionSuite,
     "search": SearchSuite,
     "engine": EngineSuite,
     "maps": MapsSuite,
+    "workflow": WorkflowSuite,
 }
 
 
@@ -35,6 +37,8 @@ class Benchmarks(Section):
     """Whole simulations."""
     maps: Annotated[MapsSuite | None, BeforeValidator(_switched)] = None
     """Coarsening and cropping a map. It runs only where it is named."""
+    workflow: Annotated[WorkflowSuite | None, BeforeValidator(_switched)] = None
+    """Whole commands and forecasts. It runs only where it is named."""
     limits: Limits = Limits()
     """When the timing of a case stops."""
 

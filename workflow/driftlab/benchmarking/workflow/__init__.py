@@ -1,0 +1,1 @@
+"""Timing whole commands and forecasts."""
