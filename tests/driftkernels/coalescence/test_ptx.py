@@ -14,7 +14,6 @@ pytest.importorskip("numba_cuda")
 from driftkernels.coalescence import cuda, noise_cuda
 from driftkernels.gpu import ptx
 
-
 pytestmark = pytest.mark.extra("cuda")
 MOVERS, LINEAGES = np.zeros(1, MOVER), np.zeros(1, LINEAGE)
 PAIRS, WORDS, TICK = np.zeros((1, 2), np.uint64), np.zeros(1, np.uint32), np.uint64(0)

@@ -12,7 +12,6 @@ from driftkernels import gpu
 from driftkernels.mathfn import cuda_device, edges, equal_bits, measure, table
 from driftkernels.mathfn.formats import FORMATS
 
-
 pytestmark = pytest.mark.extra("cuda")
 
 

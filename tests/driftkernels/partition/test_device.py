@@ -21,7 +21,6 @@ pytest.importorskip("numba_cuda")
 from driftkernels.gpu import cuda, ptx
 from driftkernels.partition import kernel, lookback
 
-
 pytestmark = pytest.mark.extra("cuda")
 
 

@@ -10,7 +10,6 @@ pytest.importorskip("numba_cuda")
 from driftkernels.gpu import ptx
 from driftkernels.search import cuda_kernels as kernels
 
-
 pytestmark = pytest.mark.extra("cuda")
 LAUNCH = Launch(256, 8)
 INDICES = np.zeros(1, np.int64)

@@ -15,7 +15,6 @@ greenlet = pytest.importorskip("greenlet")
 
 from driftkernels.search import cuda_kernels, cuda_screen  # noqa: E402
 
-
 pytestmark = pytest.mark.extra("cuda")
 LAUNCH = Launch(64, 2)
 

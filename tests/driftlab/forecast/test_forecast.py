@@ -181,7 +181,11 @@ def test_the_geotiff_lies_on_the_users_grid_and_the_figures_name_the_futures(fin
     assert axes.lines[0].get_xdata().tolist() == [0, 25, 125, 500]
     first = report.in_words(tree["forecast"].to_dataset())[0]
     at = tree["forecast"].isel(speciation=0, future=1, after=-1)
-    assert f"{at.extinctions_mean.item():.1f} (95% interval {at.extinctions_low.item():.1f} to" in first
+    ends = sorted(
+        np.copysign(1, mean := at.excess_extinctions_mean.item()) * at[f"excess_extinctions_{end}"].item()
+        for end in ("low", "high")
+    )
+    assert f"{abs(mean):.1f} (95% interval {ends[0]:.1f} to {ends[1]:.1f})".replace("-", "−") in first
     assert "within 500 years" in first
 
 

@@ -8,6 +8,8 @@ import xarray as xr
 from driftlab.report.tables import MOST_ANSWERS, Table, estimates, settings_of, text
 from driftlab.study.forecast import UNCHANGED
 
+INTERVAL, CHANCE = "95% interval ", ", which may be chance"
+
 
 def in_words(dataset: xr.Dataset) -> list[str]:
     """The answer for each setting, or for the first few."""
@@ -19,32 +21,50 @@ def in_words(dataset: xr.Dataset) -> list[str]:
         one = dataset.isel(dict(zip(keys, place, strict=True)))
         setting = ", ".join(f"{key} = {text(one[key].item())}" for key in keys if dataset.sizes[key] > 1)
         answers += [f"At {setting}: {each}" if setting else each for each in _answers(one)]
+    if any(CHANCE in each for each in answers):
+        answers.append(
+            "More `replicates` would narrow these intervals."
+            if dataset.sizes["replicate"] > 1
+            else "One replicate gives no interval; raise `replicates`."
+        )
     return answers + [f"The tables have all {len(places)} settings."] * (len(places) > shown)
 
 
 def _answers(one: xr.Dataset) -> list[str]:
+    """Each future's own toll comes first, since most extinctions happen whatever is done."""
     futures = [name for name in one["future"].values.tolist() if name != UNCHANGED][:MOST_ANSWERS]
     last, when = one.isel(after=-1), _time(one, one["after"].values[-1])
-    gone = "gone from the sampled area (local extinctions)" if one.attrs["scope"] == "local" else "extinct"
-    today = f"of today's {_number(one['starting_richness_mean'].item())} species are {gone}"
-    answers = []
-    for future in futures or [UNCHANGED]:
+    gone = (
+        "are gone from the sampled area (local extinctions)"
+        if one.attrs["scope"] == "local"
+        else "go extinct"
+    )
+    today = f"of today's {_number(one['starting_richness_mean'].item())} species {gone}"
+    control = last.sel(future=UNCHANGED)
+    answers = [f"If nothing changes, {_estimate(control, 'extinctions', INTERVAL)} {today} {when}."] * (
+        not futures
+    )
+    for future in futures:
         at = last.sel(future=future)
-        answer = f"In the future “{future}”, {_estimate(at, 'extinctions', '95% interval ')} {today} {when}"
-        if future != UNCHANGED:
-            fewer = at["excess_extinctions_mean"] < 0
-            excess = _estimate(at, "excess_extinctions", sign=-1 if fewer else 1)
-            answer += f": {excess} {'fewer' if fewer else 'more'} than if nothing changes"
-        answers.append(f"{answer}.{_timing(one.sel(future=future))}")
+        verb, sign = ("saves", -1) if at["excess_extinctions_mean"] < 0 else ("costs", 1)
+        toll = f"{_estimate(at, 'excess_extinctions', INTERVAL, sign)} species {when}"
+        lost, anyway = (_number(each["extinctions_mean"].item()) for each in (at, control))
+        answers.append(
+            f"The future “{future}” {verb} {toll}{_doubt(at, 'excess_extinctions')}: {lost} {today}, "
+            f"against {anyway} if nothing changes.{_timing(one.sel(future=future))}"
+        )
     if len(futures) > 1:
         worst = min(futures, key=lambda name: one["original_species_mean"].sel(future=name).sum())
         for future in (name for name in futures if name != worst):
             pair = last.sel(future=future, against=worst)
-            doubt = "" if pair["saved_low"] * pair["saved_high"] > 0 else ", which may be chance"
-            answers.append(
-                f"Against “{worst}”, “{future}” saves {_estimate(pair, 'saved')} species {when}{doubt}."
-            )
-    return answers + ["One replicate gives no interval; raise `replicates`."] * (one.sizes["replicate"] == 1)
+            verb, sign = ("costs", -1) if pair["saved_mean"] < 0 else ("saves", 1)
+            saved = f"{verb} {_estimate(pair, 'saved', sign=sign)} species {when}{_doubt(pair, 'saved')}"
+            answers.append(f"Against “{worst}”, “{future}” {saved}.")
+    return answers
+
+
+def _doubt(at: xr.Dataset, name: str) -> str:
+    return "" if at[f"{name}_low"] * at[f"{name}_high"] > 0 else CHANCE
 
 
 def _timing(line: xr.Dataset) -> str:
@@ -53,9 +73,9 @@ def _timing(line: xr.Dataset) -> str:
     peak = line.isel(after=int(line["excess_extinctions_mean"].values.argmax()))
     paid = f"paid {_time(line, half, digits=2)}"
     if peak["after"] == line["after"][-1]:
-        return f" Half of that excess is {paid}, and more may follow the last time."
-    highest = f"{_estimate(peak, 'excess_extinctions')}, {_time(line, peak['after'].item())}"
-    return f" The excess is highest, at {highest}, and half of that is {paid}."
+        return f" Half of that cost is {paid}, and more may follow the last time."
+    highest = f"{_estimate(peak, 'excess_extinctions')} {_time(line, peak['after'].item())}"
+    return f" The cost peaks at {highest}, and half of that is {paid}."
 
 
 def _time(one: xr.Dataset, generations: float, digits: int = 6) -> str:
