@@ -8,7 +8,7 @@ from numba import uint64
 
 from driftkernels import threads
 from driftkernels.compiled import cpu_loop
-from driftkernels.multiscale.graph import Graph, Rows, each_span, grouped, places, rows_from
+from driftkernels.multiscale.graph import Graph, Rows, each_span, grouped, habitat_of, places, rows_from
 from driftkernels.multiscale.mixture import Mixture
 
 WIDEST_GAP = 1.5  # sigmas between the cells of a block along an axis, so that it needs no splitting
@@ -79,7 +79,7 @@ def kernel_weights(mixture: Mixture, components: int, reach: tuple[int, int]) ->
 
 
 def blocks_of(demes: np.ndarray, weights: np.ndarray, bits: tuple[int, int], wraps: bool) -> Blocks:
-    (y, x), (_, width) = np.nonzero(demes), demes.shape
+    (y, x), (_, width) = habitat_of(demes), demes.shape
     number = np.full(demes.shape, -1, np.int32)
     number[y, x] = np.arange(len(y), dtype=np.int32)
     border = [(side // 2, side // 2) for side in weights.shape]

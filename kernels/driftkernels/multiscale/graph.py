@@ -47,6 +47,11 @@ class Graph(NamedTuple):
         return even_spans(self.starts)
 
 
+def habitat_of(demes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.nonzero`, whose arrays are not contiguous and so would compile every kernel again."""
+    return np.divmod(np.flatnonzero(demes), demes.shape[1])
+
+
 def even_spans(starts: np.ndarray) -> list[slice]:
     """Ranges of rows with about equally many entries, for the threads."""
     ends = [span.stop for span in threads.spans(int(starts[-1]), WORTH_A_THREAD)]

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from driftkernels.coalescence.landscape import MatrixMap
 from driftkernels.compiled import cpu_kernel
-from driftkernels.multiscale.graph import Graph, NoLadder, places
+from driftkernels.multiscale.graph import Graph, NoLadder, habitat_of, places
 
 TOLERANCE = 1e-3  # weights may have been stored with few digits
 WIDEST_RANGE = 1e24  # of the cells' masses
@@ -13,7 +13,7 @@ WIDEST_RANGE = 1e24  # of the cells' masses
 
 def matrix_graph(landscape: MatrixMap) -> Graph:
     """A matrix is reversible if its rows can be scaled so that it is symmetric."""
-    y, x = np.nonzero(landscape.demes)
+    y, x = habitat_of(landscape.demes)
     cells, demes = y * landscape.demes.shape[1] + x, landscape.demes[y, x].astype(float)
     forth = sparse.csr_array(landscape.matrix, dtype=np.float64)[cells][:, cells]
     forth.sum_duplicates()

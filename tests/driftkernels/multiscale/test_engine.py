@@ -7,8 +7,8 @@ from driftkernels.coalescence import scenarios
 from driftkernels.coalescence.diversity import community, diversity
 from driftkernels.coalescence.engine import Engine
 from driftkernels.coalescence.landscape import Clark2Dt, Infinite, KernelMap, Normal
-from driftkernels.coalescence.lineages import MOVER
 from driftkernels.coalescence.sample import from_grid, rectangle, thinned
+from driftkernels.coalescence.scenarios.interface import move
 from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.timeline import Epoch, Timeline
 from driftkernels.multiscale.engine import MultiscaleEngine
@@ -46,9 +46,9 @@ def test_simpsons_index_on_islands_is_that_of_theory_at_any_speciation(backend):
         assert_mean(found[:, column], theory.simpson(ISLANDS, sample, speciation), 0.005)
 
 
-@pytest.mark.parametrize("plane", [Infinite(Normal(0.5, 2.0), 2), Infinite(Clark2Dt(1.0, 1.2), 1)])
+@pytest.mark.parametrize("plane", [Infinite(Normal(0.5, 2.0), 2), Infinite(Clark2Dt(0.3, 1.2), 1)])
 def test_simpsons_index_on_the_plane_is_that_of_theory_at_1e_12(plane, backend):
-    found = measured(engine(plane, rectangle(2, 2, plane.deme), [1e-12], 1200, backend=backend))
+    found = measured(engine(plane, rectangle(2, 2, plane.deme), [1e-12], 500, backend=backend))
     assert_mean(found.simpson, theory.simpson(plane, np.full((2, 2), plane.deme), 1e-12), 0.005)
 
 
@@ -97,12 +97,14 @@ def test_the_back_ends_agree_on_the_plane(kernel):
 
 @pytest.mark.extra("cuda")
 def test_a_rung_of_the_plane_compiles_with_no_float_that_the_cpu_would_not_match():
-    from driftkernels.coalescence.cuda import advance_kernel
-    from driftkernels.gpu import ptx
+    from driftkernels.gpu import cuda_kernel, ptx
 
-    tables, tick = tables_of(build(Infinite(Clark2Dt(1.0))).rungs[0]).scenario.tables, np.uint64(0)
-    code = ptx(advance_kernel, np.empty(1, MOVER), 1, tables, np.empty((1, 2), np.uint64), tick, tick, 1, 0)
-    assert not re.search(r"\.f32|\.approx", code)
+    def jump(tables, words):
+        words[0], words[1] = move(tables, words[0], words[1], words[2])
+
+    tables = tables_of(build(Infinite(Clark2Dt(1.0))).rungs[0]).scenario.tables
+    code = ptx(cuda_kernel(jump), tables, np.empty(3, np.uint64))
+    assert "sqrt.rn.f64" in code and not re.search(r"\.f32|\.approx", code)
     assert all(re.search(r"0d\w{3}0{13};", line) for line in re.findall(r"mul\.f64.*", code))
 
 

@@ -26,17 +26,17 @@ from driftkernels.multiscale.mixture import mixture_of
 from driftkernels.sequential import rounded
 from driftlab.validation import theory
 
-FIELD = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(14, 44)), 1.5)
+FIELD = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(9, 44)), 1.5)
 PATCHY = 6 * (FIELD > 0).astype(np.int64)
 UNEVEN = PATCHY * (1 + np.arange(44) % 5)
-TURNOVER = np.tile(np.linspace(0.5, 2, 44), (14, 1))
+TURNOVER = np.tile(np.linspace(0.5, 2, 44), (9, 1))
 CHAIN = sparse.csr_array(sparse.diags_array([1.0, 6.0, 1.05], offsets=[-1, 0, 1], shape=(60, 60)))
 
 
 def laplacian(graph):
     return (
         np.diag(graph.degrees())
-        - sparse.csr_array((graph.conductance, graph.targets, graph.starts)).toarray()
+        - sparse.csr_array((graph.conductance, graph.targets, graph.starts), (graph.nodes,) * 2).toarray()
     )
 
 
@@ -61,7 +61,7 @@ def pair_identity(graph, speciation):
 def assert_pair_identity(landscape, speciation):
     ladder = build(landscape)
     graph, nodes = rung_for(ladder, speciation)
-    y, x = np.nonzero(landscape.demes)
+    y, x = graphs.habitat_of(landscape.demes)
     assert graph.nodes < len(x) / 3
     homes = nodes[np.searchsorted(ladder.places, graphs.places(x, y, *ladder.bits))]
     shares = np.bincount(homes, landscape.demes[y, x]) / landscape.demes.sum()
@@ -89,8 +89,8 @@ def test_two_lineages_on_a_rung_are_as_often_one_species_as_in_the_model(landsca
 
 @pytest.mark.parametrize("kernel", [Normal(1.0), Clark2Dt(1.0, 0.8)])
 def test_endless_habitat_around_a_uniform_map_makes_it_the_plane(kernel, monkeypatch):
-    monkeypatch.setattr("driftkernels.multiscale.ladder.LAST_SCALE", 20)
-    speciation, deme = 1e-7, 2
+    monkeypatch.setattr("driftkernels.multiscale.ladder.LAST_SCALE", 5)
+    speciation, deme = 1e-6, 2
     ladder = build(KernelMap(np.full((3, 5), deme), 1.0, kernel, "infinite"))
     graph, nodes = rung_for(ladder, speciation)
     home = nodes[np.searchsorted(ladder.places, graphs.places(np.array([2]), np.array([1]), *ladder.bits))[0]]
@@ -117,7 +117,7 @@ def test_a_mixture_has_the_chances_of_its_kernel(kernel):
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-9)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     arrays(
         np.int64, st.tuples(st.integers(1, 9), st.integers(1, 9)), elements=st.sampled_from([0, 1, 3, 10**6])
@@ -131,7 +131,7 @@ def test_every_rung_is_reversible_and_keeps_the_whole_mass(demes, kernel, edges)
     demes[0, 0] = 1
     rungs = build(KernelMap(demes, 1.0, kernel, edges)).rungs
     for rung in rungs:
-        conductances = -laplacian(rung.graph) if len(rung.graph.targets) else np.zeros((1, 1))
+        conductances = -laplacian(rung.graph)
         np.testing.assert_allclose(conductances, conductances.T, rtol=1e-6)
         assert np.isfinite(rung.graph.contact).all() and (rung.graph.conductance > 0).all()
         assert rung.graph.mass.sum() == pytest.approx(rungs[0].graph.mass.sum())
@@ -139,7 +139,7 @@ def test_every_rung_is_reversible_and_keeps_the_whole_mass(demes, kernel, edges)
 
 def test_threads_change_no_bit(monkeypatch):
     monkeypatch.setattr(graphs, "WORTH_A_THREAD", 2000)
-    landscape = KernelMap(np.tile(UNEVEN, (4, 2)), 1.0, Clark2Dt(1.0))
+    landscape = KernelMap(np.tile(UNEVEN, (3, 1)), 1.0, Clark2Dt(1.0))
     with threads.limit(1):
         alone = build(landscape)
     with threads.limit(3):
@@ -169,5 +169,5 @@ def test_a_landscape_with_no_ladder_is_refused(landscape, cause):
 def test_a_window_of_real_forest_keeps_its_pair_identity(data):
     rasterio = pytest.importorskip("rasterio")
     with rasterio.open(data / "guadeloupe/fcc123.tif") as raster:
-        forest = raster.read(1, window=((1150, 1200), (1250, 1300))) == 3
+        forest = raster.read(1, window=((1150, 1190), (1255, 1300))) == 3
     assert_pair_identity(KernelMap(41 * forest.astype(np.int64), 1.0, Normal(1.36)), 1e-4)

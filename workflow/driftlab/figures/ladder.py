@@ -1,5 +1,7 @@
 """The multiscale engine's ladder: its nodes on a few rungs, and how they grow with time."""
 
+from typing import Literal
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -26,7 +28,7 @@ def figure(name: str, results: series.Results, interval: float) -> Figure:
     )
     entered, on_a_map = ladder["entered"].values, "view" in ladder
     used = max(1, int(np.count_nonzero(entered < 10 * lifetime)))
-    shown = np.unique(np.linspace(0, used - 1, MOST_MAPS).round().astype(int)) if on_a_map else []
+    shown = np.unique(np.linspace(0, used - 1, MOST_MAPS * on_a_map).round().astype(int)).tolist()
     figure, (*maps, growth) = series.grid(len(shown) + 1)
     if on_a_map:
         transform = Grid.of(results(f"{folder}scenario")).transform
@@ -44,7 +46,7 @@ def figure(name: str, results: series.Results, interval: float) -> Figure:
     return figure
 
 
-def _draw_maps(panels: dict[int, Axes], ladder: xr.Dataset, origin: str) -> None:
+def _draw_maps(panels: dict[int, Axes], ladder: xr.Dataset, origin: Literal["upper", "lower"]) -> None:
     view, links = ladder["view"].values, np.cumsum(ladder["links"].values)
     nodes = view[view >= 0]
     for rung, parents in enumerate(np.split(ladder["parent"].values, links[:-1])[: max(panels) + 1]):
@@ -54,7 +56,7 @@ def _draw_maps(panels: dict[int, Axes], ladder: xr.Dataset, origin: str) -> None
             image[view >= 0] = np.random.default_rng(0).permutation(count)[nodes] % SHADES.N
             panels[rung].imshow(
                 image, SHADES, vmin=-0.5, vmax=SHADES.N - 0.5, origin=origin, interpolation="nearest"
-            )  # type: ignore[arg-type]
+            )
             panels[rung].set_axis_off()
             series.title(
                 panels[rung], f"From {float(ladder['entered'][rung]):.3g} generations: {count:,} nodes"

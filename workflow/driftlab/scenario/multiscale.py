@@ -17,11 +17,11 @@ from driftlab.scenario.scenario_file import Setup
 
 EXACT_FOR = MARGIN * FIRST_SCALE  # turnovers
 MOST_PAIRS = 1e12
-# Measured on one core; see docs/performance.md.
+# Measured on one core, to within a factor of two.
 SECONDS_PER_NODE, SECONDS_PER_EDGE, SECONDS_PER_PAIR = 1e-5, 3e-7, 1e-8
 BYTES_PER_NODE, BYTES_PER_EDGE, BYTES_PER_CELL = 700, 45, 12
-EVENTS_PER_DRAWN_CELL = 3000
-EVENTS_EARLY, EVENTS_PER_RUNG = 3, 200  # of the simplest kind: for each exact turnover, and for each rung
+EVENTS_PER_DRAWN_CELL = 6000
+EVENTS_EARLY, EVENTS_PER_RUNG = 5, 200  # of the simplest kind: for each exact turnover, and for each rung
 
 
 def check_ladder(setup: Setup) -> None:
@@ -56,7 +56,7 @@ def ladder_cost(setup: Setup) -> tuple[float, float]:
         case KernelMap():
             size = size_of(oldest)
         case MatrixMap(demes, _, matrix):
-            size = Size(np.count_nonzero(demes), matrix.nnz, 0, demes.size)
+            size = Size(int(np.count_nonzero(demes)), matrix.nnz, 0, demes.size)
         case _:
             return 0, 0
     return (
