@@ -24,7 +24,7 @@ benchmarks:
     rivals: [sequential, pycoalescence, reference]
     gpu_cases: [infinite_rare, infinite_replicates, infinite_large, madingley_rare, madingley_replicates,
                 madingley_quarter, madingley_all, full_normal, full_clark, full_noise, full_map]
-    cpu_cases: [infinite, infinite_rare, madingley, andes, non_spatial]
+    cpu_cases: [infinite, infinite_rare, madingley, andes, andes_tiled, andes_coarse, andes_reproduction, non_spatial]
     auto_cases: [infinite_small, infinite, infinite_rare, madingley, madingley_rare, andes, non_spatial]
     community_cases: [infinite, madingley_rare]
     repeat_seconds: 3

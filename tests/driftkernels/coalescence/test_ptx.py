@@ -24,6 +24,7 @@ LANDSCAPES = {
     "noise_clark": Noise(Clark2Dt(1.0), FIELD),
     "oblong_map": KernelMap(DEMES, 1.0, Normal(1.0, 0.5), "infinite"),
     "matched_clark_map": KernelMap(DEMES, 1.0, Clark2Dt(1.0, 2.0, 0.5, 0.4, 0.3)),
+    "normal_tiles": KernelMap(DEMES, 1.0, Normal(1.0), "tile"),
     "clark_tiles": KernelMap(DEMES, 1.0, Clark2Dt(1.0), "tile", reproduction=DEMES / 60),
 }
 OTHERS = {

@@ -158,9 +158,10 @@ def test_the_sequential_engine_agrees(monkeypatch):
 @pytest.mark.skipif(
     "DRIFTLAB_PYCOALESCENCE" not in os.environ, reason="DRIFTLAB_PYCOALESCENCE names no Python"
 )
-def test_pycoalescence_agrees():
+@pytest.mark.parametrize("name", ["infinite_small", "andes_tiled", "andes_coarse", "andes_reproduction"])
+def test_pycoalescence_agrees(name, data):
     python = os.environ["DRIFTLAB_PYCOALESCENCE"]
-    rows = timed(cpu_cases="infinite_small", rivals="pycoalescence", pycoalescence=python)
+    rows = timed(cpu_cases=name, rivals="pycoalescence", pycoalescence=python, maps=data)
     assert rows.status[rows.implementation == "pycoalescence"].tolist() == ["timed"]
 
 

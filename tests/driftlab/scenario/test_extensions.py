@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
+from hypothesis.extra.numpy import array_shapes, arrays
 from tests.driftlab.maps.making import resolved, tiff, transform
 from tests.driftlab.simulation.jobs import simulate
 
@@ -70,7 +70,9 @@ def test_the_sequential_engine_agrees(case):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("case", [TILE, cases.AROUND[6], *cases.REPRODUCTION[1:]], ids=lambda case: case.name)
+@pytest.mark.parametrize(
+    "case", [TILE, COARSE, cases.AROUND[6], WEIGHTED, *cases.REPRODUCTION[5:7]], ids=lambda case: case.name
+)
 def test_both_back_ends_give_one_community(case):
     setup = Setup([Period(case.landscape, [0.01])], [0.01], 200, 0, from_grid(cases.DEMES))
     with Trial(case, 200, 0, "cuda").engine_path():
@@ -80,12 +82,24 @@ def test_both_back_ends_give_one_community(case):
 
 
 @given(
-    arrays(np.int64, (2, 3), elements=st.integers(1, 9)), st.integers(-(2**31), 2**31 - 9), st.integers(-9, 9)
+    arrays(np.int64, array_shapes(min_dims=2, max_dims=2, max_side=7), elements=st.integers(1, 9)),
+    st.integers(-(2**31), 2**31 - 9),
+    st.integers(-9, 9),
 )
 def test_tiles_repeat_in_every_direction(demes, far, y):
+    height, width = demes.shape
     x = far + np.arange(8)
     scenario = scenarios.tabulate(KernelMap(demes, 1.0, Normal(1.0), "tile"))
-    assert demes_at(scenario, cells_at(x, np.full(8, y))).tolist() == demes[y % 2, x % 3].tolist()
+    assert demes_at(scenario, cells_at(x, np.full(8, y))).tolist() == demes[y % height, x % width].tolist()
+
+
+def test_tiles_of_oblong_cells_have_the_exact_identity():
+    landscape = KernelMap(cases.DEMES, 1.0, Normal(0.9, aspect=0.4), "tile")
+    whole = KernelMap(np.pad(cases.DEMES, ((4, 4), (9, 9)), "wrap"), 1.0, landscape.kernel)
+    expected = theory.simpson(whole, np.pad(cases.DEMES, ((4, 4), (9, 9))), 0.1)
+    setup = Setup([Period(landscape, [0.1])], [0.1], 8000, 0, from_grid(cases.DEMES))
+    found = summary.diversity(setup, running.runner(setup, "cpu", False).leg([], None))
+    assert abs(of_mean("", "", expected, found.simpson.values.ravel()).z) < LIMIT
 
 
 def test_an_outside_map_lies_where_its_georeferencing_says(tmp_path):

@@ -32,7 +32,8 @@ def test_both_paths_for_a_normal_kernel_meet_every_edge_rule_that_they_serve():
                 found.add((type(scenarios.tabulate(case.landscape).tables).__name__, case.landscape.edges))
     tabulated = {("Network", edges) for edges in ("closed", "wrap")}
     drawn = {("NormalMap", edges) for edges in ("closed", "wrap", "infinite", "tile")}
-    assert found == tabulated | drawn | {("Weighted", edges) for edges in ("wrap", "infinite", "tile")}
+    weighted = {("Weighted", edges) for edges in ("wrap", "infinite", "tile")}
+    assert found == tabulated | drawn | weighted | {("Separable", "infinite"), ("Separable", "tile")}
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.simulated.name)

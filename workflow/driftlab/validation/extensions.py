@@ -88,12 +88,19 @@ def _reproducing(label: str, kernel: Kernel, by_rejection: bool = False) -> Case
     return Case(f"{label}, reproduction", landscape, 0.1, [richness, simpson], by_rejection=by_rejection)
 
 
+def _by_rejection(case: Case) -> Case:
+    return replace(case, name=f"{case.name}, by rejection", by_rejection=True)
+
+
 AROUND = [case for label, kernel in KERNELS.items() for case in _around(label, kernel)]
+AROUND += [_by_rejection(AROUND[0]), _by_rejection(AROUND[2])]
 REPRODUCTION = [
     *(_reproducing(label, kernel) for label, kernel in KERNELS.items()),
     _reproducing("rejection", KERNELS["normal"], by_rejection=True),
     *_around("normal, reproduction", KERNELS["normal"], FACTORS)[::2],
+    _reproducing("normal, σ 1.2", Normal(1.2)),
 ]
+REPRODUCTION += map(_by_rejection, REPRODUCTION[3:5])
 EFFORT = Case(
     "effort map",
     KernelMap(DEMES, TURNOVER, Normal(0.8)),

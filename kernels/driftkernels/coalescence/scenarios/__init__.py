@@ -20,11 +20,20 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftkernels.coalescence.scenarios import clark_map, infinite, network, normal_map, patches, reproduction
+from driftkernels.coalescence.scenarios import (
+    clark_map,
+    infinite,
+    network,
+    normal_map,
+    patches,
+    reproduction,
+    separable,
+)
 from driftkernels.coalescence.scenarios.interface import Scenario
 
 # Part of the random stream: a map with more pairs of cells in reach draws its parents by rejection.
 MOST_TABULATED = 1 << 21
+MOST_SEPARABLE = 1 << 22  # likewise, for the entries in a table of separable.py
 _rejecting = ContextVar("rejecting", default=False)
 
 
@@ -45,12 +54,16 @@ def tabulate(landscape: Any) -> Scenario:
 
 
 def _kernel_map(landscape: KernelMap) -> Scenario:
-    if isinstance(landscape.kernel, Normal) and landscape.edges in ("closed", "wrap"):
+    if isinstance(landscape.kernel, Normal) and not _rejecting.get():
         weights, down = _normal_weights(landscape, landscape.kernel)
         pairs = max(int(np.count_nonzero(landscape.demes)) * len(weights) ** 2, landscape.demes.size)
-        if pairs <= MOST_TABULATED and not _rejecting.get():
+        can_list = landscape.edges in ("closed", "wrap") and pairs <= MOST_TABULATED
+        # Listing pairs skips the jumps that stay, which pays only for a narrow kernel.
+        if can_list and (landscape.is_plain or landscape.kernel.sigma < 1):
             listed = normal_map.as_matrix(landscape, weights, down).with_reproduction(landscape.reproduction)
             return replace(network.tabulate(listed), wraps=landscape.edges == "wrap")
+        if not landscape.is_plain and separable.entries(landscape, len(weights)) <= MOST_SEPARABLE:
+            return separable.tabulate(landscape, weights, down)
     return _drawn(landscape) if landscape.reproduction is None else reproduction.tabulate(landscape, _drawn)
 
 

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-from numba import int64, uint32, uint64
+from numba import int64, uint64
 
 from driftkernels.coalescence.cells import cell_at, position, shifted
 from driftkernels.coalescence.dispatch import method
 from driftkernels.coalescence.landscape import KernelMap, Surroundings
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, pace
 from driftkernels.compiled import inlined
+from driftkernels.portable import high_product
 
 MOST_TILES = 1 << 20
 
@@ -31,6 +32,20 @@ class Plane(NamedTuple):
         return self.outside_deme
 
 
+class Divisor(NamedTuple):
+    """For dividing by multiplication, which halves the time of a step. The default leaves a number whole."""
+
+    value: np.int64 = np.int64(0)
+    multiple: np.int64 = np.int64(0)  # of the value; it makes any coordinate positive
+    reciprocal: np.uint64 = np.uint64(0)
+    is_one: np.uint64 = np.uint64(0)  # then the reciprocal would need 65 bits
+
+
+def _divisor(value: int) -> Divisor:
+    multiple, reciprocal = -(-(2**31) // value) * value, -(-(2**64) // value) % 2**64
+    return Divisor(np.int64(value), np.int64(multiple), np.uint64(reciprocal), np.uint64(value == 1))
+
+
 class Mosaic(NamedTuple):
     """A plane that is not uniform beyond its map. There its `outside_deme` is only a bound on the demes."""
 
@@ -40,22 +55,22 @@ class Mosaic(NamedTuple):
     outside_deme: np.uint64
     outside_turnover: float
     tile_bits: np.int64
-    repeats: bool
+    across: Divisor  # the map's width, if it repeats
+    down: Divisor
     coarse: np.ndarray  # this and the next three are the `Surroundings`
     left: np.int64
     top: np.int64
-    scale: np.int64
+    scale: Divisor
     furthest_deme: np.uint64
 
     def on_map(self, x: int, y: int) -> tuple[int, int]:
-        if self.repeats:
-            return _remainder(x, self.demes.shape[1]), _remainder(y, self.demes.shape[0])
-        return x, y
+        return _remainder(x, self.across), _remainder(y, self.down)
 
     def off_map(self, x: int, y: int) -> np.uint64:
-        across, down, scale = uint64(x - self.left), uint64(y - self.top), uint64(self.scale)
-        if across < scale * uint64(self.coarse.shape[1]) and down < scale * uint64(self.coarse.shape[0]):
-            return uint64(self.coarse[_quotient(down, scale), _quotient(across, scale)])
+        # Left of the surroundings and above them, these are huge.
+        column, row = _quotient(x - self.left, self.scale), _quotient(y - self.top, self.scale)
+        if column < uint64(self.coarse.shape[1]) and row < uint64(self.coarse.shape[0]):
+            return uint64(self.coarse[row, column])
         return self.furthest_deme
 
 
@@ -64,15 +79,15 @@ off_map = method("off_map")  # the deme of a cell beyond the map
 
 
 @inlined
-def _quotient(number: int, divisor: int) -> int:
-    return uint32(uint32(number) // uint32(divisor))  # 64-bit division is several times slower
+def _quotient(number: int, by: Divisor) -> int:
+    """Exact from 0 to 2**33, for a divisor of up to 2**31."""
+    return high_product(uint64(number), by.reciprocal) + uint64(number) * by.is_one
 
 
 @inlined
-def _remainder(coordinate: int, length: int) -> int:
-    distance = uint32(coordinate if coordinate >= 0 else -1 - coordinate)
-    rest = int64(distance) - int64(_quotient(distance, length)) * length
-    return rest if coordinate >= 0 else length - 1 - rest
+def _remainder(coordinate: int, by: Divisor) -> int:
+    positive = coordinate + by.multiple
+    return positive - int64(_quotient(positive, by)) * by.value
 
 
 @inlined
@@ -140,9 +155,10 @@ def plane_of(landscape: KernelMap) -> tuple[Any, float]:
     if landscape.edges != "tile" and not landscape.surroundings:
         return plane, highest
     around = landscape.surroundings or Surroundings(np.empty((0, 0)), 0, 0, 1)
-    coarse, place = around.coarse.astype(np.uint32, order="C"), (around.left, around.top, around.scale)
+    down, across = (_divisor(size) if landscape.edges == "tile" else Divisor() for size in demes.shape)
+    coarse, corner = around.coarse.astype(np.uint32, order="C"), np.array([around.left, around.top], np.int64)
     furthest = np.uint64(landscape.outside_deme)
-    return Mosaic._make([*plane, landscape.edges == "tile", coarse, *map(np.int64, place), furthest]), highest
+    return Mosaic._make([*plane, across, down, coarse, *corner, _divisor(around.scale), furthest]), highest
 
 
 def tile_maxima(plane: Plane) -> np.ndarray:
@@ -157,7 +173,8 @@ def largest_within(plane: Plane, maxima: np.ndarray, reach: int) -> np.ndarray:
     side = 1 << int(plane.tile_bits)
     tiles = -(-reach // side) + (side > 1)  # the last tile of a row may be narrow
     size = [2 * min(tiles, length) + 1 for length in maxima.shape]
-    mode = "wrap" if plane.wraps or getattr(plane, "repeats", False) else "constant"
+    repeats = isinstance(plane, Mosaic) and plane.across.value
+    mode = "wrap" if plane.wraps or repeats else "constant"
     return scipy.ndimage.maximum_filter(maxima, size, mode=mode, cval=int(plane.outside_deme))
 
 
