@@ -28,6 +28,11 @@ rule pauses:
         target("pauses"),
 
 
+rule fit:
+    input:
+        target("fit"),
+
+
 rule forecast:
     input:
         target("forecast"),

@@ -1,7 +1,7 @@
 """Experiments from Python."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -18,6 +18,7 @@ from driftlab.study.base import expanded
 from driftlab.study.sweep import Point, points
 
 ON_THE_WAY = {
+    "draws",
     "shards",
     "futures",
     "checkpoints",
@@ -46,17 +47,11 @@ def run_experiment(
                 schedule.ledger.perform(step, options)
         steps = plan.leading_to(wanted)
         files = {result: Path(schedule.ledger.path(result)) for step in steps for result in step.outputs}
-        datasets = {
-            result: _opened(file) for result, file in files.items() if _is_node(result) and file.exists()
-        }
+        datasets = _nodes((result, file) for result, file in files.items() if file.exists())
     else:
         _warn_of(found, ["exports"], "needs files, so give `results` a folder")
         steps = plan.leading_to([*checks, *(step for step in wanted if any(map(_is_node, step.outputs)))])
-        datasets = {
-            each.name: artefacts.read(each)
-            for each in in_memory.performed(steps, options)
-            if _is_node(each.name)
-        }
+        datasets = _nodes((each.name, each) for each in in_memory.performed(steps, options))
     return _tree(
         {result.removeprefix(f"{in_memory.FOLDER}/"): dataset for result, dataset in datasets.items()}
     )
@@ -76,7 +71,7 @@ def open_results(folder: PathLike) -> xr.DataTree:
         warnings.warn(
             f"out of date, until the study is run again: {', '.join(sorted(outdated)):.500}", stacklevel=2
         )
-    return _tree({result: _opened(file) for result, file in files.items()})
+    return _tree(_nodes(files.items()))
 
 
 def tree_sequences(point: xr.DataTree) -> Iterator[Any]:
@@ -120,8 +115,15 @@ def _is_node(result: str) -> bool:
     return path.suffix == ".nc" and not any(part in ON_THE_WAY or part.startswith(".") for part in within)
 
 
-def _opened(file: Path) -> xr.Dataset:
-    return artefacts.read(file) if file.stat().st_size <= LOADED_UP_TO else artefacts.open_lazily(file)
+def _nodes(files: Iterable[tuple[str, PathLike]]) -> dict[str, xr.Dataset]:
+    """The dataset of each result that a tree shows, and those of its groups."""
+    nodes = {}
+    for result, file in (each for each in files if _is_node(each[0])):
+        large = isinstance(file, Path) and file.stat().st_size > LOADED_UP_TO
+        nodes[result] = artefacts.open_lazily(file) if large else artefacts.read(file)
+        for name, group in artefacts.groups_in(file, nodes[result]).items():
+            nodes[f"{result.removesuffix('.nc')}/{name}"] = group
+    return nodes
 
 
 def _tree(datasets: Mapping[str, xr.Dataset]) -> xr.DataTree:

@@ -23,6 +23,16 @@ use rule generate_scenario as check_inputs with:
     localrule: True
 
 
+# Simulate a census across the priors, and find the posterior.
+use rule generate_scenario as fit_model with:
+    output:
+        ended("fit_model"),
+    retries: 3 if MACHINE.is_cluster else None
+    threads: workflow.cores
+    resources:
+        **WHOLE_MACHINE,
+
+
 # Coarsen a landscape, rung by rung, for the multiscale engine.
 use rule generate_scenario as build_ladder with:
     output:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from driftlab.analysis.census_rows import counted_rows, has_no_value, identified
 from driftlab.analysis.site import Site, Tally
 from driftlab.analysis.statistic import MOST_CELLS
-from driftlab.maps.tables import read_table
 from driftlab.runtime.errors import InputError, log
 from driftlab.simulation.community import Community
 from driftlab.study.analyses import Observed
@@ -23,17 +23,9 @@ class Census:
             grid.cell_size() if grid and grid.transform else simulated.cell_size or 1.0
         )
         self.left, self.top = settings.origin
-        sides = np.divide(settings.extent, self.cell_size)
-        self.width, self.height = (math.floor(min(side, 2.0**62) + ROUNDING) for side in sides)
+        self.width, self.height = whole_cells(settings, self.cell_size)
         self._check_footprint(simulated)
-        table = _individuals(settings)
-        position = (table[[settings.x, settings.y]].to_numpy() - settings.corner) / self.cell_size
-        cells = np.floor(position + ROUNDING)
-        cells[(cells == [self.width, self.height]) & (position < cells + ROUNDING)] -= 1  # on the far fence
-        inside = ((cells >= 0) & (cells < [self.width, self.height])).all(axis=1)
-        _report_outside(settings, table, inside)
-        x, y = (cells[inside].astype(np.int64) + settings.origin).T
-        species = pd.factorize(table[settings.species][inside], sort=True)[0]
+        x, y, species = stems_in_cells(settings, self.cell_size)
         records, counts = np.unique(np.column_stack([x, y, species]), axis=0, return_counts=True)
         self.size = len(x)
         self._check_sample(simulated, settings.file)
@@ -63,11 +55,6 @@ class Census:
         )
 
     def _check_footprint(self, simulated: Site) -> None:
-        if not 1 <= self.width * self.height <= MOST_CELLS:
-            raise InputError(
-                f"observed.extent: the plot is {self.width:,} x {self.height:,} whole cells of side "
-                f"{self.cell_size:g}, and should have 1 to {MOST_CELLS:,}; check `extent` and `cell_size`"
-            )
         beyond = (
             min(self.left - simulated.left, self.top - simulated.top) < 0
             or self.left + self.width > simulated.left + simulated.width
@@ -102,21 +89,35 @@ def _cells(box: Census | Site) -> str:
     )
 
 
+def whole_cells(settings: Observed, cell_size: float) -> tuple[int, int]:
+    """The plot's columns and rows."""
+    assert settings.extent
+    width, height = (math.floor(min(side / cell_size, 2.0**62) + ROUNDING) for side in settings.extent)
+    if not 1 <= width * height <= MOST_CELLS:
+        raise InputError(
+            f"observed.extent: the plot is {width:,} x {height:,} whole cells of side "
+            f"{cell_size:g}, and should have 1 to {MOST_CELLS:,}; check `extent` and `cell_size`"
+        )
+    return width, height
+
+
+def stems_in_cells(settings: Observed, cell_size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The column, row and species of each individual in the plot's whole cells."""
+    sides, table = whole_cells(settings, cell_size), _individuals(settings)
+    position = (table[[settings.x, settings.y]].to_numpy() - settings.corner) / cell_size
+    cells = np.floor(position + ROUNDING)
+    cells[(cells == sides) & (position < cells + ROUNDING)] -= 1  # on the far fence
+    inside = ((cells >= 0) & (cells < sides)).all(axis=1)
+    _report_outside(settings, table, inside)
+    x, y = (cells[inside].astype(np.int64) + settings.origin).T
+    return x, y, pd.factorize(table[settings.species][inside], sort=True)[0]
+
+
 def _individuals(settings: Observed) -> pd.DataFrame:
     """The rows that count, one for each individual."""
-    file, minimum, position = settings.file, settings.minimum, [settings.x, settings.y]
-    numbers = [*position, minimum.column] if minimum else position
+    file, position = settings.file, [settings.x, settings.y]
     texts = [settings.species, settings.id] if settings.id else [settings.species]
-    table = read_table(file, dict.fromkeys(texts, str) | dict.fromkeys(numbers, float), may_be_empty=numbers)
-    if minimum:
-        kept = table[minimum.column] >= minimum.value
-        if not kept.any():
-            raise InputError(
-                f"{file}: no `{minimum.column}` reaches {minimum.value:g} (the largest is "
-                f"{table[minimum.column].max():g}); lower `observed.minimum.value`"
-            )
-        log.info("%s: %d of %d rows reach the minimum", file, kept.sum(), len(table))
-        table = table[kept]
+    table = counted_rows(settings, dict.fromkeys(texts, str) | dict.fromkeys(position, float), position)
     if (unplaced := table[position].isna().any(axis=1)).any():
         log.warning(
             "%s: %d rows have no position, from line %d, and are left out",
@@ -125,9 +126,15 @@ def _individuals(settings: Observed) -> pd.DataFrame:
             unplaced.idxmax(),
         )
         table = table[~unplaced]
-    table = table.assign(**{settings.species: _one_spelling(table[settings.species], file)})
+    table = identified(table, settings)
     if not settings.id:
         return table
+    if (untagged := has_no_value(table[settings.id])).any():
+        log.warning(
+            "%s: %d rows have no `%s`, from line %d, and each counts as an individual",
+            file, untagged.sum(), settings.id, untagged.idxmax(),
+        )  # fmt: skip
+        table.loc[untagged, settings.id] = [f"\n{line}" for line in table.index[untagged]]  # like no tag
     first = table.groupby(settings.id)[settings.species].transform("first")
     if (other := table[settings.species] != first).any():
         log.warning(
@@ -136,19 +143,6 @@ def _individuals(settings: Observed) -> pd.DataFrame:
             file, other.sum(), other.idxmax(), settings.id,
         )  # fmt: skip
     return table.drop_duplicates(settings.id)
-
-
-def _one_spelling(names: pd.Series, file: str) -> pd.Series:
-    """A slip of letter case, spacing or a final full stop would otherwise add a rare species."""
-    keys = names.astype(object).str.normalize("NFKC").str.casefold().str.rstrip(".").str.split().str.join(" ")
-    first = names.groupby(keys).transform("first")
-    if (other := names != first).any():
-        line = other.idxmax()
-        log.warning(
-            "%s, line %d: the species %r counts as %r; %d rows in all are respelt so",
-            file, line, names[line], first[line], other.sum(),
-        )  # fmt: skip
-    return first
 
 
 def _report_outside(settings: Observed, table: pd.DataFrame, inside: np.ndarray) -> None:

@@ -30,6 +30,7 @@ FIGURES = {
     **_entries(
         "experiments", "forecast", "forecast", "forecast_differences", "forecast_map", "forecast_zones"
     ),
+    **_entries("experiments", "fit", "fit", "fit_checks", "fit_coverage"),
     **_entries("experiments", "loss", "loss", "loss_habitat"),
     **_entries("experiments", "analyses", *Analyses.model_fields, "census", "census_fit"),
     **_entries("experiments", "genealogy", "species_ages", "lineages_through_time"),

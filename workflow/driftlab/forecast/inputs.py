@@ -11,6 +11,7 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import landscapes, scenario_file
+from driftlab.scenario.draws import Draw, at_draw
 from driftlab.scenario.periods import in_steps
 from driftlab.scenario.preparation import changed
 from driftlab.scenario.sampling import candidates_of
@@ -21,9 +22,15 @@ from driftlab.study.scenario import MapSource, input_files
 
 
 def generate_stages(
-    start: PathLike, experiment: Experiment, future: str, stages: Sequence[Stage], paths: Sequence[PathLike]
+    start: PathLike,
+    experiment: Experiment,
+    future: str,
+    stages: Sequence[Stage],
+    paths: Sequence[PathLike],
+    draw: Draw | None = None,
 ) -> None:
     """A scenario file for each stage, or for each of its `steps`. Its one period starts when that does."""
+    experiment = at_draw(experiment, draw)
     setup, scenario = scenario_file.read(start), experiment.scenario
     landscape, speciation, where = setup.landscape, experiment.speciation, f"forecast.futures.{future}"
     settings = experiment.simulated() | {"future": [stage.model_dump() for stage in stages]}

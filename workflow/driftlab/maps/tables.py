@@ -6,7 +6,7 @@ import decimal
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -55,15 +55,28 @@ def read_table(
     def typed(name: str) -> Sequence[str] | np.ndarray:
         at = header.index(_key(name))
         cells = [row[at] if at < len(row) else "" for row in body.values()]
-        return _column(
-            cells,
-            kinds[name],
-            separator,
-            lambda row: f"{path}, line {lines[row]}, column `{name}`",
-            name in may_be_empty,
-        )
+
+        def place(row: int) -> str:
+            return f"{path}, line {lines[row]}, column `{name}`"
+
+        dotted = [cell for cell in cells if "." in cell] if kinds[name] is float else []
+        if dotted and all(map(GROUPED.fullmatch, dotted)) and _has_decimal_commas(body.values()):
+            _refuse_grouped([cell * ("." in cell) for cell in cells], place)
+        return _column(cells, kinds[name], separator, place, name in may_be_empty)
 
     return pd.DataFrame({name: typed(name) for name in kinds}, index=lines)
+
+
+def _has_decimal_commas(body: Iterable[list[str]]) -> bool:
+    """In any column. Beside them, 1.200 is more likely twelve hundred."""
+    return any("," in cell and number(cell) is not None for row in body for cell in row)
+
+
+def column_names(path: PathLike, known: Collection[str] = ()) -> list[str]:
+    """As written, in the header that holds the `known` columns."""
+    text = read_text(path)
+    separator, line, _ = _header(path, text, known)
+    return next(row for at, row in first_rows(text, separator) if at == line)
 
 
 def rows(path: PathLike, text: str, separator: str, skip: int = 0) -> Iterator[Row]:

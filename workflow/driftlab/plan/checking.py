@@ -8,6 +8,7 @@ import numpy as np
 from driftkernels.backend import BackendError, resolve
 from driftkernels.coalescence.cells import positions
 from driftlab.plan import in_memory
+from driftlab.plan.fits import DRAWS, undrawn
 from driftlab.plan.self_checks import accuracy_files
 from driftlab.plan.step import Step
 from driftlab.plan.steps import Plan
@@ -30,12 +31,16 @@ def check(loaded: StudyFile) -> bool:
             mistakes += 1
     for name in loaded.points:
         steps = [step for step in plan.of_rule("generate_scenario") if step.name.split("/")[1] == name]
+        fits = [step for step in steps if step.name.startswith("check_fit/")]
+        steps = [step for step in steps if step not in fits and DRAWS not in step.name]
         simulating = [step for step in costly(plan.steps.values()) if step.name.split("/")[1] == name]
         if any(step.rule == "simulate" for step in plan.leading_to(steps)):
             print(f"{name}: starts from a pause of this study, so it is checked once that is simulated")
             continue
         try:
             print(f"{name}: {_described(steps, simulating)}", flush=True)
+            for step in fits:
+                print(f"{name}: {step.perform(str, {})}", flush=True)
         except InputError as error:
             log.error("%s", error)
             mistakes += 1
@@ -50,8 +55,8 @@ def _other_files(loaded: StudyFile) -> Iterator[tuple[str, str]]:
 
 
 def _described(steps: list[Step], simulating: list[Step]) -> str:
-    scenarios = {step.reads[0] for step in simulating}
-    own = {step.reads[0] for step in simulating if "loss" not in step.name.split("/")[2:]}
+    scenarios = {undrawn(step.reads[0]) for step in simulating}
+    own = {undrawn(step.reads[0]) for step in simulating if "loss" not in step.name.split("/")[2:]}
     estimates, areas, sizes = {}, [], []
     for scenario in in_memory.performed(steps, {}):
         if scenario.name in scenarios:
@@ -60,7 +65,7 @@ def _described(steps: list[Step], simulating: list[Step]) -> str:
         if scenario.name in own:
             areas.append(_area(setup))
             sizes.append(setup.sample.size)
-    works = [work_of(step, estimates[step.reads[0]]) for step in simulating]
+    works = [work_of(step, estimates[undrawn(step.reads[0])]) for step in simulating]
     cells, hectares = zip(*areas, strict=True)
     area = f"{_span(cells)} cell{'s' * (max(cells) > 1)}" + (
         f" ({_span(hectares)} ha)" if all(hectares) else ""

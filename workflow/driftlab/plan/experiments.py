@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from driftlab.plan import forecasts
+from driftlab.plan import fits, forecasts
 from driftlab.plan.drawing import figure
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Via, Writes
 from driftlab.runtime.errors import log
@@ -27,21 +27,18 @@ class ExperimentSteps:
     points: Sequence[Point]
     figures: Figures
     pauses: Mapping[str, str]  # the study's own pause files, by their real paths
+    others: Mapping[str, Experiment]  # the study's experiments
 
     def __iter__(self) -> Staged:
         for point in self.points:
             case, experiment = self.name + point.subfolder, point.experiment
-            yield from self._simulation(case, experiment)
-            for loss in experiment.loss.cases() if experiment.loss else []:
-                plain = experiment.alone(community=False).model_copy(
-                    update={"loss": experiment.loss, "pause_before": []}
-                )
-                yield from self._simulation(f"{case}/loss/{label(loss)}", plain, loss)
+            yield from fits.steps(case, experiment, self.figures)
+            yield from fits.over_the_posterior(case, experiment, self.others, self._simulations)
             yield from _analysis(case, experiment)
             yield from _tracing(case, experiment)
             yield from _exports(case, experiment)
         yield from self._summary()
-        yield from forecasts.steps(self.name, self.points, self.figures)
+        yield from forecasts.steps(self.name, self.points, self.figures, self.others)
         yield from self._loss()
         yield from self._analyses()
         yield from self._genealogy_figures()
@@ -67,6 +64,14 @@ class ExperimentSteps:
     def _figure(self, stem: str, *sources: str) -> tuple[str, Step]:
         stage = "loss" if "loss" in sources else "drawn"
         return stage, figure(f"{self._folder}/{stem}", self._folder, sources, self.figures)
+
+    def _simulations(self, case: str, experiment: Experiment) -> Staged:
+        yield from self._simulation(case, experiment)
+        for loss in experiment.loss.cases() if experiment.loss else []:
+            plain = experiment.alone(community=False).model_copy(
+                update={"loss": experiment.loss, "pause_before": []}
+            )
+            yield from self._simulation(f"{case}/loss/{label(loss)}", plain, loss)
 
     def _simulation(self, case: str, experiment: Experiment, loss: LossCase | None = None) -> Staged:
         folder, lineages = f"experiments/{case}", experiment.sample.lineages
@@ -131,7 +136,7 @@ class ExperimentSteps:
         experiments = [point.experiment for point in self.points]
         if all(each.scenario.kind == "map" and not each.loss for each in experiments):
             yield self._figure("landscape", "summary", *self._each("scenario"))
-        if experiments[0].has_ladder():
+        if experiments[0].has_ladder() and not experiments[0].posterior:
             yield self._figure("ladder", "summary", self._each("ladder")[0], self._each("scenario")[0])
         yield self._figure("diversity", "summary")
 

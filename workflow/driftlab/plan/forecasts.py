@@ -1,24 +1,25 @@
 """The steps of an experiment's forecast. They start from its community, which they never simulate again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from driftlab.plan.drawing import figure
+from driftlab.plan.fits import over_the_posterior
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Writes
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.experiment import Experiment
-from driftlab.study.forecast import Forecast, folder_of
+from driftlab.study.forecast import folder_of
 from driftlab.study.model import Figures
 from driftlab.study.scenario import input_files
 from driftlab.study.sweep import Point
 
 
-def steps(name: str, points: Sequence[Point], figures: Figures) -> Staged:
+def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[str, Experiment]) -> Staged:
     forecasts = [point.experiment.forecast for point in points if point.experiment.forecast]
     if not forecasts:
         return
-    for point, forecast in zip(points, forecasts, strict=True):
-        yield from _of_point(name + point.subfolder, point.experiment, forecast)
+    for point in points:
+        yield from over_the_posterior(name + point.subfolder, point.experiment, others, _of_point)
     folder, places = f"experiments/{name}", [point.coordinates for point in points]
     shared = {
         "places": places,
@@ -51,8 +52,9 @@ def steps(name: str, points: Sequence[Point], figures: Figures) -> Staged:
         yield "forecast", figure(f"{folder}/{stem}", folder, sources, figures)
 
 
-def _of_point(case: str, experiment: Experiment, forecast: Forecast) -> Staged:
-    folder = f"experiments/{case}"
+def _of_point(case: str, experiment: Experiment) -> Staged:
+    folder, forecast = f"experiments/{case}", experiment.forecast
+    assert forecast
     start = {"scenario": Reads(f"{folder}/scenario.nc"), "community": Reads(f"{folder}/community.nc")}
     zones = Reads(f"{folder}/futures/zoning.nc") if forecast.zones else None
     if forecast.zones:

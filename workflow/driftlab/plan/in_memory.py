@@ -13,7 +13,7 @@ from driftlab.plan.steps import Plan
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import InMemory
 from driftlab.simulation.community import Community, communities
-from driftlab.study.load import StudyFile
+from driftlab.study.load import StudyFile, check_posterior
 from driftlab.study.model import Study
 from driftlab.study.sweep import Point, points
 
@@ -23,6 +23,7 @@ FOLDER = f"experiments/{NAME}"
 
 def plan_of(found: list[Point], results: str = "results") -> Plan:
     """The plan of a study that has just the experiment with these points."""
+    check_posterior("posterior", found, {})
     return Plan(
         StudyFile(
             Study(results=results).model_copy(update={"experiments": {NAME: found[0].experiment}}),

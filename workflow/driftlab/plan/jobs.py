@@ -18,6 +18,7 @@ from driftlab.runtime.jobs import reported
 RULES = (
     "generate_scenario",
     "check_inputs",
+    "fit_model",
     "build_ladder",
     "simulate",
     "check_engine",

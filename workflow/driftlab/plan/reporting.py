@@ -16,7 +16,7 @@ def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) 
     shown = [
         step
         for step in plan.steps.values()
-        if step.rule == "summarise_results"
+        if step.rule in ("fit_model", "summarise_results")
         and not step.name.startswith(("gather_analyses", "summarise_forecast_map"))
     ]
     tables = [result for step in shown for result in step.outputs if result.endswith(".nc")]

@@ -78,7 +78,9 @@ class Schedule:
 
         due = [step for step in steps if visit(step)]
         if simulations := [
-            step for step in before if step.rule in ("build_ladder", "simulate", "trace_lineages")
+            step
+            for step in before
+            if step.rule in ("fit_model", "build_ladder", "simulate", "trace_lineages")
         ]:
             # No simulation starts before every input has been read, unless that input is a pause of another.
             checks = self.plan.of_rule("generate_scenario")
@@ -105,7 +107,7 @@ class Schedule:
 
     def _gate(self, simulations: Iterable[Step], checked: Sequence[Step]) -> Step:
         ready = {result for step in checked for result in step.outputs}
-        steps = [step for step in simulations if step.reads[0] in ready]
+        steps = [step for step in simulations if step.reads and step.reads[0] in ready]
         number = sum(step.rule == "check_inputs" for step in self.placed)
         name = "check_inputs" + f"/{number + 1}" * bool(number)
         scenarios = {step.reads[0]: Scratch(step.reads[0]) for step in steps}

@@ -37,7 +37,7 @@ class Plan:
         for name, points in loaded.points.items():
             for idle in dict.fromkeys(idle for point in points for idle in point.experiment.idle_keys()):
                 log.warning("experiment %s: %s", name, idle)
-            self.add(ExperimentSteps(name, points, study.figures, pauses))
+            self.add(ExperimentSteps(name, points, study.figures, pauses, study.experiments))
         cites = any(each.published for each in study.experiments.values())
         if machine or cites:
             self.add(self_checks.validation(study, machine))

@@ -10,6 +10,7 @@ import os
 from pathlib import PurePath
 from typing import Any
 
+from driftlab.plan.fits import DRAWS
 from driftlab.plan.ledger import Ledger
 from driftlab.plan.step import Step
 from driftlab.plan.versions import FIRST
@@ -17,13 +18,22 @@ from driftlab.runtime import machine
 from driftlab.runtime.errors import InputError
 
 # The files of these steps do not state all of their settings, so they are made again.
-UNTOLD = ("draw/", "write_report", "generate_future", "generate_zones", "simulate_future", "count_species")
+UNTOLD = (
+    "draw/",
+    "write_report",
+    "generate_future",
+    "generate_zones",
+    "simulate_future",
+    "count_species",
+    "fit_model",
+    "join_draws",
+)
 
 
 def adopt(step: Step, ledger: Ledger) -> None:
     """Record the step as done if its files are those that it would write."""
     paths = [ledger.path(result) for result in step.outputs]
-    if not paths or step.name.startswith(UNTOLD) or not all(map(os.path.exists, paths)):
+    if not paths or step.name.startswith(UNTOLD) or DRAWS in step.name or not all(map(os.path.exists, paths)):
         return
     sources = ledger.sources(step) | {"version": FIRST}
     if None in sources["reads"].values():

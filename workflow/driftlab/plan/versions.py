@@ -11,6 +11,7 @@ VERSIONS = {
     "ground_areas_and_masks": 2,  # scenarios that depend on a map's projection or on its cells with no data
     "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
+    "fit_model": 1,
     "check_engine": 2,
     "draw": 1,
     "write_report": 1,

@@ -6,6 +6,7 @@ import math
 import xarray as xr
 
 from driftlab.report.tables import MOST_ANSWERS, Table, estimates, settings_of, text
+from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.forecast import UNCHANGED
 
 INTERVAL, CHANCE = "95% interval ", ", which may be chance"
@@ -23,7 +24,9 @@ def in_words(dataset: xr.Dataset) -> list[str]:
         answers += [f"At {setting}: {each}" if setting else each for each in _answers(one)]
     if any(CHANCE in each for each in answers):
         answers.append(
-            "More `replicates` would narrow these intervals."
+            "More `replicates` would tell these means from 0."
+            if drawn_keys(dataset)
+            else "More `replicates` would narrow these intervals."
             if dataset.sizes["replicate"] > 1
             else "One replicate gives no interval; raise `replicates`."
         )
@@ -93,6 +96,9 @@ def _number(value: float) -> str:
 
 def _estimate(at: xr.Dataset, name: str, called: str = "", sign: int = 1) -> str:
     mean, *ends = (sign * at[f"{name}_{end}"].item() for end in ("mean", "low", "high"))
+    if f"{name}_least" in at and not math.isnan(ends[0]):  # the mean's interval would hide the fit's doubt
+        ends = [sign * at[f"{name}_{end}"].item() for end in ("least", "most")]
+        called = called and f"95% of {at.sizes['replicate']} draws of the posterior give "
     return _number(mean) + f" ({called}{_number(min(ends))} to {_number(max(ends))})" * (
         not math.isnan(ends[0])
     )

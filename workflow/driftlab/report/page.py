@@ -16,6 +16,7 @@ import yaml
 from PIL import Image
 
 from driftlab.figures.captions import caption
+from driftlab.fit import wording
 from driftlab.forecast import specks
 from driftlab.report import PICTURES, forecast, tables
 from driftlab.report.tables import Table
@@ -23,8 +24,10 @@ from driftlab.runtime import artefacts, locations
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike, atomic
 from driftlab.runtime.terminal import say
+from driftlab.simulation.replicates import drawn_keys
 
 PIXELS_PER_INCH = 90  # all figures are shown at this scale, whatever their dpi, if the page is wide enough
+DRAWN_KEYS = "Each replicate takes {} from one draw of a posterior, and shares any doubt about that fit."
 OUTDATED = "The study or its input files have changed, so until it is run again these are out of date"
 # For each stage with verdicts: what it does, the columns to count by, and those that describe a failure.
 CHECKS = {
@@ -114,6 +117,10 @@ def _experiment(contents: Contents, name: str, stored: dict[str, xr.Dataset]) ->
         return [figures.pop(stem) for stem in stems if stem in figures]
 
     part = Part(f"Experiment {name}", [*shown("landscape")])
+    if (fit := stored.get(f"{folder}/fit.nc")) is not None:
+        part.findings += wording.in_words(fit)
+        part.warnings += wording.warnings_of(fit)
+        part.blocks += shown("fit", "fit_checks", "fit_coverage")
     if (found := stored.get(f"{folder}/forecast.nc")) is not None:
         part.findings += forecast.in_words(found)
         part.warnings += filter(None, [specks.warning(found), found.attrs.get("comment")])
@@ -126,6 +133,8 @@ def _experiment(contents: Contents, name: str, stored: dict[str, xr.Dataset]) ->
         part.blocks += [*shown("loss_habitat"), tables.loss(loss), *shown("loss")]
     if (summary := stored.get(f"{folder}/summary.nc")) is not None:
         part.blocks.append(tables.diversity(summary))
+        if drawn := drawn_keys(summary):
+            part.warnings.append(DRAWN_KEYS.format(" and ".join(drawn)))
         if not part.findings:
             means = summary["richness"].mean("replicate")
             ends = dict.fromkeys(tables.text(float(end)) for end in (means.min(), means.max()))

@@ -29,8 +29,8 @@ from driftlab.study.benchmarks.section import SUITES
 from driftlab.study.load import StudyFile, load
 
 REPORTED = ("all", "figures", *reporting.JUDGED)
-TARGETS = (*REPORTED, "experiments", "pauses", "forecast", "loss", "benchmarks", "tune")
-COMPUTING = ("simulate", "check_engine", "measure_accuracy")
+TARGETS = (*REPORTED, "experiments", "pauses", "fit", "forecast", "loss", "benchmarks", "tune")
+COMPUTING = ("fit_model", "simulate", "check_engine", "measure_accuracy")
 
 
 def study_of(config: Mapping[str, Any], given: ConfigSettings | None) -> StudyFile:

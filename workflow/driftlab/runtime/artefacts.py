@@ -82,11 +82,19 @@ def attributes_of(path: PathLike) -> dict[str, Any]:
         return dataset.attrs
 
 
-def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any], compress: bool = True) -> None:
+def write(
+    dataset: xr.Dataset,
+    path: PathLike,
+    attributes: Mapping[str, Any],
+    compress: bool = True,
+    groups: Mapping[str, xr.Dataset] = {},
+) -> None:
     """Store a dataset, compressed, with the `attributes` that `provenance` gave."""
     dataset = dataset.drop_encoding().assign_attrs(attributes)
+    if groups:
+        dataset.attrs["groups"] = json.dumps(list(groups))
     if isinstance(path, InMemory):
-        path.attributes, path.dataset = dataset.attrs, dataset.copy
+        path.attributes, path.dataset, path.groups = dataset.attrs, dataset.copy, dict(groups)
         return
     encoding = {
         name: {"zlib": True, "complevel": 1}
@@ -95,6 +103,16 @@ def write(dataset: xr.Dataset, path: PathLike, attributes: Mapping[str, Any], co
     }
     with atomic(path) as temporary:
         dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
+        for name, group in groups.items():
+            group.to_netcdf(temporary, mode="a", group=name, engine="netcdf4")
+
+
+def groups_in(path: PathLike, dataset: xr.Dataset) -> dict[str, xr.Dataset]:
+    """The further groups of the file whose own dataset this is."""
+    if isinstance(path, InMemory):
+        return path.groups
+    names = json.loads(dataset.attrs.get("groups", "[]"))
+    return {name: xr.load_dataset(path, group=name, engine="netcdf4") for name in names}
 
 
 def open_lazily(path: Stored, kind: str | None = None) -> xr.Dataset:

@@ -34,6 +34,7 @@ class InMemory:
     attributes: dict[str, Any] = field(default_factory=dict)
     source: Any = None  # what the dataset is made from, where a later step would only make that again
     dataset: Callable[[], Any] | None = None
+    groups: dict[str, Any] = field(default_factory=dict)
 
     def __fspath__(self) -> str:
         return self.name

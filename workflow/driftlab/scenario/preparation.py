@@ -12,6 +12,7 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.scenario import estimates, landscapes, scenario_file
+from driftlab.scenario.draws import Draw, at_draw
 from driftlab.scenario.listed import starting_from
 from driftlab.scenario.periods import in_steps, protracted
 from driftlab.scenario.pool import pool_of
@@ -81,13 +82,18 @@ def changed(scenario: Any, changes: dict[str, Any], where: str) -> Any:
 
 
 def generate_scenario(
-    settings: Any, loss: LossCase | None, name: str, path: PathLike, pause: PathLike | None = None
+    settings: Any,
+    loss: LossCase | None,
+    name: str,
+    path: PathLike,
+    pause: PathLike | None = None,
+    draw: Draw | None = None,
 ) -> str | None:
     """Write the scenario of an experiment, or of its keys, and return the file's identity.
 
     `pause` is the file in `sample.lineages`, where an earlier step has written that.
     """
-    experiment = validated(Experiment, settings)
+    experiment = at_draw(validated(Experiment, settings), draw)
     try:
         setup = prepare(experiment, loss=loss)
         exact = experiment.engine == "multiscale" and not experiment.has_ladder()

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from driftlab.simulation.sweeps import Places
+from driftlab.study.fit import DRAWN
 
 CONFIDENCE = 0.95
 ESTIMATES = {
@@ -15,6 +16,15 @@ ESTIMATES = {
     "low": f"lower end of the mean's {CONFIDENCE:.0%} confidence interval",
     "high": f"upper end of the mean's {CONFIDENCE:.0%} confidence interval",
 }
+OUTCOMES = {
+    "least": f"lower end of the central {CONFIDENCE:.0%} of the posterior's replicates",
+    "most": f"upper end of the central {CONFIDENCE:.0%} of the posterior's replicates",
+}
+
+
+def drawn_keys(results: xr.Dataset | xr.DataArray) -> list[str]:
+    """The keys that each replicate has from a posterior."""
+    return [name.removeprefix(DRAWN) for name in map(str, results.coords) if name.startswith(DRAWN)]
 
 
 def intervals(name: str, meaning: str, runs: xr.DataArray) -> dict[str, xr.DataArray]:
@@ -24,8 +34,11 @@ def intervals(name: str, meaning: str, runs: xr.DataArray) -> dict[str, xr.DataA
     if count > 1:
         reach = runs.std("replicate", ddof=1) / math.sqrt(count) * stdtrit(count - 1, (1 + CONFIDENCE) / 2)
     found = dict(zip(ESTIMATES, (mean, mean - reach, mean + reach), strict=True))
+    if drawn_keys(runs):  # more replicates pin down the mean, but not the keys
+        for suffix, share in zip(OUTCOMES, ((1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2), strict=True):
+            found[suffix] = runs.quantile(share, "replicate").drop_vars("quantile")
     for suffix, values in found.items():
-        values.attrs = {"long_name": f"{meaning}: {ESTIMATES[suffix]}"}
+        values.attrs = {"long_name": f"{meaning}: {(ESTIMATES | OUTCOMES)[suffix]}"}
     return {f"{name}_{suffix}": values for suffix, values in found.items()}
 
 

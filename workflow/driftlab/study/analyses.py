@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section, switch
 from driftlab.study.mistakes import sections_in
-from driftlab.study.scenario import MapSource, input_files
+from driftlab.study.scenario import MapSource, Where, input_files
 
 Settings = TypeVar("Settings")
 Item = TypeVar("Item")
@@ -175,10 +175,18 @@ class Minimum(Section):
 
 
 class Observed(Section):
-    """A field census of a rectangular plot."""
+    """A field census: the stems of a plot, a table of sites by species, or a list of abundances."""
 
     file: InputFile
-    """A CSV file with a row for each individual or stem."""
+    """A CSV file."""
+    layout: Literal["stems", "sites", "abundances"] = "stems"
+    """`stems` has a row for each individual or stem. `sites` has a row for each site and a column for each
+    species. `abundances` has the columns `species` and `count`. The last two need `fit`."""
+    sites: InputFile | None = None
+    """With `layout: sites`, a CSV file with each site's lowest `x` and `y`, `width` and `height` in metres,
+    in the same order. Without it, the sites are pooled."""
+    where: Where | None = None
+    """Keeps the rows that have one of these values in each of these columns, as in `{status: [A]}`."""
     x: Column = "x"
     """The column of positions across the plot."""
     y: Column = "y"
@@ -186,11 +194,12 @@ class Observed(Section):
     species: Column = "species"
     """The column of species."""
     id: Column | None = None
-    """The column that names the individual, where one can have several rows. Its first row counts."""
+    """The column that names the individual, where one can have several rows. Its first row counts. With
+    `layout: sites`, the column that names the site."""
     minimum: Minimum | None = None
     """A lower limit on a column."""
-    extent: Pair[Positive]
-    """The plot's width and length, in the units of `x` and `y`."""
+    extent: Pair[Positive] | None = None
+    """The plot's width and length, in the units of `x` and `y`. `layout: stems` needs it."""
     corner: Pair[Number] = [0.0, 0.0]
     """The lowest `x` and `y` of the plot."""
     cell_size: Positive | None = None
@@ -205,9 +214,39 @@ class Observed(Section):
             raise ValueError("`x`, `y`, `species` and `id` should name different columns")
         return self
 
+    @model_validator(mode="after")
+    def _keys_suit_the_layout(self) -> Self:
+        if self.layout == "stems" and not self.extent:
+            raise ValueError("needs the plot's `extent`, or another `layout` than a row for each stem")
+        placing = ("cell_size", "corner", "origin")
+        used = {
+            "stems": ("x", "y", "species", "id", "minimum", "extent", *placing),
+            "sites": ("id", "sites", *(("x", "y", *placing) if self.sites else ())),
+            "abundances": ("species", "minimum"),
+        }[self.layout]
+        for key, field in Observed.model_fields.items():
+            if key not in ("file", "layout", "where", *used) and getattr(self, key) != field.default:
+                lacking = " and no `sites`" * (self.layout == "sites" and not self.sites)
+                raise ValueError(f"`{key}` has no meaning with `layout: {self.layout}`{lacking}; remove it")
+        return self
+
+    def files(self) -> list[str]:
+        return [self.file, *filter(None, [self.sites])]
+
+    def ranks(self, kind: str, replicates: int) -> bool:
+        """Whether the experiment's own runs can be ranked against it."""
+        return self.layout == "stems" and kind not in WITHOUT_SPACE and replicates > 1
+
     def check_fits(self, kind: str, replicates: int) -> None:
+        """For an experiment with no `fit`."""
+        if self.layout != "stems":
+            raise ValueError(
+                f"`observed.layout: {self.layout}` serves a `fit`; add one, with its `parameters`"
+            )
         if kind in WITHOUT_SPACE:
-            raise ValueError(f"a {kind} scenario has no place for the plot of `observed`; use a spatial one")
+            raise ValueError(
+                f"a {kind} scenario has no place for the plot of `observed`; use a spatial one, or add `fit`"
+            )
         if replicates < 2:
             raise ValueError(
                 "`observed` weighs statistics by how much replicates differ; set `replicates` to 2 or more, "

@@ -20,6 +20,7 @@ from driftlab.study.base import (
     switch,
 )
 from driftlab.study.exports import EXPORTS
+from driftlab.study.fit import Fit, Posterior, check_takes, value_at
 from driftlab.study.forecast import Forecast
 from driftlab.study.history import SMALLEST_SPECIATION, SPECIATION_LIMITS, Changes, Epoch, FixUps, Speciation
 from driftlab.study.origins import Protracted, SpeciesPool
@@ -146,6 +147,11 @@ class Experiment(Section):
     """Statistics and figures of the simulated communities."""
     observed: Annotated[Observed | None, ASKS] = None
     """A field census to compare them with."""
+    fit: Annotated[Fit | None, ASKS] = None
+    """Estimate keys from that census, with their uncertainty."""
+    posterior: Annotated[Posterior | None, ARRANGES] = None
+    """The name of an experiment with a `fit`, or a list of draws for each key. Replicate r takes those keys
+    from draw r, in place of the values that stand here."""
     published: Annotated[Published | None, ASKS] = None
     """Richness reported elsewhere, which validation compares with this experiment's."""
 
@@ -163,6 +169,14 @@ class Experiment(Section):
         others = self._marked(ARRANGES, ASKS) - ({"loss"} if loss is not None else set())
         files = input_files([value for key, value in self if key not in others])
         return files + [path for path in (self.sample.lineages, self.pool and self.pool.file) if path]
+
+    def fitted(self, **dumping: Any) -> dict[str, Any]:
+        """The settings that decide its fit."""
+        return self.plain().simulated(**dumping) | self.model_dump(include={"observed", "fit"}, **dumping)
+
+    def plain(self) -> "Experiment":
+        """One run in one piece, with its community."""
+        return self.alone(True).model_copy(update={"replicates": 1, "shards": 1, "pause_before": []})
 
     def further_results(self) -> list[str]:
         """The keys that ask for more than the summary."""
@@ -194,9 +208,9 @@ class Experiment(Section):
         return self.sample.fraction != 1 or bool(self.sample.mask) or not closed
 
     def survey(self) -> Survey:
-        return Survey(
-            self.analyses.chosen(self.scenario.kind) if self.analyses else {}, self.observed, self.seed
-        )
+        kind, observed = self.scenario.kind, self.observed
+        ranked = observed if observed and self.community and observed.ranks(kind, self.replicates) else None
+        return Survey(self.analyses.chosen(kind) if self.analyses else {}, ranked, self.seed)
 
     def idle_keys(self) -> list[str]:
         """What is said of each key that is set and has nothing to act on."""
@@ -208,6 +222,8 @@ class Experiment(Section):
                 starts_steps = any(following.steps for following in entries[at + 1 : at + 2])
                 if not (entry.changes() or starts_steps) and entry.speciation is None:
                     idle.append(f"`{where}.{at}` changes nothing")
+        if self.observed and self.observed.sites and self.scenario.kind in WITHOUT_SPACE:
+            idle.append(f"`observed.sites` has no effect: a {self.scenario.kind} scenario pools the sites")
         return idle
 
     def _changes(self) -> dict[str, Sequence[Changes]]:
@@ -344,6 +360,39 @@ class Experiment(Section):
         return self
 
     @model_validator(mode="after")
+    def _fit_is_possible(self) -> Self:
+        if not self.fit:
+            return self
+        if not self.observed:
+            raise ValueError("`fit` needs a census; add `observed`")
+        if self.sample.lineages or self.posterior:
+            raise ValueError("`fit` cannot be combined with `sample.lineages` or `posterior`; remove one")
+        for key in self.fit.parameters:
+            value_at(self, key)
+        if len(self.speciation) > 1 and "speciation" not in self.fit.parameters:
+            raise ValueError("`fit` needs one `speciation`, or else a prior for it in `fit.parameters`")
+        return self
+
+    @model_validator(mode="after")
+    def _posterior_is_possible(self) -> Self:
+        if not self.posterior:
+            return self
+        unjoined = {
+            "pause_before": self.pause_before,
+            "sample.lineages": self.sample.lineages,
+            "forecast.community": self.forecast and self.forecast.community,
+        }
+        if keys := [*self.traced_for(), *filter(unjoined.get, unjoined)]:
+            raise ValueError(f"`{keys[0]}` cannot be combined with `posterior`; remove one of them")
+        if isinstance(self.posterior, dict):
+            check_takes(self, self.posterior)
+            if (draws := min(map(len, self.posterior.values()))) < self.replicates:
+                raise ValueError(
+                    f"`posterior` has {draws:,} draws, one for each replicate; lower `replicates`"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         for key in ("history", "pause_before", "loss", "shards", "sample.lineages"):
             used = self.sample.lineages if "." in key else getattr(self, key) not in ([], None, 1)
@@ -357,10 +406,10 @@ class Experiment(Section):
             raise ValueError(f"a {self.scenario.kind} scenario has no cells; give `sample.fraction` a number")
         if self.sample.mask and self.scenario.kind in ("non_spatial", "spatially_implicit"):
             raise ValueError(f"a {self.scenario.kind} scenario has no cells to mask; remove `sample.mask`")
-        if not self.community and (self.analyses or self.observed):
+        if not self.community and (self.analyses or (self.observed and not self.fit)):
             raise ValueError("`analyses` and `observed` read the community; remove `community: false`")
         if self.analyses:
             self.analyses.chosen(self.scenario.kind)
-        if self.observed:
+        if self.observed and not self.fit:
             self.observed.check_fits(self.scenario.kind, self.replicates)
         return self

@@ -1,5 +1,6 @@
 """From a study file, or Snakemake's `config`, to the checked study."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Mapping
@@ -9,7 +10,8 @@ from typing import Any
 
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
-from driftlab.study.base import expanded
+from driftlab.study.base import expanded, unquoted
+from driftlab.study.fit import check_source
 from driftlab.study.mistakes import validated
 from driftlab.study.model import Study
 from driftlab.study.sweep import Point, points
@@ -55,12 +57,31 @@ def _checked(raw: dict[str, Any], home: Path, folder: Path, file: str) -> StudyF
                 "experiments: the experiment has no name; indent its keys under one, as in `forest:`"
             )
         swept = {
-            str(name): points(experiment, folder=folder, prefix=f"experiments.{name}")
+            str(name): points(
+                _with_speciation(experiment, raw["experiments"]), folder=folder, prefix=f"experiments.{name}"
+            )
             for name, experiment in raw["experiments"].items()
         }
         raw["experiments"] = {name: found[0].experiment for name, found in swept.items()}
         for name, first in raw["experiments"].items():
+            check_posterior(f"experiments.{name}.posterior", swept[name], raw["experiments"])
             if first.published:
                 places = [point.coordinates for point in swept[name]]
                 first.published.check_covered(f"experiments.{name}", places, first.speciation)
     return StudyFile(validated(Study, raw, folder=home), swept, file, folder, written)
+
+
+def _with_speciation(experiment: Any, experiments: Mapping[str, Any]) -> Any:
+    """An experiment need not state a speciation probability that its posterior gives."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):  # any mistake here is reported in its place
+        low, high = map(unquoted, experiments[experiment["posterior"]]["fit"]["parameters"]["speciation"][:2])
+        return {"speciation": (low * high) ** 0.5, **experiment}
+    return experiment
+
+
+def check_posterior(where: str, found: list[Point], experiments: Mapping[str, Any]) -> None:
+    try:
+        for point in found:
+            check_source(point, experiments)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None

@@ -47,6 +47,8 @@ def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Po
     where = f"{prefix}.sweep".lstrip(".")
     axes = {str(key): listed(values) for key, values in sweep.items()}
     _check(axes, where)
+    if raw.get("fit") or any(key.split(".")[0] == "fit" for key in axes):
+        raise InputError(f"{where}: an experiment with a `fit` has no sweep; make an experiment of each case")
     raw = {**raw, "sweep": {}}
     if "speciation" in axes:  # it is a dimension already, and its values share a job
         raw["speciation"] = axes.pop("speciation")

@@ -1,0 +1,61 @@
+"""An experiment with `posterior` simulates each replicate apart. Here their results become one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from driftlab.runtime import artefacts
+from driftlab.runtime.files import PathLike
+from driftlab.scenario.draws import drawn_values
+from driftlab.study.fit import DRAWN
+
+MAP = "forecast map of a point"
+
+
+def join(replicates: Sequence[PathLike], posterior: Any, keys: Sequence[str], path: PathLike) -> None:
+    """Where the speciation probability is fitted, its coordinate is the posterior's median."""
+    values, first = drawn_values(posterior, keys), artefacts.attributes_of(replicates[0])
+    named = {"speciation": [float(f"{np.median(values['speciation']):.3g}")]} if "speciation" in keys else {}
+    datasets = (artefacts.read(each).assign_coords(named) for each in replicates)
+    if first["kind"] == MAP:
+        joined = next(datasets)
+        for name, total in _sums(joined, datasets).items():
+            joined[name] = joined[name].copy(data=(total / len(replicates)).astype(joined[name].dtype))
+    else:
+        joined = _end_to_end(list(datasets)).assign_coords(
+            {
+                f"{DRAWN}{key}": (
+                    "replicate",
+                    each[: len(replicates)],
+                    {"long_name": "drawn from the posterior"},
+                )
+                for key, each in values.items()
+            }
+        )
+    settings = artefacts.settings_of(xr.Dataset(attrs=first)) | {
+        "replicates": len(replicates),
+        "posterior": list(keys),
+    }
+    attributes = artefacts.derived(first["kind"], replicates, settings=settings)
+    artefacts.write(joined, path, attributes)
+
+
+def _sums(first: xr.Dataset, others: Any) -> dict[Any, np.ndarray]:
+    sums = {name: each.values.astype(float) for name, each in first.data_vars.items()}
+    for dataset in others:
+        for name in sums:
+            sums[name] += dataset[name].values
+    return sums
+
+
+def _end_to_end(datasets: list[xr.Dataset]) -> xr.Dataset:
+    """Along `replicate` or, for a community's records, along `record`. Others are the first one's."""
+    variables = {}
+    for name, first in datasets[0].data_vars.items():
+        along = next((dim for dim in ("replicate", "record") if dim in first.dims), None)
+        parts = [each.variables[name] for each in datasets]
+        variables[name] = xr.Variable.concat(parts, along) if along else first.variable
+    coordinates = {**datasets[0].drop_vars("replicate").coords, "replicate": np.arange(len(datasets))}
+    return xr.Dataset(variables, coordinates, datasets[0].attrs)

@@ -1,0 +1,123 @@
+"""An experiment as a model of its census: from values of the fitted keys to counts by site and species."""
+
+import contextlib
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from driftkernels.multiscale import VERSION as LADDER_VERSION
+from driftkernels.multiscale import ladder
+from driftlab.fit import SIMULATIONS_VERSION
+from driftlab.fit.design import design_of
+from driftlab.fit.statistics import Statistics
+from driftlab.runtime.errors import InputError, log
+from driftlab.scenario import estimates
+from driftlab.scenario.preparation import prepare
+from driftlab.scenario.scenario_file import Setup
+from driftlab.simulation import running, summary
+from driftlab.study.experiment import Experiment
+from driftlab.study.fit import value_at, with_values
+
+SETTING_UP = 0.03  # seconds, of each simulation
+PRIOR, PREDICTION, INFERENCE = range(3)  # streams of random numbers
+
+
+class Model:
+    def __init__(self, experiment: Experiment) -> None:
+        assert experiment.fit and experiment.observed
+        self.experiment, observed = experiment.plain(), experiment.observed
+        self.keys = list(experiment.fit.parameters)
+        self.low, self.high = np.array(list(experiment.fit.parameters.values())).T
+        self.whole = np.array([type(value_at(experiment, key)) is int for key in self.keys])
+        self.ends = [self._setup(values) for values in (self.low, self.high)]
+        self.design, self.census = design_of(observed, self.ends[0], experiment.scenario.kind)
+        in_metres = observed.layout == "sites" or not observed.cell_size and self.cell_size
+        self.units = "m" if in_metres else ""
+        self.statistics = Statistics(
+            self.design.centres,
+            self.census.sum(axis=1),
+            np.bincount(self.design.site_of, minlength=len(self.census)),
+            " m" * bool(self.units),
+        )
+        self.ends = [replace(setup, sample=self.design.sample) for setup in self.ends]
+        self.identity = self._identity()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"ends": []}  # a worker makes its own landscapes
+
+    @property
+    def cell_size(self) -> float | None:
+        grid = self.ends[0].grid
+        return grid.square_size if grid else self.ends[0].cell_size
+
+    def _identity(self) -> str:
+        """A digest of all that decides a simulation's statistics."""
+        ends = [setup.identity for setup in self.ends]
+        versions = SIMULATIONS_VERSION, LADDER_VERSION * self.experiment.has_ladder()
+        stated = [self.keys, self.low.tolist(), self.high.tolist(), self.experiment.engine, ends, versions]
+        digest = hashlib.sha256(json.dumps(stated).encode())
+        for array in (
+            self.design.site_of,
+            self.statistics.classes,
+            self.statistics.kept,
+            self.statistics.noise,
+        ):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:32]
+
+    def values(self, shares: np.ndarray) -> np.ndarray:
+        """Of the keys, at these shares of their priors."""
+        values = np.clip(self.low * (self.high / self.low) ** shares, self.low, self.high)
+        return np.where(self.whole, np.round(values), values)
+
+    def generator(self, stream: int, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.experiment.seed, stream, number])
+
+    def _setup(self, values: np.ndarray) -> Setup:
+        chosen = dict(zip(self.keys, values.tolist(), strict=True))
+        try:
+            with _unsaid():
+                return prepare(with_values(self.experiment, chosen))
+        except InputError as error:
+            place = ", ".join(f"{key} = {value:g}" for key, value in chosen.items())
+            raise InputError(f"fit.parameters: at {place}: {error}") from None
+
+    def seconds(self) -> float:
+        """A guess at one simulation's time on one core, from the two ends of the priors."""
+        engine = self.experiment.engine
+        engine = "independent" if engine == "multiscale" and not self.experiment.has_ladder() else engine
+        with _unsaid():
+            costs = [estimates.check(setup, True, engine) for setup in self.ends]
+        low, high = sorted(cost.core_seconds + cost.serial_seconds + SETTING_UP for cost in costs)
+        return (high - low) / np.log(high / low) if high > low else high  # their logarithm is about linear
+
+    def simulate(self, shares: np.ndarray, stream: int, number: int, backend: str) -> np.ndarray:
+        """The counts of the stream's census with this number."""
+        rng = self.generator(stream, number)
+        setup = replace(
+            self._setup(self.values(shares)), sample=self.design.sample, seed=int(rng.integers(1 << 63))
+        )
+        if self.experiment.engine == "sequential":
+            state = running.sequentially(setup)
+        else:
+            rungs = ladder.build(setup.periods[-1].landscape) if self.experiment.has_ladder() else None
+            state = running.runner(setup, backend, True, ladder=rungs).leg([], None)
+        return self.design.counts(summary.community(setup, state)[0], rng)
+
+
+@contextlib.contextmanager
+def _unsaid() -> Iterator[None]:
+    """The experiment's own scenario has been described, and thousands of others need not be."""
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(drop)
+    try:
+        yield
+    finally:
+        log.removeFilter(drop)

@@ -1,0 +1,85 @@
+"""What a fit compares: the same numbers for the census and for each simulation of it."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+RICHNESS, ABUNDANCES, SPACE = BLOCKS = ("richness", "abundances", "space")
+MOST_CLASSES = 5  # of distance between sites
+OF_ABUNDANCES = {
+    "richness": RICHNESS,
+    "mean of 1 / abundance": ABUNDANCES,
+    "mean of 1 / ∛abundance": ABUNDANCES,
+    "mean log abundance": ABUNDANCES,
+    "evenness of order 1/2": ABUNDANCES,
+    "evenness of order 1": ABUNDANCES,
+}
+
+
+class Statistics:
+    """For counts by site and species. Only sites with positions add statistics of space."""
+
+    def __init__(
+        self, centres: np.ndarray, sizes: np.ndarray, simulated_sizes: np.ndarray, units: str
+    ) -> None:
+        apart = cdist(centres, centres)
+        used = (sizes > 0) & (simulated_sizes > 0)
+        between = apart[np.outer(used, used) & (apart > 0)]
+        ends = np.empty(0)
+        if between.size:  # classes that at least double, from the nearest sites to the furthest
+            nearest, furthest = between.min(), between.max()
+            count = int(np.clip(np.log2(furthest / nearest), 1, MOST_CLASSES))
+            ends = np.geomspace(nearest, furthest, count + 1)[1:-1] * (1 + 1e-9)
+        classes = np.where(apart > 0, 1 + np.searchsorted(ends, apart), 0).astype(np.int8)
+        pairs = [
+            _pair_sums(classes, np.outer(each, each) - np.diag(each)) for each in (sizes, simulated_sizes)
+        ]
+        self.classes, self.kept = classes, np.flatnonzero(np.minimum(*pairs) > 0)
+        self.kept = self.kept[: len(self.kept) * (len(self.kept) > 1)]
+        weights = np.outer(sizes, sizes) - np.diag(sizes)
+        self.distances = _pair_sums(classes, weights * apart)[self.kept] / pairs[0][self.kept]
+        self.noise = 0.3 / np.sqrt(pairs[0][self.kept[:-1]])
+        places = [f"{each:,.0f}{units}" if each >= 100 else f"{each:.2g}{units}" for each in self.distances]
+        falls = [f"fall in kinship from {a} to {b}" for a, b in zip(places, places[1:], strict=False)]
+        self.names = [*OF_ABUNDANCES, *falls]
+        self.blocks = [BLOCKS.index(block) for block in [*OF_ABUNDANCES.values(), *[SPACE] * len(falls)]]
+
+    def of(self, counts: np.ndarray) -> np.ndarray:
+        """On scales where they are nearly normal, and nearly linear in the keys' logarithms."""
+        counts = counts[:, counts.any(axis=0)].astype(float)
+        abundances = counts.sum(axis=0)
+        richness, shares = len(abundances), abundances / abundances.sum()
+        # Ritland's kinship: each species counts alike, since a rare one says as much of dispersal as any.
+        kinship = self._alike(counts, 1 / (shares * richness))
+        return np.array(
+            [
+                np.log(richness),
+                np.mean(1 / abundances),
+                np.mean(1 / np.cbrt(abundances)),
+                np.mean(np.log(abundances)),
+                np.log(np.sqrt(shares).sum() ** 2 / richness),  # Hill's numbers, over richness
+                -shares @ np.log(shares) - np.log(richness),
+                *np.arcsinh(-np.diff(kinship) / self.noise),
+            ]
+        )
+
+    def curves(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the eye: species by octave of abundance, and the chance of one species by distance."""
+        abundances = counts.sum(axis=0)
+        octaves = np.log2(abundances[abundances > 0]).astype(int)
+        size = int(abundances.sum()).bit_length()
+        return np.bincount(octaves, minlength=size), self._alike(
+            counts.astype(float), np.ones(len(abundances))
+        )
+
+    def _alike(self, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """In each class, the share of pairs that are one species, each weighted as its species is."""
+        if not len(self.kept):
+            return np.empty(0)
+        sizes = counts.sum(axis=1)
+        alike = (counts * weights) @ counts.T - np.diag(counts @ weights)
+        pairs = np.outer(sizes, sizes) - np.diag(sizes)
+        return _pair_sums(self.classes, alike)[self.kept] / _pair_sums(self.classes, pairs)[self.kept]
+
+
+def _pair_sums(classes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.bincount(classes.ravel(), values.ravel())

@@ -1,0 +1,104 @@
+"""The steps of a fit, and those that carry its posterior into another experiment."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from driftlab.plan.drawing import figure
+from driftlab.plan.step import BACKEND, Reads, Scratch, Staged, Step, Writes
+from driftlab.study.experiment import Experiment
+from driftlab.study.model import Figures
+
+DRAWS = "/draws/"
+TAKE_A_DRAW = ("generate_scenario/", "generate_future/")
+JOINED = ("diversity.nc", "community.nc", "counts.nc", "zones.nc", "map.nc")
+
+
+def steps(name: str, experiment: Experiment, figures: Figures) -> Staged:
+    if not (experiment.fit and experiment.observed):
+        return
+    folder, settings = f"experiments/{name}", experiment.fitted(exclude_defaults=True)
+    files, arguments = (
+        [*experiment.simulated_files(), *experiment.observed.files()],
+        {"experiment": experiment, "name": name},
+    )
+    yield (
+        None,
+        Step(
+            f"check_fit/{name}", "generate_scenario", "fit.posterior:check", arguments, settings, files=files
+        ),
+    )
+    results = {"store": Scratch(f"{folder}/fit_simulations.nc"), "path": Writes(f"{folder}/fit.nc")}
+    yield (
+        "fit",
+        Step(
+            f"fit_model/{name}",
+            "fit_model",
+            "fit.posterior:write",
+            {**arguments, **results, "backend": BACKEND},
+            settings,
+            variant="simulate",
+            files=files,
+        ),
+    )
+    for stem in "fit", "fit_checks", "fit_coverage":
+        yield "fit", figure(f"{folder}/{stem}", folder, ["fit"], figures)
+
+
+def over_the_posterior(
+    case: str,
+    experiment: Experiment,
+    fits: Mapping[str, Experiment],
+    steps_of: Callable[[str, Experiment], Staged],
+) -> Staged:
+    """`steps_of(case, experiment)` for each replicate apart, and the steps that join what they find.
+
+    The case itself keeps its scenarios, at the values that the study states. They stand for the sampled
+    cells, and show a mistake in a map before the fit begins.
+    """
+    if not (posterior := experiment.posterior):
+        yield from steps_of(case, experiment)
+        return
+    source: dict[str, Any] = {"posterior": posterior, "keys": list(posterior)}
+    if isinstance(posterior, str):
+        fit = fits[posterior].fit
+        assert fit
+        source = {"posterior": Reads(f"experiments/{posterior}/fit.nc"), "keys": list(fit.parameters)}
+    one = experiment.model_copy(update={"replicates": 1, "posterior": None})
+    for number in range(experiment.replicates):
+        draw = source | {"number": number}
+        drawn = (
+            number
+            if isinstance(posterior, str)
+            else [number, {key: each[number] for key, each in posterior.items()}]
+        )
+        for _, step in steps_of(f"{case}{DRAWS}{number}", one):
+            if step.name.startswith(TAKE_A_DRAW):
+                step = replace(
+                    step,
+                    arguments={**step.arguments, "draw": draw},
+                    settings=[step.settings, drawn],
+                    stated=None,
+                )
+            yield None, step
+    for stage, step in steps_of(case, one):
+        if step.rule == "generate_scenario" or step.name.startswith("export_"):
+            yield stage, step
+        else:
+            yield from ((stage, each) for each in _joining(case, step.outputs, experiment.replicates, source))
+
+
+def _joining(case: str, results: Iterable[str], replicates: int, source: Mapping[str, Any]) -> Iterable[Step]:
+    folder = f"experiments/{case}"
+    for result in (result for result in results if result.endswith(JOINED)):
+        within = result.removeprefix(folder)
+        parts = [Reads(f"{folder}{DRAWS}{number}{within}") for number in range(replicates)]
+        arguments = {"replicates": parts, **source, "path": Writes(result)}
+        name = f"join_draws/{case}{within.removesuffix('.nc')}"
+        yield Step(name, "analyse_communities", "fit.joining:join", arguments, source)
+
+
+def undrawn(result: str) -> str:
+    """What stands for a result of one replicate, at the values that the study states."""
+    return re.sub(rf"{DRAWS}\d+/", "/", result)

@@ -1,0 +1,143 @@
+"""The `fit` section of an experiment, its `posterior`, and setting the keys that they name."""
+
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from driftlab.runtime.errors import log
+from driftlab.study.analyses import Pair
+from driftlab.study.base import Count, OneOrMore, Positive, Section
+from driftlab.study.mistakes import nearest, validated
+
+DRAWS = 2000
+DRAWN = "drawn_"  # with a key, the coordinate that has each replicate's value
+MOST_KEYS = 5
+FEWEST_PER_KEY = 50  # simulations
+FITTED = ("speciation", "scenario", "history", "protracted", "pool")
+LAY_OUT_CELLS = {"cell_size", "grid", "area", "width", "height", "seed", "band", "steps"}
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("should be [lowest, highest], with the lower value first")
+    return ends
+
+
+class Fit(Section):
+    """Estimate keys from the census in `observed`."""
+
+    parameters: Annotated[
+        dict[str, Annotated[Pair[Positive], AfterValidator(_rising)]],
+        Field(min_length=1, max_length=MOST_KEYS),
+    ]
+    """Dotted keys, each with the lowest and highest value of its log-uniform prior."""
+    simulations: Annotated[Count, Field(le=10**5)] = 2000
+    """Censuses to simulate across the priors. If it grows, those that are stored are used again."""
+
+    @model_validator(mode="after")
+    def _has_enough_simulations(self) -> Self:
+        if self.simulations < (fewest := FEWEST_PER_KEY * len(self.parameters)):
+            raise ValueError(
+                f"`simulations` must be at least {fewest}, which is {FEWEST_PER_KEY} for each key"
+            )
+        return self
+
+
+def _as_draws(value: Any) -> Any:
+    """Python may give the node `fit` of a tree of results."""
+    if hasattr(value, "children") and "posterior" in value.children:
+        value = value["posterior"]
+    if hasattr(value, "data_vars"):
+        return {key: each.values.ravel() for key, each in value.data_vars.items()}
+    return str(value) if type(value) is int else value
+
+
+Posterior = Annotated[
+    Annotated[str, Tag("name")]
+    | Annotated[dict[str, OneOrMore[Positive]], Field(min_length=1), Tag("draws")],
+    Discriminator(lambda value: "draws" if isinstance(value, dict) else "name"),
+    BeforeValidator(_as_draws),
+]
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {str(at): each for at, each in enumerate(value)}
+    return dict(value) if isinstance(value, Section | dict) else {}
+
+
+def value_at(experiment: Section, key: str) -> float:
+    """The number at a dotted key that can be fitted."""
+    path, value = key.split("."), experiment
+    for name in path:
+        if name not in (parts := _parts(value)):
+            raise ValueError(
+                f"the experiment has no key `{key}`" + f"; {nearest(name, list(parts))}" * bool(parts)
+            )
+        value = parts[name]
+    if path[0] not in FITTED or LAY_OUT_CELLS.intersection(path):
+        raise ValueError(f"`{key}` says what is sampled or how it is simulated, so it cannot be fitted")
+    number = value[0] if key == "speciation" else value  # type: ignore[index]
+    if type(number) not in (int, float):
+        raise ValueError(f"`{key}` is no number in this experiment; give it one, which the fit then replaces")
+    return number  # type: ignore[return-value]
+
+
+def units_of(experiment: Section, key: str) -> str:
+    """Of a dispersal kernel's distance. Other keys have none."""
+    *path, name = key.split(".")
+    if name not in ("sigma", "shape"):
+        return ""
+    for part in path:
+        experiment = _parts(experiment)[part]
+    units = getattr(experiment, "units", "")
+    return units + "2" * bool(units and name == "shape")
+
+
+def with_values(experiment: Any, values: Mapping[str, float]) -> Any:
+    """The experiment with other numbers at these keys, rounded where a key takes whole ones."""
+    whole = {key for key in values if type(value_at(experiment, key)) is int}
+    return _replaced(
+        experiment, {key: round(value) if key in whole else float(value) for key, value in values.items()}, ""
+    )
+
+
+def _replaced(section: Any, values: Mapping[str, float], where: str) -> Any:
+    if "" in values:
+        return values[""]
+    parts = _parts(section)
+    for name in {key.partition(".")[0] for key in values}:
+        inner = {
+            key.partition(".")[2]: value for key, value in values.items() if key.partition(".")[0] == name
+        }
+        parts[name] = _replaced(parts[name], inner, f"{where}.{name}".lstrip("."))
+    if isinstance(section, Section):
+        return validated(type(section), parts, prefix=where)
+    return list(parts.values()) if isinstance(section, list) else parts
+
+
+def check_takes(experiment: Any, keys: Collection[str], swept: Collection[str] = ()) -> None:
+    """Whether a posterior's draws can stand at these keys."""
+    for key in keys:
+        value_at(experiment, key)
+        if key in swept or (key == "speciation" and len(experiment.speciation) > 1):
+            raise ValueError(f"`{key}` comes from the `posterior`, so it can have only one value here")
+
+
+def check_source(point: Any, experiments: Mapping[str, Any]) -> None:
+    """Whether the experiment that a point's `posterior` names has a fit that suits the point."""
+    experiment, fitted = point.experiment, [name for name, each in experiments.items() if each.fit]
+    if not isinstance(name := experiment.posterior, str):
+        return check_takes(experiment, name or (), point.coordinates)
+    if name not in fitted:
+        remedy = nearest(name, fitted) if fitted else "add one or, from Python, give the tree's node `fit`"
+        raise ValueError(f"`{name}` is no experiment with a `fit`; {remedy}")
+    if experiment.replicates > DRAWS:
+        raise ValueError(f"a fit has {DRAWS:,} draws, one for each replicate; lower `replicates`")
+    check_takes(experiment, keys := experiments[name].fit.parameters, point.coordinates)
+    for key in keys:
+        if (theirs := units_of(experiments[name], key)) != (ours := units_of(experiment, key)):
+            raise ValueError(f"`{key}` is in {theirs} in `{name}`, and in {ours} here; give both `units: m`")
+        if theirs.startswith("cells") and experiments[name].scenario != experiment.scenario:
+            log.warning("`%s` is carried over from `%s` in cells, which must be as large here", key, name)
