@@ -11,12 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
 
-import numba
-
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_limit: ContextVar[int] = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+_limit: ContextVar[int] = ContextVar("threads", default=int(os.environ.get("NUMBA_NUM_THREADS") or cores()))
 
 
 def count() -> int:

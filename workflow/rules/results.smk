@@ -20,8 +20,11 @@ rule provide_file:
     localrule: True
 
 
-use rule provide_file as provide_folder with:
+rule provide_folder:
+    input:
+        lambda wildcards: RUN.before_result(wildcards.result),
     output:
         update(directory(f"{RESULTS}/{{result}}")),
     wildcard_constraints:
         result=r".+/\w+",
+    localrule: True

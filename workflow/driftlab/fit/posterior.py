@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 
 from driftkernels.backend import resolve
+from driftkernels.threads import cores
 from driftlab.fit import checks, simulations
 from driftlab.fit.likelihood import Likelihood
 from driftlab.fit.model import INFERENCE, PREDICTION, Model
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import PathLike
-from driftlab.runtime.machine import cores
 from driftlab.runtime.terminal import duration
 from driftlab.simulation.ladders import APPROXIMATION
 from driftlab.study.experiment import Experiment

@@ -1,11 +1,13 @@
 """The steps of an experiment's forecast. They start from its community, which they never simulate again."""
 
+import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from driftlab.plan.drawing import figure
 from driftlab.plan.fits import over_the_posterior
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Writes
+from driftlab.runtime.errors import log
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import folder_of
@@ -149,7 +151,9 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
             seconds=1,
         ),
     )
-    if spatial:
+    if spatial and not importlib.util.find_spec("rasterio"):  # as on some GPU hosts
+        log.warning("rasterio is not installed, so forecasts' maps are not written as GeoTIFF")
+    elif spatial:
         files = {"source": Reads(outputs["map"]), "target": Writes(f"{folder}/forecast_map.tif")}
         yield (
             "forecast",

@@ -82,6 +82,9 @@ class Step:
     def outputs(self) -> list[str]:
         return [each for each in self.results if isinstance(each, Writes)]
 
+    def imported(self) -> Callable[..., Any]:
+        return pkgutil.resolve_name(f"driftlab.{self.function}")
+
     def perform(self, place: Callable[[Result], Any], options: Mapping[str, Any]) -> Any:
         """Call its function, with each result at its `place`."""
 
@@ -92,7 +95,7 @@ class Step:
                 return {key: filled(part) for key, part in value.items()}
             return [filled(part) for part in value] if isinstance(value, list) else value
 
-        return pkgutil.resolve_name(f"driftlab.{self.function}")(**filled(self.arguments), **self.given)
+        return self.imported()(**filled(self.arguments), **self.given)
 
 
 # Each step comes with the stage whose target asks for it, or None if it runs only for the sake of others.

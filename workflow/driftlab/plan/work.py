@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from driftkernels.threads import cores as usable_cores
 from driftlab.plan.step import Step
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.machine import WORTH_A_GPU
-from driftlab.runtime.machine import cores as usable_cores
 from driftlab.runtime.terminal import duration, say
 
 WORTH_A_THREAD = 2.0  # seconds of work: about what it takes to start a job

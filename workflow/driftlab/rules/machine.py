@@ -1,5 +1,7 @@
 """What jobs ask of this machine, or of Slurm. None of it changes a result."""
 
+import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -79,6 +81,19 @@ class Machine:
         # Jobs on the GPUs leave each other their share of the cores, and none stay idle where jobs are few.
         most = self.cores // max(1, self.gpus * self.takes_a_gpu(order))
         return max(_work(order).threads(most), self.share(order))
+
+    def for_files(self, order: Callable[[Any], Order]) -> dict[str, Any]:
+        """The resources of a job whose memory follows the files that it reads. Those are compressed."""
+
+        def memory_mb(wildcards: Any, input: Any, attempt: int) -> int:
+            given = order(wildcards)
+            read = (
+                [*step.files, *(f"{given.results}/{each}" for each in step.reads)] for step in given.steps
+            )
+            most = max(sum(map(os.path.getsize, filter(os.path.isfile, paths))) for paths in read)
+            return math.ceil(4000 + 20 * most / 1e6) * attempt
+
+        return {"mem_mb": memory_mb} if self.is_cluster else {}
 
     def for_simulations(self, order: Callable[[Any], Order]) -> dict[str, Any]:
         """Their resources. With `input` among its arguments, Snakemake asks again when the job is ready."""

@@ -1,6 +1,7 @@
 """What a job is to do. It is written down, so that no edit of the study reaches a run that is under way."""
 
 import functools
+import gc
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,10 @@ class Order:
 
     def run(self, snakemake: Any) -> None:
         backend = self.backend if snakemake.resources.get("gpu") else "cpu"  # any GPU here is another job's
+        gc.disable()  # imports leave no garbage, and searching them for it takes a sixth of a short job
+        for step in self.steps:
+            step.imported()
+        gc.enable()
         with job(snakemake):
             options = {"backend": backend, "memory_gb": self.memory_gb}
             jobs.run(self.steps, Ledger(self.results, self.makers), self.forced, options)

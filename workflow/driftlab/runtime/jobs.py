@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from driftkernels import threads
 from driftkernels.backend import BackendError
 from driftlab.runtime import locks, terminal
 from driftlab.runtime.errors import InputError, log
@@ -17,8 +18,6 @@ from driftlab.runtime.files import PathLike, cannot_write
 @contextlib.contextmanager
 def job(snakemake: Any) -> Iterator[None]:
     """Log to the rule's log, show warnings on the terminal too, and report users' mistakes plainly."""
-    from driftkernels import threads
-
     # The imports hold no garbage, and searching them for it would take a sixth of a short job.
     gc.freeze()
     locks.end_with_the_run()

@@ -1,16 +1,11 @@
 """The name under which a machine's accuracy, benchmark and tuning results are kept."""
 
-import os
 import re
 from collections.abc import Iterable
 
 from driftkernels.backend import Backend, cuda_obstacle, device_name, driver_version
 
 WORTH_A_GPU = 2048  # lineages for each CPU thread; with fewer, `auto` stays on the CPU
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def label(backend: str) -> str:

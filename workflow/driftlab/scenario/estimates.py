@@ -14,8 +14,8 @@ from driftkernels.coalescence.engine import PIECE
 from driftkernels.coalescence.lineages import MOST_RUNS
 from driftkernels.coalescence.matching import rounded_square
 from driftkernels.coalescence.scenarios.network import Network
+from driftkernels.threads import cores
 from driftlab.runtime.errors import InputError, log
-from driftlab.runtime.machine import cores
 from driftlab.runtime.memory import require_memory
 from driftlab.runtime.terminal import duration
 from driftlab.scenario import isolation, multiscale
