@@ -12,6 +12,7 @@ rule generate_scenario:
         unpack(RUN.before_job),
     output:
         ended("generate_scenario"),
+    priority: 1  # for the rules below too, but for those that would keep the whole machine from them
     script:
         "../scripts/run_job.py"
 
@@ -64,6 +65,7 @@ use rule generate_scenario as check_engine with:
 use rule generate_scenario as measure_accuracy with:
     output:
         ended("measure_accuracy"),
+    priority: 0
     threads: MACHINE.accuracy_threads
     resources:
         **WHOLE_MACHINE,
@@ -73,6 +75,7 @@ use rule generate_scenario as measure_accuracy with:
 use rule generate_scenario as tune_suite with:
     output:
         ended("tune_suite"),
+    priority: 0
     threads: workflow.cores
     resources:
         **WHOLE_MACHINE,
@@ -82,6 +85,7 @@ use rule generate_scenario as tune_suite with:
 use rule generate_scenario as time_suite with:
     output:
         ended("time_suite"),
+    priority: 0
     threads: workflow.cores
     resources:
         **WHOLE_MACHINE,

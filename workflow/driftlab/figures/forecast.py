@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -27,11 +28,10 @@ def figure(name: str, results: series.Results, interval: float) -> Figure:
         return _maps(results(name))
     dataset = results("forecast_zones" if name == "forecast_zones" else "forecast")
     rows = _settings(dataset, MOST_ROWS)
-    draw, columns = {
-        "forecast": (_species, 2),
-        "forecast_differences": (_differences, 1),
-        "forecast_zones": (_zones, 1),
-    }[name]
+    draw: Callable[..., None] = (
+        _species if name == "forecast" else _zones if "zone" in dataset.dims else _differences
+    )
+    columns = 2 if draw is _species else 1
     height = (
         1.2 + 0.12 * min(dataset.sizes["zone"], MOST_ZONES) * dataset.sizes["future"]
         if draw is _zones

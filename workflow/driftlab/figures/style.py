@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib.pyplot as plt
+import matplotlib.rcsetup
 import seaborn as sns
 from matplotlib.figure import Figure
 
@@ -24,7 +25,7 @@ def _parameters(settings: Mapping[str, Any]) -> dict[Any, Any]:
     return {
         **sns.plotting_context(settings["context"]),
         **sns.axes_style(settings["style"]),
-        "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "figure.constrained_layout.use": True,

@@ -1,6 +1,7 @@
 """Where the starting species live, and where those lived that die out."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,7 +31,7 @@ class Spread:
         self.cells = self._number(x, y)
         layers = len(start.speciation), 1 + moments
         require_memory(
-            np.prod(layers) * (8 * len(x) + 12 * np.prod(self.shape)),
+            math.prod(layers) * (8 * len(x) + 12 * math.prod(self.shape)),
             "the forecast's maps",
             "use fewer times or larger cells",
         )

@@ -35,7 +35,7 @@ def adopt(step: Step, ledger: Ledger) -> None:
     paths = [ledger.path(result) for result in step.outputs]
     if not paths or step.name.startswith(UNTOLD) or DRAWS in step.name or not all(map(os.path.exists, paths)):
         return
-    sources = ledger.sources(step) | {"version": FIRST}
+    sources: dict[str, Any] = {**ledger.sources(step), "version": FIRST}
     if None in sources["reads"].values():
         return
     identity = None
@@ -79,10 +79,8 @@ def _same_settings(step: Step, file: Any) -> bool:
     if step.machine and machine.slug([file.device]) not in step.machine:
         return False
     if step.stated:
-        stored, brief, whole = (
-            json.loads(file.settings),
-            *json.loads(json.dumps([step.settings, step.stated()], default=repr)),
-        )
+        stored = json.loads(file.settings)
+        brief, whole = json.loads(json.dumps([step.settings, step.stated()], default=repr))
         # Keys that a later release added are not stored, and must be at their defaults.
         return _within(brief, stored) and _within(
             {key: stored[key] for key in stored if key != "group"}, whole

@@ -19,7 +19,7 @@ from driftlab.study.base import (
     listed,
     switch,
 )
-from driftlab.study.exports import EXPORTS
+from driftlab.study.exports import EXPORTS, ExportName
 from driftlab.study.fit import Fit, Posterior, check_takes, value_at
 from driftlab.study.forecast import Forecast
 from driftlab.study.history import SMALLEST_SPECIATION, SPECIATION_LIMITS, Changes, Epoch, FixUps, Speciation
@@ -47,7 +47,6 @@ def _switched_off(value: Any) -> Any:
     return None if switch(value) is False or value == "none" else value
 
 
-Export = Literal[tuple(EXPORTS)]  # type: ignore[valid-type]
 LossTime = Annotated[
     Generations | None, BeforeValidator(_equilibrium, json_schema_input_type=float | Literal["equilibrium"])
 ]
@@ -138,7 +137,7 @@ class Experiment(Section):
     """Store a log of the speciations alone, or of `all` moves, merges and speciations."""
     genealogy: Annotated[bool, ASKS] = False
     """Whether to store each run's genealogy for tskit, and the ages of its species."""
-    exports: Annotated[list[Export], BeforeValidator(listed), AfterValidator(distinct), ASKS] = []
+    exports: Annotated[list[ExportName], BeforeValidator(listed), AfterValidator(distinct), ASKS] = []
     """Files for other programs: `individuals` (SQLite), `locations` (Feather), `events` (CSV), `sites` (CSV
     for vegan) and `richness_map` (GeoTIFF)."""
     analyses: Annotated[

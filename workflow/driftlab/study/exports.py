@@ -1,6 +1,6 @@
 """The `exports` of an experiment. Each has a module of its name in `driftlab.exports`, with `write`."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 
 class Export(NamedTuple):
@@ -15,3 +15,8 @@ EXPORTS = {
     "sites": Export("community"),
     "richness_map": Export("statistics", ".tif"),
 }
+
+if TYPE_CHECKING:
+    ExportName = str
+else:
+    ExportName = Literal[tuple(EXPORTS)]

@@ -119,7 +119,8 @@ class Trial:
     def forecast(self) -> xr.Dataset:
         def run(seed: int) -> xr.Dataset:
             with self.engine_path():
-                return in_memory.result("forecast", **self._keys() | {"seed": seed}).isel(speciation=0)
+                keys: dict[str, Any] = self._keys() | {"seed": seed}
+                return in_memory.result("forecast", **keys).isel(speciation=0)
 
         found = run(self.seed)
         for at in range(1, found.sizes["after"]) if self.simulated.reseeded else ():
