@@ -13,6 +13,8 @@ rule generate_scenario:
     output:
         ended("generate_scenario"),
     priority: 1  # for the rules below too, but for those that would keep the whole machine from them
+    resources:
+        **MACHINE.for_files(RUN.order),
     script:
         "../scripts/run_job.py"
 
