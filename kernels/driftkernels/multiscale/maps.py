@@ -20,6 +20,7 @@ SHORT = 1.25  # blocks, less half a cell. Narrower components of a kernel are su
 OUTWEIGHED = 4.5  # sigmas, beyond which the tail of one component is small beside wider ones
 KEPT = 0.6  # about this share of the pairs of blocks in reach have an edge
 RING_NODES, FAR_EDGES = 20_000, 80  # about as many as there are around a map, and from a node
+WRAPPED = 128  # blocks, out to which copies of a wrapped map are summed
 BORDER = 24  # blocks of the outside around a map, before its rings begin
 
 
@@ -111,8 +112,18 @@ def _blocks(demes: np.ndarray, layout: Layout, wraps: bool) -> tuple[Blocks, lis
     if not layout.fat:
         return blocks, []
     nodes = blocks.cells.node
-    far, neighbours = far_edges(layout.mixture, layout.short, demes, nodes, layout.bits, 3 if wraps else 1)
+    copies = _copies(layout, demes.shape) if wraps else (0, 0)
+    far, neighbours = far_edges(layout.mixture, layout.short, demes, nodes, layout.bits, copies)
     return blocks._replace(neighbours=blocks.neighbours + neighbours[nodes]), [far]
+
+
+def _copies(layout: Layout, shape: tuple[int, ...]) -> tuple[int, int]:
+    """Of a wrapped map on each side of it, along x and y. A thin one needs many, or jumps pass them."""
+    x, y = (
+        math.ceil(min(2 * max(shape), WRAPPED << bit) / side)
+        for side, bit in zip(shape[::-1], layout.bits, strict=True)
+    )
+    return x, y
 
 
 def _with_jumps(blocks: Blocks, origins: np.ndarray, weights: np.ndarray) -> tuple[Blocks, np.ndarray]:
@@ -134,7 +145,8 @@ def _beyond(layout: Layout, blocks: Blocks, shape: tuple[int, ...], wraps: bool)
     x, y = np.empty((2, cells.node.max() + 1), np.int64)
     x[cells.node], y[cells.node] = cells.x >> bits[0] << bits[0], cells.y >> bits[1] << bits[1]
     jumps = drawn_jumps(layout.mixture, layout.short, x, y, bits)
-    gone = np.maximum(np.abs(jumps.x // shape[1]), np.abs(jumps.y // shape[0])) > wraps
+    across, down = _copies(layout, shape) if wraps else (0, 0)
+    gone = (np.abs(jumps.x // shape[1]) > across) | (np.abs(jumps.y // shape[0]) > down)
     return Jumps(*(column[gone] for column in jumps))
 
 

@@ -16,10 +16,11 @@ from driftkernels.multiscale.graph import Edges, Rows, rows_from
 from driftkernels.multiscale.mixture import Mixture
 from driftkernels.multiscale.plane import LOG2_E, normal_offset
 from driftkernels.portable import bits_of, exp2, from_bits
-from driftkernels.random import chain, hashed, unit
+from driftkernels.random import chain, hashed, mix, unit
 
 NEAR = 2  # squares, within which a square of the pyramid is opened
 DRAWS = 4  # edges from a node for each level of the pyramid
+FEW_NODES = 400  # below which noise averages out less, and more are drawn
 STRATA = 12  # jumps drawn from a node to beyond the pyramid, each from a range half as likely as the last
 TABLE_BITS, ONE = 47, 1023 << 52  # the density is tabulated at doubles from 1 up with this many low bits 0
 DEMES, X, Y, SQUARE = range(4)  # the columns of a pyramid: sums over the individuals of each square
@@ -42,11 +43,16 @@ class Jumps(NamedTuple):
 
 
 def far_edges(
-    mixture: Mixture, first: int, demes: np.ndarray, nodes: np.ndarray, bits: tuple[int, int], copies: int
+    mixture: Mixture,
+    first: int,
+    demes: np.ndarray,
+    nodes: np.ndarray,
+    bits: tuple[int, int],
+    copies: tuple[int, int],
 ) -> tuple[Edges, np.ndarray]:
     """Of the components from `first` on: each node's part of the conductances, and its sum of D times demes.
 
-    `nodes` has each habitat cell's. The pyramid holds `copies` of the map along each axis.
+    `nodes` has each habitat cell's. The pyramid holds `copies` of the map on each side, along x and y.
     """
     aspect = float(mixture.sigmas[-1, 1] / mixture.sigmas[-1, 0])
     pyramid, squares = _pyramid(demes, nodes, bits, copies, aspect)
@@ -62,16 +68,17 @@ def far_edges(
 
 
 def _pyramid(
-    demes: np.ndarray, nodes: np.ndarray, bits: tuple[int, int], copies: int, aspect: float
+    demes: np.ndarray, nodes: np.ndarray, bits: tuple[int, int], copies: tuple[int, int], aspect: float
 ) -> tuple[Pyramid, np.ndarray]:
     """And each node's column and row in it. Distances along y are divided by the aspect."""
     (y, x), count = np.nonzero(demes), int(nodes.max()) + 1
     height, width = (((side - 1) >> bit) + 1 for side, bit in zip(demes.shape, bits[::-1], strict=True))
     squares, individuals = np.empty((count, 2), np.int64), demes[y, x].astype(float)
     squares[nodes, 0], squares[nodes, 1] = x >> bits[0], y >> bits[1]
-    level = np.zeros((copies * height, copies * width, 4))
+    columns, rows = 2 * copies[0] + 1, 2 * copies[1] + 1
+    level = np.zeros((rows * height, columns * width, 4))
     owners = np.full(level.shape[:2], -1, np.int32)
-    for down, across in np.ndindex(copies, copies):
+    for down, across in np.ndindex(rows, columns):
         u, v = x + float(across * demes.shape[1]), (y + down * demes.shape[0]) / aspect
         at = squares[:, 1] + down * height, squares[:, 0] + across * width
         level[at] = np.column_stack(
@@ -86,7 +93,7 @@ def _pyramid(
     sizes = shapes.prod(axis=1)
     sums = np.concatenate([level.reshape(-1, 4) for level in levels])
     pyramid = Pyramid(sums, np.column_stack([np.cumsum(sizes) - sizes, shapes]), owners)
-    return pyramid, squares + copies // 2 * np.array([width, height])
+    return pyramid, squares + np.array(copies) * [width, height]
 
 
 @cpu_kernel
@@ -113,18 +120,29 @@ def _mean_density(table: np.ndarray, square: float, spread: float) -> float:
 
 
 @cpu_kernel
-def _node_within(pyramid: Pyramid, level: int, column: int, row: int, share: float) -> int:
-    """The node of the individual that comes at this share of a square's."""
-    first, width, _ = pyramid.levels[level]
-    left = share * pyramid.sums[first + row * width + column, DEMES]
+def _node_within(
+    pyramid: Pyramid,
+    table: np.ndarray,
+    origin: tuple[float, float],
+    level: int,
+    column: int,
+    row: int,
+    bits: int,
+) -> int:
+    """Where a jump from the origin lands in a square. Its nearer quarters are likelier."""
+    sums = pyramid.sums
     for below in range(level - 1, -1, -1):
         first, width, height = pyramid.levels[below]
-        top, side = 2 * row, 2 * column
+        top, left, total = 2 * row, 2 * column, 0.0
         for quarter in range(4):
-            x, y = side + (quarter & 1), top + (quarter >> 1)
-            if x < width and y < height and left > 0 and pyramid.sums[first + y * width + x, DEMES] > 0:
-                column, row, left = x, y, left - pyramid.sums[first + y * width + x, DEMES]
-        left += pyramid.sums[first + row * width + column, DEMES]
+            x, y = left + (quarter & 1), top + (quarter >> 1)
+            if x < width and y < height and sums[first + y * width + x, DEMES] > 0:
+                square = sums[first + y * width + x]
+                u, v = square[X] / square[DEMES] - origin[0], square[Y] / square[DEMES] - origin[1]
+                weight = square[DEMES] * (_mean_density(table, u * u + v * v, 0.0) + 1e-200)
+                total, bits = total + weight, mix(bits)
+                if unit(bits) * total <= weight:
+                    column, row = x, y
     return pyramid.nodes[row, column]
 
 
@@ -132,8 +150,8 @@ def _node_within(pyramid: Pyramid, level: int, column: int, row: int, share: flo
 def _far_rows(
     pyramid: Pyramid, squares: np.ndarray, table: np.ndarray, neighbours: np.ndarray, start: int, end: int
 ) -> Rows:
-    sums, side = pyramid.sums, 4 * NEAR + 2
-    room = (end - start) * ((2 * NEAR + 1) ** 2 + DRAWS * len(pyramid.levels))
+    sums, side, draws = pyramid.sums, 4 * NEAR + 2, DRAWS * (1 + FEW_NODES // len(squares))
+    room = (end - start) * ((2 * NEAR + 1) ** 2 + draws * len(pyramid.levels))
     lengths, targets, values = np.empty(end - start, np.int64), np.empty(room, np.int32), np.empty(room)
     running, used = np.empty(side * side), 0
     for node in range(start, end):
@@ -163,11 +181,13 @@ def _far_rows(
                     total += weight * others / (others + sums[first + row * width + column, DEMES])
                     running[at] = total
             phase, bits = hashed(uint64(node), uint64(level), uint64(0))
-            for draw in range(DRAWS if total > 1e-100 else 0):
-                at = np.searchsorted(running, total * ((draw + unit(phase)) / DRAWS))
+            for draw in range(draws if total > 1e-100 else 0):
+                at = np.searchsorted(running, total * ((draw + unit(phase)) / draws))
                 bits = chain(bits, phase)[0]
-                targets[used] = _node_within(pyramid, level, left + at % side, top + at // side, unit(bits))
-                values[used], used = deme * total / DRAWS, used + 1
+                targets[used] = _node_within(
+                    pyramid, table, middle, level, left + at % side, top + at // side, bits
+                )
+                values[used], used = deme * total / draws, used + 1
         lengths[node - start] = used - before
     return lengths, targets[:used], values[:used]
 

@@ -80,6 +80,7 @@ def assert_pair_identity(landscape, speciation):
         (KernelMap(PATCHY * 5, 0.1, Normal(0.4)), 1e-5),
         (KernelMap(PATCHY, 1.0, Clark2Dt(1.0, 2.0)), 2e-4),
         (KernelMap(UNEVEN, 1.0, Clark2Dt(0.1, 1.0, 1.3, 0.7, 0.6), "wrap"), 1e-4),
+        (KernelMap(np.tile(UNEVEN[3:5], 2), 1.0, Clark2Dt(0.15), "wrap"), 1e-4),
         (MatrixMap(np.full((1, 60), 50), 1.0, CHAIN), 1e-4),
     ],
 )
@@ -93,15 +94,16 @@ def test_endless_habitat_around_a_uniform_map_makes_it_the_plane(kernel, monkeyp
     speciation, deme = 1e-6, 2
     ladder = build(KernelMap(np.full((3, 5), deme), 1.0, kernel, "infinite"))
     graph, nodes = rung_for(ladder, speciation)
-    home = nodes[np.searchsorted(ladder.places, graphs.places(np.array([2]), np.array([1]), *ladder.bits))[0]]
+    y, x = 8 * np.indices((3, 3)).reshape(2, -1) - 8  # each node's contact is an estimate, with some noise
+    homes = nodes[np.searchsorted(ladder.places, graphs.places(x, y, *ladder.bits))]
     edges = sparse.csr_array((graph.conductance, graph.targets, graph.starts))
     system = sparse.diags_array(graph.degrees() + speciation * graph.births) - edges
-    source = np.arange(graph.nodes) == home
-    green = sparse.linalg.cg(system, source * 1.0, rtol=1e-8, M=sparse.diags_array(1 / system.diagonal()))[0]
+    scaling, every = sparse.diags_array(1 / system.diagonal()), np.arange(graph.nodes)
+    green = [sparse.linalg.cg(system, 1.0 * (every == home), M=scaling)[0][home] for home in homes]
     # Two lineages in one place escape each other with the chance contact / (contact + G / 2).
-    found = graph.contact[home] + green[home] / 2
+    found = np.mean(graph.contact[homes] + np.array(green) / 2)
     alike = theory.identity_at_offsets(Infinite(kernel, deme), speciation, np.zeros(1), np.zeros(1)).item()
-    assert found == pytest.approx(1 / (2 * deme * (1 - alike)), rel=0.03)
+    assert found == pytest.approx(1 / (2 * deme * (1 - alike)), rel=0.02)
 
 
 @pytest.mark.parametrize(
