@@ -124,9 +124,7 @@ def individuals(folder):
 
 
 def dates(folder):
-    return {file: file.stat().st_mtime_ns for file in folder.glob("results/[!.]*/**/*.*")} | {
-        "own": (folder / "results/count.txt").stat().st_mtime_ns
-    }
+    return {file: file.stat().st_mtime_ns for file in folder.glob("results/[!.]*/**/*.*")}
 
 
 def replace_with_older(path, write):
@@ -157,29 +155,26 @@ def test_each_change_reruns_what_depends_on_it_and_nothing_else(way, tmp_path):
         source.write("# a comment\n")
     folder = shutil.copytree(first, tmp_path / "copy", copy_function=shutil.copyfile)
     (folder / "plain.npy").touch()
+    # Meanwhile the user edits a rule of their own.
+    (folder / "own.smk").write_text(OWN_RULE.replace("wc -l", "echo edited"))
     before = dates(folder)
     assert steps_run(driftlab.run(folder)) == [] and dates(folder) == before
+    assert (folder / "results/count.txt").read_text().startswith("edited")
 
-    # A key, the content of a map and of files beside one, and the user's own rule.
+    # A key, the content of a map and of files beside one, and a release that changes the summary's step.
     write_study(folder, seed=2)
     replace_with_older(folder / "swapped.npy", lambda path: np.save(path, 2 * ones))
     replace_with_older(folder / "tile.tif", lambda path: making.tiff(path, 3 * ones))
     in_feet = rasterio.CRS.from_proj4("+proj=aea +lat_1=30 +lat_2=40 +datum=WGS84 +units=ft").to_wkt()
     replace_with_older(folder / "grid.prj", lambda path: path.write_text(in_feet))
-    (folder / "own.smk").write_text(OWN_RULE.replace("wc -l", "echo edited"))
-    kinds = "generate_scenario", "simulate", "summarise_experiment"
-    assert steps_run(driftlab.run(folder)) == sorted(
-        f"{kind}/{name}" for kind in kinds for name in NAMES[:-1]
-    )
-    assert individuals(folder) == [6, 12, 6 * round(100 * 0.3048**2), 18, 6]
-    assert (folder / "results/count.txt").read_text().startswith("edited")
-
-    # A release that changes a step.
     with open(driftlab.packages / "driftlab/plan/versions.py", "a") as source:
-        source.write('VERSIONS["simulate"] += 1\n')
-    before = dates(folder)
-    assert steps_run(driftlab.run(folder)) == sorted(f"{kind}/{name}" for kind in kinds[1:] for name in NAMES)
-    assert dates(folder)["own"] > before["own"]
+        source.write('VERSIONS["summarise_experiment"] = 99\n')
+    counted = (folder / "results/count.txt").stat().st_mtime_ns
+    kinds = "generate_scenario", "simulate", "summarise_experiment"
+    changed = [f"{kind}/{name}" for kind in kinds for name in NAMES[:-1]]
+    assert steps_run(driftlab.run(folder)) == sorted([*changed, "summarise_experiment/untouched"])
+    assert individuals(folder) == [6, 12, 6 * round(100 * 0.3048**2), 18, 6]
+    assert (folder / "results/count.txt").stat().st_mtime_ns > counted  # it follows that summary
 
 
 def test_the_wheel_has_its_first_study_and_serves_the_example_of_a_module(tmp_path):

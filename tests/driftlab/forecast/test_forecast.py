@@ -179,14 +179,7 @@ def test_the_geotiff_lies_on_the_users_grid_and_the_figures_name_the_futures(fin
     axes = driftlab.plot.forecast(tree, dpi=30).axes[0]
     assert [line.get_label() for line in axes.lines] == ["unchanged", r"Clear = all \$x\$"]
     assert axes.lines[0].get_xdata().tolist() == [0, 25, 125, 500]
-    first = report.in_words(tree["forecast"].to_dataset())[0]
-    at = tree["forecast"].isel(speciation=0, future=1, after=-1)
-    ends = sorted(
-        np.copysign(1, mean := at.excess_extinctions_mean.item()) * at[f"excess_extinctions_{end}"].item()
-        for end in ("low", "high")
-    )
-    assert f"{abs(mean):.1f} (95% interval {ends[0]:.1f} to {ends[1]:.1f})".replace("-", "−") in first
-    assert "within 500 years" in first
+    assert "within 500 years" in report.in_words(tree["forecast"].to_dataset())[0]
 
 
 def test_a_new_future_or_time_leaves_the_start_alone(finished, tmp_path):
@@ -244,17 +237,25 @@ def test_isolated_specks_are_warned_of_unless_they_are_left_out(caplog):
     assert specks.warning(driftlab.run_experiment(**plain)["forecast"].to_dataset()) is None
 
 
-def test_half_of_the_excess_is_placed_between_the_times():
+def test_half_of_the_excess_is_placed_between_the_times_and_the_report_says_so():
     lost = np.array([[0, 0, 0, 0], [0, 2, 8, 10], [6, 8, 10, 9], [0, 0, 0, 0]])
-    dims, coordinates = (
-        ("replicate", "future", "after"),
-        {"future": ["unchanged", "slow", "sudden", "same"], "after": [0, 3, 15, 99]},
+    coordinates = {
+        "speciation": [0.1],
+        "future": ["unchanged", "slow", "sudden", "same"],
+        "after": [0, 3, 15, 99],
+    }
+    left = ("replicate", "speciation", "future", "after"), np.stack([[20 - lost]] * 2)
+    runs = xr.Dataset(dict.fromkeys(COUNTS[1:], left), coordinates, {"swept": "[]"})
+    found = derived(runs.assign(starting_richness=(("replicate", "speciation"), [[20], [20]])), False)
+    np.testing.assert_allclose(found.half_excess_after, [[np.nan, 7, 0, np.nan]])
+    slow, sudden, same, *_ = report.in_words(found.assign_coords(years=10 * found.after))
+    assert slow == (
+        "The future “slow” costs 10.0 (95% interval 10.0 to 10.0) species within 990 years. By then 10.0 of "
+        "today's 20.0 species go extinct, against 0.0 if nothing changes. Half of the highest cost is paid "
+        "within 70 years, and more may follow the last time."
     )
-    left = dims, np.stack([20 - lost] * 2)
-    runs = xr.Dataset(dict.fromkeys(COUNTS[1:], left), coordinates).assign(
-        starting_richness=("replicate", [20, 20])
-    )
-    np.testing.assert_allclose(derived(runs, False).half_excess_after, [np.nan, 7, 0, np.nan])
+    assert "within 150 years, and costs 9.0 (9.0 to 9.0) species within 990 years" in sudden
+    assert "may be chance" in same
 
 
 @pytest.mark.parametrize(

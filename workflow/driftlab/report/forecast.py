@@ -48,37 +48,46 @@ def _answers(one: xr.Dataset) -> list[str]:
         not futures
     )
     for future in futures:
-        at = last.sel(future=future)
-        verb, sign = ("saves", -1) if at["excess_extinctions_mean"] < 0 else ("costs", 1)
-        toll = f"{_estimate(at, 'excess_extinctions', INTERVAL, sign)} species {when}"
-        lost, anyway = (_number(each["extinctions_mean"].item()) for each in (at, control))
+        line = one.sel(future=future)
+        lost, anyway = (_number(each["extinctions_mean"].item()) for each in (line.isel(after=-1), control))
+        toll = _course(line, "excess_extinctions", ("costs", "saves"), INTERVAL)
         answers.append(
-            f"The future “{future}” {verb} {toll}{_doubt(at, 'excess_extinctions')}: {lost} {today}, "
-            f"against {anyway} if nothing changes.{_timing(one.sel(future=future))}"
+            f"The future “{future}” {toll}. By then {lost} {today}, against {anyway} if nothing changes."
+            + _half_paid(line)
         )
     if len(futures) > 1:
         worst = min(futures, key=lambda name: one["original_species_mean"].sel(future=name).sum())
         for future in (name for name in futures if name != worst):
-            pair = last.sel(future=future, against=worst)
-            verb, sign = ("costs", -1) if pair["saved_mean"] < 0 else ("saves", 1)
-            saved = f"{verb} {_estimate(pair, 'saved', sign=sign)} species {when}{_doubt(pair, 'saved')}"
+            saved = _course(one.sel(future=future, against=worst), "saved", ("saves", "costs"))
             answers.append(f"Against “{worst}”, “{future}” {saved}.")
     return answers
 
 
-def _doubt(at: xr.Dataset, name: str) -> str:
-    return "" if at[f"{name}_low"] * at[f"{name}_high"] > 0 else CHANCE
+def _course(line: xr.Dataset, name: str, verbs: tuple[str, str], called: str = "") -> str:
+    """A difference at the last time, and before that at its peak: in the end, all species go anyway."""
+
+    def at(time: int, called: str) -> str:
+        then = line.isel(after=time)
+        negative = bool(then[f"{name}_mean"] < 0)
+        doubt = "" if then[f"{name}_low"] * then[f"{name}_high"] > 0 else CHANCE
+        amount = _estimate(then, name, called, -1 if negative else 1)
+        return f"{verbs[negative]} {amount} species {_time(line, then['after'].item())}{doubt}"
+
+    peak = int(line[f"{name}_mean"].values.argmax())
+    if peak == line.sizes["after"] - 1 or not line[f"{name}_low"][peak] > 0:
+        return at(-1, called)
+    return f"{at(peak, called)}, and {at(-1, '')}"
 
 
-def _timing(line: xr.Dataset) -> str:
-    if math.isnan(half := line["half_excess_after"].item()):
+def _half_paid(line: xr.Dataset) -> str:
+    if (
+        math.isnan(half := line["half_excess_after"].item())
+        or not line["excess_extinctions_mean"].values.argmax()
+    ):
         return ""
-    peak = line.isel(after=int(line["excess_extinctions_mean"].values.argmax()))
-    paid = f"paid {_time(line, half, digits=2)}"
-    if peak["after"] == line["after"][-1]:
-        return f" Half of that cost is {paid}, and more may follow the last time."
-    highest = f"{_estimate(peak, 'excess_extinctions')} {_time(line, peak['after'].item())}"
-    return f" The cost peaks at {highest}, and half of that is {paid}."
+    rising = line["excess_extinctions_mean"].values.argmax() == line.sizes["after"] - 1
+    more = ", and more may follow the last time" * bool(rising)
+    return f" Half of the highest cost is paid {_time(line, half, digits=2)}{more}."
 
 
 def _time(one: xr.Dataset, generations: float, digits: int = 6) -> str:
