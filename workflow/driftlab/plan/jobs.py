@@ -37,6 +37,7 @@ RIDERS = {
     "summarise_results": ("simulate", "analyse_communities", "check_engine", "measure_accuracy"),
     "write_report": ("draw_figures",),
 }
+COMPUTING = ("simulate", "fit_model", "check_engine", "measure_accuracy")  # their jobs share the cores
 WORTH_A_JOB = 20  # seconds
 MOST_FAILURES = 5
 
@@ -49,11 +50,15 @@ class Job:
 
     @property
     def rule(self) -> str:
-        return self.steps[0].rule
+        return "simulate" if any(step.rule == "simulate" for step in self.steps) else self.steps[0].rule
 
 
 def gathered(
-    before: Mapping[Step, Sequence[Step]], placed: dict[Step, Job], cores: int, apart: Callable[[Step], bool]
+    before: Mapping[Step, Sequence[Step]],
+    placed: dict[Step, Job],
+    cores: int,
+    apart: Callable[[Step], bool],
+    on_cpu: bool,
 ) -> list[Job]:
     """Jobs for the keys of `before`, which stand after the steps that they wait for. They join `placed`."""
     waves: dict[Step, int] = {}
@@ -69,6 +74,7 @@ def gathered(
         )
         groups[waves[step], step.rule].append(step)
     jobs: list[Job] = []
+    rules = {rule for _, rule in groups}
     for (_, rule), steps in sorted(groups.items(), key=lambda group: group[0]):
         together = []
         for step in steps:
@@ -81,8 +87,16 @@ def gathered(
                 placed[step] = host
             else:
                 together.append(step)
-        for lane in _lanes(together, before, cores):
-            jobs.append(Job(lane))
+        lanes = _lanes(together, before, cores)
+        # A lone job on the CPU takes all cores, so it need not wait for its scenarios' estimates.
+        lone = (
+            on_cpu and rule == "simulate" and len(lanes) == len(jobs) == 1 and rules.isdisjoint(COMPUTING[1:])
+        )
+        for lane in lanes:
+            if lone and not any(map(apart, [*steps, *jobs[0].steps])) and jobs[0].rule == "generate_scenario":
+                jobs[0].steps += lane
+            else:
+                jobs.append(Job(lane))
             placed |= dict.fromkeys(lane, jobs[-1])
     for job in jobs:
         job.after = list(
@@ -121,8 +135,9 @@ def run(steps: Iterable[Step], ledger: Ledger, forced: set[str], options: Mappin
     failed: set[str] = set()
     failures = 0
     for step in steps:
-        waits = step.rule in ("check_inputs", "write_report")
-        if failed and (waits or any(ledger.makers[result] in failed for result in step.inputs)):
+        if failed and step.rule in ("check_inputs", "write_report"):
+            break  # they wait for all before them, and all after them wait for them
+        if any(ledger.makers[result] in failed for result in step.inputs):
             failed.add(step.name)
             continue
         began = perf_counter()

@@ -22,8 +22,10 @@ class Schedule:
         apart: Callable[[Step], bool] = lambda step: False,
         forced: Callable[[Step], bool] = lambda step: False,
         drawing_only: bool = False,
+        on_cpu: bool = False,
     ) -> None:
         self.plan, self.cores, self.forced, self.drawing_only = plan, cores, forced, drawing_only
+        self.on_cpu = on_cpu  # whether every job runs on this machine's cores
         self.apart = lambda step: step.apart or apart(step)
         self.ledger = Ledger(plan.results, {result: step.name for result, step in plan.maker.items()})
         self.jobs: dict[str, Job] = {}
@@ -94,7 +96,7 @@ class Schedule:
             before = {step: before[step] for step in ahead if step in before} | {gate: ahead} | before
             for step in simulations:
                 before[step].append(gate)
-        for job in jobs.gathered(before, self.placed, self.cores, self.apart):
+        for job in jobs.gathered(before, self.placed, self.cores, self.apart, self.on_cpu):
             about = job.steps[0].name.partition("/")[2].replace("/", ".")[:50]
             more = f"and-{len(job.steps) - 1}-more" * (len(job.steps) > 1)
             job.name = "-".join(filter(None, [str(len(self.jobs) + 1), about, more]))

@@ -15,7 +15,7 @@ from snakemake.settings.types import ConfigSettings, DAGSettings
 from snakemake.sourcecache import LocalSourceFile
 
 from driftlab.plan import reporting
-from driftlab.plan.jobs import Job
+from driftlab.plan.jobs import COMPUTING, Job
 from driftlab.plan.ledger import digest
 from driftlab.plan.schedule import Schedule
 from driftlab.plan.step import Step
@@ -30,7 +30,6 @@ from driftlab.study.load import StudyFile, load
 
 REPORTED = ("all", "figures", *reporting.JUDGED)
 TARGETS = (*REPORTED, "experiments", "pauses", "fit", "forecast", "loss", "benchmarks", "tune")
-COMPUTING = ("fit_model", "simulate", "check_engine", "measure_accuracy")
 
 
 def study_of(config: Mapping[str, Any], given: ConfigSettings | None) -> StudyFile:
@@ -83,7 +82,8 @@ class Run:
             return self.machine.is_apart(step) or bool(self._own_files(step))
 
         plan = Plan(self.loaded, self.machine.name, list(self.own.suites))
-        return Schedule(plan, self.machine.lanes, apart, forced, drawing_only=self._targets == {"figures"})
+        on_cpu = not (self.machine.gpus or self.machine.is_cluster)
+        return Schedule(plan, self.machine.lanes, apart, forced, self._targets == {"figures"}, on_cpu)
 
     # Targets
 
