@@ -11,7 +11,7 @@ from driftlab.maps.layers import read_labels
 from driftlab.runtime.errors import InputError
 from driftlab.scenario.preparation import prepare
 from driftlab.study.experiment import Experiment
-from driftlab.study.scenario import MapFile
+from driftlab.study.maps import MapFile
 
 pyproj = pytest.importorskip("pyproj")
 COVER = np.random.default_rng(3).integers(1, 4, (12, 18), dtype=np.uint8)

@@ -8,7 +8,7 @@ from tests.driftlab.maps.making import demes, grid, resolved, tiff, transform
 from driftlab.maps.grid import WGS84, Grid
 from driftlab.maps.layers import read_labels, read_layer, read_mask
 from driftlab.runtime.errors import InputError
-from driftlab.study.scenario import MapFile
+from driftlab.study.maps import MapFile
 
 
 def placed(values, grid):

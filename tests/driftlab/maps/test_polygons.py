@@ -7,8 +7,9 @@ from tests.driftlab.maps.making import CORNER, UTM, box, demes, grid, moved, pol
 from driftlab.maps.layers import read_layer, read_named_labels
 from driftlab.maps.parts import parts_of
 from driftlab.runtime.errors import InputError
+from driftlab.study.maps import MapFile
 from driftlab.study.mistakes import validated
-from driftlab.study.scenario import MapFile, MapScenario, input_files
+from driftlab.study.scenario import MapScenario, input_files
 
 shapely = pytest.importorskip("shapely")
 RESERVES = [box(0, 0, 150, 100), box(100, 0, 200, 50), box(200, 100, 300, 200)]

@@ -5,7 +5,7 @@ from tests.driftlab.maps.making import resolved
 
 from driftlab.maps.layers import read_mask
 from driftlab.runtime.errors import InputError
-from driftlab.study.scenario import MapFile
+from driftlab.study.maps import MapFile
 
 rasterio = pytest.importorskip("rasterio")
 METRES = {"kind": "normal", "sigma": 2000, "units": "m"}

@@ -18,7 +18,8 @@ from driftlab.scenario.sampling import candidates_of
 from driftlab.scenario.scenario_file import Period
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import Stage
-from driftlab.study.scenario import MapSource, input_files
+from driftlab.study.maps import MapSource
+from driftlab.study.scenario import input_files
 
 
 def generate_stages(

@@ -12,7 +12,7 @@ from driftlab.maps.grid import Grid
 from driftlab.maps.layers import Layer, read_layer
 from driftlab.maps.sources import RasterSource, opened
 from driftlab.runtime.errors import InputError, log
-from driftlab.study.scenario import MapFile, NoiseMap
+from driftlab.study.maps import MapFile, NoiseMap
 
 MOST_CELLS = 2**26
 FURTHEST = 2**30  # cells; the plane ends at 2**31

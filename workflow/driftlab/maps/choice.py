@@ -10,7 +10,7 @@ from driftlab.maps.grid import TRUE, Grid
 from driftlab.maps.polygons import Shapes
 from driftlab.maps.sources import PolygonSource, RasterSource, Source
 from driftlab.runtime.errors import InputError, log
-from driftlab.study.scenario import GridSettings
+from driftlab.study.maps import GridSettings
 
 FARTHEST = 6e6  # metres from the middle; there an equal-area projection stretches cells by 1.3 to 1
 SLIVER = 1e-3  # of a cell; what reaches over an edge by less adds no row or column

@@ -15,7 +15,7 @@ from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, band_of, check_dimensions, chosen_variable
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
-from driftlab.study.scenario import MapFile, tiles_of
+from driftlab.study.maps import MapFile, tiles_of
 
 NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
 TEXT = (".csv", ".tsv", ".txt")

@@ -28,7 +28,7 @@ from driftlab.maps.sources import (
 )
 from driftlab.maps.values import Role
 from driftlab.runtime.errors import InputError, log
-from driftlab.study.scenario import GridSettings, MapFile, NoiseMap
+from driftlab.study.maps import GridSettings, MapFile, NoiseMap
 
 __all__ = ["Layer", "noise_field", "read_labels", "read_layer", "read_mask", "read_named_labels"]
 

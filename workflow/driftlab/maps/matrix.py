@@ -9,7 +9,7 @@ from driftlab.maps.raster import Raster, row_blocks
 from driftlab.maps.tables import read_table
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
-from driftlab.study.scenario import MapFile
+from driftlab.study.maps import MapFile
 
 BYTES_PER_WEIGHT = 48  # its value and position, and their copies during repair
 

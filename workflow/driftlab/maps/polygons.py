@@ -15,7 +15,7 @@ from driftlab.maps import projections
 from driftlab.maps.grid import Grid
 from driftlab.maps.parts import POLYGONS, beside
 from driftlab.runtime.errors import InputError, log
-from driftlab.study.scenario import MapFile, Polygons, tiles_of
+from driftlab.study.maps import MapFile, Polygons, tiles_of
 
 VALUES_SHOWN = 30
 STRAIGHT_METRES = 1000  # longer edges are cut up before they are projected, since they bend

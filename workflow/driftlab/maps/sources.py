@@ -18,7 +18,7 @@ from driftlab.maps.regrid import Method, regrid
 from driftlab.maps.values import Reading, Role, listing
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
-from driftlab.study.scenario import MapFile, NoiseMap, NoiseSettings
+from driftlab.study.maps import MapFile, NoiseMap, NoiseSettings
 
 MOST_CELLS = 2**31 - 1
 SQUARE_METRES_PER_HECTARE = 1e4

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftlab.maps.raster import first_cells
 from driftlab.runtime.errors import InputError, log
-from driftlab.study.scenario import MapFile
+from driftlab.study.maps import MapFile
 
 Role = Literal[
     "habitat", "turnover", "mask", "labels", "within", "without", "outside", "reproduction", "effort"

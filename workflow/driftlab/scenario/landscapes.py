@@ -19,15 +19,8 @@ from driftlab.scenario import own_scenario
 from driftlab.scenario.dispersal import kernel_of, typical_sigma
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import with_reproduction
-from driftlab.study.scenario import (
-    LEAST,
-    MOST,
-    InfiniteScenario,
-    MapFile,
-    MapScenario,
-    NoiseMap,
-    Scenario,
-)
+from driftlab.study.maps import LEAST, MOST, MapFile, NoiseMap
+from driftlab.study.scenario import InfiniteScenario, MapScenario, Scenario
 
 LARGEST_KERNEL_DEME = 2**32 - 1
 LARGEST_MATRIX_DEME = 2**40

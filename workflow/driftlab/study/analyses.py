@@ -6,8 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section, switch
+from driftlab.study.maps import MapSource, Where
 from driftlab.study.mistakes import sections_in
-from driftlab.study.scenario import MapSource, Where, input_files
+from driftlab.study.scenario import input_files
 
 Settings = TypeVar("Settings")
 Item = TypeVar("Item")

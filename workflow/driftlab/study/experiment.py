@@ -23,8 +23,9 @@ from driftlab.study.exports import EXPORTS, ExportName
 from driftlab.study.fit import Fit, Posterior, check_takes, value_at
 from driftlab.study.forecast import Forecast
 from driftlab.study.history import SMALLEST_SPECIATION, SPECIATION_LIMITS, Changes, Epoch, FixUps, Speciation
+from driftlab.study.maps import Effort, MapSource
 from driftlab.study.origins import Protracted, SpeciesPool
-from driftlab.study.scenario import Effort, MapSource, Scenario, input_files
+from driftlab.study.scenario import Scenario, input_files
 from driftlab.study.validation import Published
 
 # Marks on an experiment's keys. A key with neither decides what is simulated.

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from driftlab.study.base import Generations, OneOrMore, Positive, Section, distinct
 from driftlab.study.history import Changes
-from driftlab.study.scenario import MapSource
+from driftlab.study.maps import MapSource
 
 UNCHANGED: Final = "unchanged"
 

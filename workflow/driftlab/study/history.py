@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from driftlab.study.base import Count, Generations, Number, Positive, Section, Share
-from driftlab.study.scenario import Dispersal, MapSource, Outside, Turnover
+from driftlab.study.maps import MapSource, Outside, Turnover
+from driftlab.study.scenario import Dispersal
 
 SMALLEST_SPECIATION, SMALLEST_WITH_MULTISCALE = 1e-12, 1e-15
 SPECIATION_LIMITS = f"{SMALLEST_SPECIATION:g}, or {SMALLEST_WITH_MULTISCALE:g} with `engine: multiscale`"
