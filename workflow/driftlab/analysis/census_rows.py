@@ -18,8 +18,10 @@ def counted_rows(
     """These columns, in the rows that `where` and `minimum` keep."""
     file, minimum = settings.file, settings.minimum
     limited = {minimum.column: float} if minimum and minimum.column not in columns else {}
-    table = read_table(file, {**columns, **limited}, may_be_empty=[*may_be_empty, *limited])
-    table = table[chosen(settings, columns)]
+    kept = chosen(settings, columns)
+    table = read_table(
+        file, {**columns, **limited}, may_be_empty=[*may_be_empty, *limited], only=set(kept.index[kept])
+    )
     if minimum:
         kept = table[minimum.column] >= minimum.value
         if not kept.any():

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from driftlab.analysis.statistic import described
+from driftlab.runtime.errors import log
 
 # The curves that count, each on a scale where replicates vary about as much in one setting as in another.
 CURVES: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
@@ -38,8 +39,21 @@ def with_fit(census: xr.Dataset) -> xr.Dataset:
         parts[f"misfit_{name}"] = np.sqrt(squares).drop_attrs().assign_attrs(described(meaning))
     misfit = np.sqrt((xr.concat(parts.values(), "curve") ** 2).mean("curve"))
     ranks = misfit.values.argsort(axis=None, kind="stable").argsort().reshape(misfit.shape) + 1
+    _warn_of_edges(misfit)
     return census.assign(
         fit_rank=(misfit.dims, ranks, described("1 for the setting that fits best")),
         misfit=misfit.assign_attrs(described("root mean square of the curves' misfits")),
         **parts,
     )
+
+
+def _warn_of_edges(misfit: xr.DataArray) -> None:
+    places = np.unravel_index(misfit.values.argsort(axis=None, kind="stable")[0], misfit.shape)
+    for key, at in zip(misfit.dims, places, strict=True):
+        values = misfit[key].values
+        if len(values) > 1 and values.dtype.kind in "if" and values[at] in (values.min(), values.max()):
+            log.warning(
+                "the setting nearest to the census has `%s` = %g, at the edge of the values tried, so a "
+                "better one may lie beyond; widen them, or use `fit`",
+                key, values[at],
+            )  # fmt: skip

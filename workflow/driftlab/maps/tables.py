@@ -31,11 +31,12 @@ def read_table(
     optional: Mapping[str, type] | None = None,
     *,
     may_be_empty: Collection[str] = (),
+    only: Collection[int] | None = None,
 ) -> pd.DataFrame:
     """The named columns, each as `str`, `float` or `int`, indexed by their line in the file.
 
     An optional column that the file lacks is left out. A cell with no value is an error, except in the text
-    and float columns of `may_be_empty`, where it becomes "" or NaN.
+    and float columns of `may_be_empty`, where it becomes "" or NaN. `only` chooses rows by their lines.
     """
     text = read_text(path)
     separator, header_line, header = _header(path, text, columns)
@@ -50,6 +51,8 @@ def read_table(
             f"{path}, line {line}: {len(body[line])} values under a header of {len(header)}; name every "
             f"column, and put quotes around values that hold {separator!r}"
         )
+    if only is not None:
+        body = {line: row for line, row in body.items() if line in only}
     lines = pd.Index(list(body), name="line")
 
     def typed(name: str) -> Sequence[str] | np.ndarray:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from driftlab.runtime.errors import log
 from driftlab.study.analyses import Pair
-from driftlab.study.base import Count, OneOrMore, Positive, Section
+from driftlab.study.base import Count, Number, OneOrMore, Positive, Section
 from driftlab.study.mistakes import nearest, validated
 
 DRAWS = 2000
@@ -55,7 +55,7 @@ def _as_draws(value: Any) -> Any:
 
 Posterior = Annotated[
     Annotated[str, Tag("name")]
-    | Annotated[dict[str, OneOrMore[Positive]], Field(min_length=1), Tag("draws")],
+    | Annotated[dict[str, OneOrMore[Number]], Field(min_length=1), Tag("draws")],
     Discriminator(lambda value: "draws" if isinstance(value, dict) else "name"),
     BeforeValidator(_as_draws),
 ]

@@ -19,7 +19,7 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftlab.validation import cell_sizes, checks, events, extensions, forecasts, multiscale
+from driftlab.validation import cell_sizes, checks, events, extensions, fits, forecasts, multiscale
 from driftlab.validation.checks import (
     ewens,
     identity,
@@ -207,4 +207,5 @@ CASES = {
     "normal_cell_sizes": [_square("normal", cell_sizes.NORMAL)],
     "clark_cell_sizes": [_square("Clark", cell_sizes.CLARK)],
     **multiscale.CASES,
+    "fits": fits.CASES,
 }

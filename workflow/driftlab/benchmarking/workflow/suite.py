@@ -12,13 +12,23 @@ from typing import Any
 import numpy as np
 import yaml
 
+from driftkernels import threads
 from driftlab.benchmarking.harness import Bench, WrongResult
 from driftlab.plan import in_memory
 from driftlab.study.benchmarks.workflow import WorkflowSuite
+from driftlab.validation import fits
 
 IMPORT = ["-c", "import xarray, netCDF4, numba, seaborn"]
 AFTER = [0, 2, 20, 200]
 COVERAGES = 0.35, 0.3, 0.25, 0.15  # of the forecast's map: at the start, and in each future
+PLOT = {
+    "kind": "infinite",
+    "cell_size": 20,
+    "deme": 17,
+    "area": {"kind": "rectangle", "width": 50, "height": 25},
+    "dispersal": {"kind": "normal", "sigma": 40, "units": "m"},
+}
+PRIORS = {"speciation": [1e-11, 1e-3], fits.SIGMA: [5, 200]}
 
 Call = Callable[[], Any]
 
@@ -128,4 +138,19 @@ def _forecast(folder: Path) -> tuple[Call, str, Call]:
     return forecast, "three loss experiments", losses
 
 
-CASES = {"small_study": _small_study, "one_experiment": _one_experiment, "forecast": _forecast}
+def _fit(folder: Path) -> tuple[Call, str, Call]:
+    """The plot is simulated, with the size and density of that on Barro Colorado Island."""
+    plot: dict[str, Any] = {"scenario": PLOT, "speciation": 1e-6, "backend": "cpu"}
+    ((*_, census),) = in_memory.simulate_communities(**plot, engine="multiscale")
+    tables = fits.hectares(*census, cell=20)
+
+    def fit() -> None:
+        with threads.limit(1):  # the time of workers that live on would not be counted
+            found = fits.fitted(tables, "sites", **plot, engine="multiscale", fit={"parameters": PRIORS})
+        if not 30 < found["median"].sel(key=fits.SIGMA) < 55:
+            raise WrongResult("the fit missed the plot's σ of 40 m")
+
+    return fit, "100 exact runs", lambda: in_memory.simulate(**plot, replicates=100)
+
+
+CASES = {"small_study": _small_study, "one_experiment": _one_experiment, "forecast": _forecast, "fit": _fit}

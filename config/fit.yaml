@@ -1,0 +1,43 @@
+# From a forest plot to a forecast that carries the plot's uncertainty.
+#
+#   driftlab run config/fit.yaml --config inputs=FOLDER
+#
+# FOLDER holds two downloads:
+# - bci/BCI.csv: trees of 10 cm and more in the 50 hectares of Barro Colorado Island (Condit et al. 2002,
+#   Science 295: 666). In R: data(BCI, package = "vegan"); write.csv(BCI, "BCI.csv")
+# - guadeloupe/fcc123.tif: forest change, from the tutorial data of github.com/ghislainv/forestatrisk.
+# With bci/quadrats.csv beside them, as docs/fits.md writes it, the hectares have their places.
+title: From a plot to a forecast
+question: If Marie-Galante's forest were like Barro Colorado's, how many species would its clearings cost?
+
+experiments:
+  plot:
+    scenario:
+      kind: infinite
+      cell_size: 20
+      per_hectare: 425
+      area: {kind: rectangle, width: 50, height: 25}
+      dispersal: {kind: normal, sigma: 40, units: m}
+    engine: multiscale
+    speciation: 1e-6
+    observed: {file: bci/BCI.csv, layout: sites, sites: bci/quadrats.csv}
+    fit:
+      parameters: {speciation: [1e-11, 1e-3], scenario.dispersal.sigma: [5, 200]}
+      simulations: 2000
+
+  island:
+    posterior: plot
+    scenario:
+      kind: map
+      grid: {region: [-61.35, 15.85, -61.18, 16.02], cell_size: 90}
+      habitat: {file: guadeloupe/fcc123.tif, classes: [1, 2, 3], per_hectare: 425}
+      smallest_patch: 5000
+      dispersal: {kind: normal, sigma: 40, units: m}
+    engine: multiscale
+    speciation: 1e-6
+    replicates: 12
+    forecast:
+      after: [0, 2, 20]
+      generation_years: 25
+      futures:
+        cleared: {habitat: {file: guadeloupe/fcc123.tif, classes: [3], per_hectare: 425}}

@@ -1,0 +1,215 @@
+"""Whole fits, their stored simulations, and experiments that take their draws."""
+
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+from tests.workflow.running import due, run_here
+
+import driftlab
+from driftlab.fit import simulations
+from driftlab.fit.model import PRIOR, Model
+from driftlab.fit.wording import in_words
+from driftlab.report import forecast as forecast_report
+from driftlab.runtime.errors import InputError
+from driftlab.study.load import load
+from driftlab.study.sweep import points
+from driftlab.validation import fits
+
+POND = {"kind": "non_spatial", "individuals": 400}
+NEUTRAL = np.array([110, 71, 52, 38, 30, 22, 17, 13, 10, 8, 6, 5, 4, 3, 2, 2, 2, 1, 1, 1, 1, 1])
+WOOD = {"kind": "map", "habitat": np.full((6, 6), 10), "dispersal": {"kind": "normal", "sigma": 1}}
+
+
+def keys(folder, abundances=NEUTRAL, simulations=50, **parameters):
+    (folder / "list.csv").write_text(
+        "species,count\n" + "".join(f"s{at},{n}\n" for at, n in enumerate(abundances))
+    )
+    return {
+        "scenario": POND,
+        "speciation": 0.01,
+        "observed": {"file": str(folder / "list.csv"), "layout": "abundances"},
+        "fit": {"parameters": {"speciation": [1e-3, 0.2]} | parameters, "simulations": simulations},
+    }
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    return driftlab.run_experiment(**keys(tmp_path_factory.mktemp("fit"), simulations=400), backend="cpu")
+
+
+def test_the_posterior_of_a_pond_is_that_of_ewens(tree):
+    draws = tree["fit/posterior"]["speciation"]
+    (exact,) = fits.exact_points(fits.ewens(NEUTRAL, 400), {"speciation": [1e-3, 0.2]})
+    # A mean over 66 neighbouring simulations has an error of 4%, and the ends have their own.
+    assert draws.dims == ("chain", "draw") and np.quantile(draws, fits.POINTS) == pytest.approx(
+        exact, rel=0.15
+    )
+    assert json.loads(tree["fit"].attrs["warnings"]) == []
+    assert in_words(tree["fit"].to_dataset())[0].startswith(
+        f"The census gives ν = {np.median(draws):.3g} (90% interval "
+    )
+
+
+@pytest.mark.parametrize("name, panels", [("fit", 1), ("fit_checks", 2), ("fit_coverage", 2)])
+def test_figures_of_a_fit(tree, name, panels):
+    assert len(getattr(driftlab.plot, name)(tree).axes) == panels
+
+
+def test_etiennes_formula_is_ewenss_where_everybody_is_an_immigrant():
+    speciation = np.array([1e-3, 1e-2, 0.1])
+    found = fits.etienne(NEUTRAL, 400, 400)(speciation, np.array([1 - 1e-7]))[:, 0]
+    assert np.diff(found) == pytest.approx(np.diff(fits.ewens(NEUTRAL, 400)(speciation)), abs=0.01)
+
+
+def test_etiennes_formula_for_two_of_a_kind():
+    theta, immigrants = 100 * 0.2 / 0.8, 10 * 0.3 / 0.7
+    found = np.exp(fits.etienne(np.array([2]), 10, 100)(np.array([0.2]), np.array([0.3]))).item()
+    assert found == pytest.approx((1 + immigrants / (1 + theta)) / (1 + immigrants))
+
+
+def test_warnings_name_an_edge_a_key_that_does_nothing_and_data_that_the_model_cannot_make(tmp_path, caplog):
+    asked = keys(tmp_path, [10] * 40, 100, speciation=[1e-3, 0.015], **{"history.0.before": [1e8, 1e9]})
+    fit = driftlab.run_experiment(**asked, history=[{"before": 1e8, "individuals": 400}], backend="cpu")[
+        "fit"
+    ]
+    said = " ".join(json.loads(fit.attrs["warnings"]))
+    for words in (
+        "`speciation` leans on the upper edge",
+        "`history.0.before` is not identified",
+        "cannot make",
+    ):
+        assert words in said and words in caplog.text
+    assert "`speciation` is not identified" not in said
+
+
+def test_simulations_survive_an_interruption_and_are_reused_until_the_model_changes(tmp_path, monkeypatch):
+    def model(**changes):
+        return Model(points(keys(tmp_path) | changes)[0].experiment)
+
+    numbers, simulate, store = [], Model.simulate, tmp_path / "stored.nc"
+    whole = simulations.across_the_prior(model(), 12, None, "cpu")[1]
+
+    def counted(self, shares, stream, number, backend):
+        numbers.append(number)
+        if numbers == list(range(6)):
+            assert xr.load_dataset(store).sizes["simulation"] == 5  # as a kill would leave it
+            raise KeyboardInterrupt
+        return simulate(self, shares, stream, number, backend)
+
+    monkeypatch.setattr(Model, "simulate", counted)
+    monkeypatch.setenv("DRIFTLAB_CHECKPOINT_SECONDS", "0")
+    with pytest.raises(KeyboardInterrupt):
+        simulations.across_the_prior(model(), 8, store, "cpu")
+    for count in 8, 12, 10:
+        assert (
+            simulations.across_the_prior(model(speciation=count / 100), count, store, "cpu")[1]
+            == whole[:count]
+        ).all()
+    assert numbers[6:] == list(range(5, 12))
+    for changes in {"seed": 1}, {"scenario": POND | {"individuals": 500}}:
+        numbers.clear()
+        simulations.across_the_prior(model(**changes), 2, store, "cpu")
+        assert numbers == [0, 1]
+
+
+def test_workers_give_the_same_simulations(tmp_path, monkeypatch):
+    model, shares = Model(points(keys(tmp_path))[0].experiment), np.linspace(0, 1, 8)[:, None]
+    here = list(simulations.measured(model, shares, PRIOR, 0, "cpu"))
+    monkeypatch.setattr(simulations, "WORTH_WORKERS", -1)
+    with simulations.threads.limit(2):
+        assert np.array_equal(here, list(simulations.measured(model, shares, PRIOR, 0, "cpu")))
+
+
+def test_a_study_carries_its_fit_into_another_experiment_and_reruns_only_what_changes(tmp_path):
+    lake = {"posterior": "pond", "scenario": POND | {"individuals": 50}, "replicates": 2}
+    study = {"backend": "cpu", "experiments": {"lake": lake, "pond": keys(tmp_path)}}
+    run_here(tmp_path, study, "experiments")
+    results = driftlab.open_results(tmp_path / "results")["experiments"]
+    posterior = xr.load_dataset(tmp_path / "results/experiments/pond/fit.nc", group="posterior")
+    assert posterior.equals(results["pond/fit/posterior"].to_dataset(inherit=False))
+    assert (results["lake/summary"]["drawn_speciation"] == posterior["speciation"].values[0, :2]).all()
+    assert due(tmp_path, study, "experiments") == []
+    lake["replicates"] = 3
+    assert [name for name in due(tmp_path, study, "experiments") if name.startswith(("simulate", "fit"))] == [
+        "simulate/lake/draws/2"
+    ]
+    keys(tmp_path, NEUTRAL[1:])
+    assert {"fit_model/pond", "simulate/lake/draws/0"} <= set(due(tmp_path, study, "experiments"))
+
+
+def test_each_replicate_of_a_forecast_has_its_own_draw():
+    draws = {"speciation": [1, 1e-9, 1e-9, 1e-9], "scenario.dispersal.sigma": [1, 0, 1, 0]}
+    forecast = {"after": [0, 50], "futures": {"halved": {"habitat": WOOD["habitat"] * (np.arange(6) < 3)}}}
+    tree = driftlab.run_experiment(
+        scenario=WOOD,
+        speciation=0.1,
+        replicates=4,
+        posterior=draws,
+        forecast=forecast,
+        analyses=["octaves"],
+        backend="cpu",
+    )
+    found = tree["forecast"].to_dataset().isel(speciation=0)
+    # All differ; each cell keeps to itself; all are one.
+    assert tree["summary"]["richness"].values.ravel().tolist() == [360, 36, 1, 36]
+    assert found["starting_richness"].values.tolist() == [360, 36, 1, 36]
+    assert tree["analyses/octaves"]["species"].sum("octave").values.ravel().tolist() == [360, 36, 1, 36]
+    assert found["original_species"].sel(future="halved", after=50).values.tolist() == [0, 18, 1, 18]
+    assert tree["forecast_map"]["endemism"].sum() == pytest.approx(433 / 4)
+    assert found["starting_richness_most"] == np.quantile([360, 36, 1, 36], 0.975)
+    assert (
+        "95% of 4 draws of the posterior give" in forecast_report.in_words(tree["forecast"].to_dataset())[0]
+    )
+
+
+def test_replicates_at_equal_draws_are_independent_and_a_tree_may_stand_for_the_name(tree):
+    equal = driftlab.simulate(
+        scenario=POND, speciation=0.5, replicates=3, posterior={"speciation": [0.1] * 3}
+    )
+    assert len(set(equal["fingerprint"].values.ravel())) == 3
+    drawn = driftlab.simulate(scenario=POND, speciation=0.5, replicates=2, posterior=tree["fit"])
+    assert (drawn["drawn_speciation"].values == tree["fit/posterior"]["speciation"].values[0, :2]).all()
+
+
+SIGMA = {"scenario.dispersal.sigma": [1, 2]}
+IN_METRES = WOOD | {"dispersal": {"kind": "normal", "sigma": 1, "units": "m"}}
+
+
+@pytest.mark.parametrize(
+    "fitted, taking, message",
+    [
+        ({"observed": None}, {}, "needs a census"),
+        ({"fit": None}, {}, "serves a `fit`"),
+        ({"fit": {"parameters": {"speciaton": [0.1, 0.2]}}}, {}, "no key `speciaton`.*speciation"),
+        ({"fit": {"parameters": {"speciation": [0.2, 0.1]}}}, {}, "lower value first"),
+        ({"fit": {"parameters": {"replicates": [1, 9]}}}, {}, "cannot be fitted"),
+        ({"fit": {"parameters": {"scenario.kind": [1, 9]}}}, {}, "is no number"),
+        ({"sweep": {"seed": [1, 2]}}, {}, "has no sweep"),
+        (
+            {"observed": {"file": "a.csv", "layout": "abundances", "extent": [1, 1]}},
+            {},
+            "`extent` has no meaning",
+        ),
+        ({}, {"posterior": "pnod"}, "no experiment with a `fit`.*pond"),
+        ({}, {"speciation": [0.1, 0.2]}, "only one value"),
+        ({}, {"replicates": 2001}, "2,000 draws"),
+        ({}, {"genealogy": True}, "cannot be combined with `posterior`"),
+        ({"scenario": WOOD, "fit": {"parameters": SIGMA}}, {}, "no key `scenario.dispersal.sigma`"),
+        (
+            {"scenario": WOOD, "fit": {"parameters": SIGMA}},
+            {"scenario": IN_METRES},
+            "in cells in `pond`, and in m here",
+        ),
+    ],
+)
+def test_mistakes_in_a_study(tmp_path, fitted, taking, message):
+    lake = {"scenario": POND, "speciation": 0.1, "posterior": "pond"}
+    with pytest.raises(InputError, match=message):
+        load(changes={"experiments": {"pond": keys(tmp_path) | fitted, "lake": lake | taking}})
+
+
+def test_a_prior_that_leaves_a_keys_range_is_refused_before_any_simulation(tmp_path):
+    with pytest.raises(InputError, match="at speciation = 2"):
+        driftlab.run_experiment(**keys(tmp_path, speciation=[0.1, 2]))
