@@ -46,12 +46,12 @@ def _posterior(fit: xr.Dataset) -> Figure:
     pairs = list(itertools.combinations(keys, 2))
     figure, panels = series.grid(len(keys) + len(pairs))
     for axes, one in zip(panels, keys, strict=False):
-        axes.axvspan(one["low"], one["high"], color=MODEL, alpha=0.15, linewidth=0)
-        axes.hist(one["draws"], np.geomspace(*_range(one), 41), color=MODEL)
-        axes.axvline(one["median"], color="black", linewidth=1)
+        low, median, high = (float(one[name]) for name in ("low", "median", "high"))
+        axes.axvspan(low, high, color=MODEL, alpha=0.15, linewidth=0)
+        axes.hist(one["draws"], np.geomspace(*_range(one), 41).tolist(), color=MODEL)
+        axes.axvline(median, color="black", linewidth=1)
         axes.set_ylabel("Draws")
         _axis(axes, "x", one, _range(one))
-        low, median, high = (float(one[name]) for name in ("low", "median", "high"))
         series.title(axes, f"{median:.3g} ({low:.3g} to {high:.3g})")
     for axes, (across, up) in zip(panels[len(keys) :], pairs, strict=True):
         axes.plot(across["draws"], up["draws"], ".", color=MODEL, alpha=0.3, markersize=3, rasterized=True)

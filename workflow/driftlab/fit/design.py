@@ -93,7 +93,7 @@ def _site_cells(
         raise InputError("observed.sites is in metres, so cells need a size; give the scenario's `cell_size`")
     if not np.abs(corners).max() < 2**31 or np.prod(np.ptp(corners, axis=0), axis=1).sum() > MOST_CELLS:
         raise InputError(f"{settings.sites}: the sites are too large or too far apart; check their units")
-    first, end = np.ceil(np.sort(corners, axis=0) - 0.5).astype(np.int64)
+    first, end = np.asarray(np.ceil(np.sort(corners, axis=0) - 0.5), np.int64)
     first = np.where(end > first, first, np.floor(corners.mean(axis=0)).astype(np.int64))
     cells = [
         np.column_stack([start + np.indices(shape).reshape(2, -1).T, np.full(shape.prod(), site)])

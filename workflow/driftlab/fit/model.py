@@ -54,6 +54,12 @@ class Model:
         grid = self.ends[0].grid
         return grid.square_size if grid else self.ends[0].cell_size
 
+    @property
+    def informative(self) -> slice:
+        """Of the statistics. In Ewens's formula richness is sufficient, so others could only add noise."""
+        plain = not (self.experiment.history or self.experiment.pool or self.experiment.protracted)
+        return slice(1 if plain and self.experiment.scenario.kind == "non_spatial" else None)
+
     def _identity(self) -> str:
         """A digest of all that decides a simulation's statistics."""
         ends = [setup.identity for setup in self.ends]

@@ -48,12 +48,11 @@ def write(experiment: Experiment, name: str, store: PathLike | None, path: PathL
     resolve(backend)  # `cuda` with no GPU is an error, wherever the simulations then run
     model, count = _model(experiment, name), experiment.fit.simulations
     shares, statistics = simulations.across_the_prior(model, count, store, backend)
-    rng, blocks, observed = (
-        model.generator(INFERENCE),
-        model.statistics.blocks,
-        model.statistics.of(model.census),
+    rng, used = model.generator(INFERENCE), model.informative
+    statistics, observed = statistics[:, used], model.statistics.of(model.census)[None, used]
+    (draws,) = Likelihood(shares, statistics, model.statistics.blocks[used]).draws(
+        observed, DRAWS, MOVES, rng
     )
-    (draws,) = Likelihood(shares, statistics, blocks).draws(observed[None], DRAWS, MOVES, rng)
     some = int(np.clip(count // 20, FEWEST_PREDICTIONS, MOST_PREDICTIONS))
     predicted = np.array(list(simulations.measured(model, draws[:some], PREDICTION, 0, backend)))
     parts = [
@@ -113,7 +112,7 @@ def _held_out(
     model: Model, shares: np.ndarray, statistics: np.ndarray, rng: np.random.Generator
 ) -> xr.Dataset:
     count = min(checks.MOST_HELD_OUT, len(shares) // 5)
-    ranks, ends = checks.held_out(shares, statistics, model.statistics.blocks, count, rng)
+    ranks, ends = checks.held_out(shares, statistics, model.statistics.blocks[model.informative], count, rng)
     low, median, high = model.values(ends)
     each = "held_out key"
     return _described(

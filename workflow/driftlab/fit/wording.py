@@ -17,7 +17,7 @@ def in_metres(fit: xr.Dataset) -> xr.Dataset:
         for units, metres in zip(fit["units"].values, fit["metres"].values, strict=True)
     ]
     scaled = {name: fit[name] * fit["metres"].fillna(1) for name in (*VALUES, *HELD_OUT)}
-    return fit.assign(**scaled, units=("key", np.array(units, object)))
+    return fit.assign(scaled).assign(units=("key", np.array(units, object)))
 
 
 def _name(one: xr.Dataset) -> str:
@@ -32,7 +32,8 @@ def label(one: xr.Dataset) -> str:
 
 def in_words(fit: xr.Dataset) -> list[str]:
     """The estimates with their intervals, and the coverage of those."""
-    fit, estimates, covered = in_metres(fit), [], []
+    estimates: list[str] = []
+    fit, covered = in_metres(fit), []
     for one in (fit.isel(key=at) for at in range(fit.sizes["key"])):
         units = f" {one['units'].item()}".rstrip()
         low, median, high = (f"{float(one[name]):.3g}" for name in ("low", "median", "high"))

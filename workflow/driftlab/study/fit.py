@@ -54,8 +54,7 @@ def _as_draws(value: Any) -> Any:
 
 
 Posterior = Annotated[
-    Annotated[str, Tag("name")]
-    | Annotated[dict[str, OneOrMore[Number]], Field(min_length=1), Tag("draws")],
+    Annotated[str, Tag("name")] | Annotated[dict[str, OneOrMore[Number]], Field(min_length=1), Tag("draws")],
     Discriminator(lambda value: "draws" if isinstance(value, dict) else "name"),
     BeforeValidator(_as_draws),
 ]

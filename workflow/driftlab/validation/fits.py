@@ -71,7 +71,7 @@ def etienne(abundances: np.ndarray, local: int, metacommunity: int) -> LogLikeli
 def exact_points(likelihood: LogLikelihood, priors: Priors) -> np.ndarray:
     """The 5%, 50% and 95% points of each key's posterior, from a grid."""
     steps = 4000 if len(priors) == 1 else 120
-    edges = [np.linspace(*np.log(ends), steps + 1) for ends in priors.values()]
+    edges = [np.log(np.geomspace(low, high, steps + 1)) for low, high in priors.values()]
     logs = likelihood(*(np.exp((each[1:] + each[:-1]) / 2) for each in edges))
     weights = np.exp(logs - logsumexp(logs))
     margins = (np.moveaxis(weights, at, 0).reshape(steps, -1).sum(axis=1) for at in range(len(edges)))
@@ -140,7 +140,7 @@ def on_simulated_plots(trial: Trial, priors: Priors) -> list[Comparison]:
     fit = _fit_of(trial, tables, "sites", priors, scenario=scenario)
     truth, low, high = (fit[f"held_out_{name}"] for name in ("truth", "low", "high"))
     covered, plots = (low <= truth) & (truth <= high), fit.sizes["held_out"]
-    reach = float(np.maximum(high / truth, truth / low).sel(key=SIGMA).median())  # type: ignore[attr-defined]
+    reach = float(np.median(np.maximum((high / truth).sel(key=SIGMA), (truth / low).sel(key=SIGMA))))
     return [
         *(of_share("fit", f"coverage of {key}", LEVEL, covered.sel(key=key).values) for key in priors),
         _within("further end of σ's interval, over the truth", 1, reach, WITHIN_A_FACTOR, plots),
