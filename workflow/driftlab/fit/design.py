@@ -106,7 +106,7 @@ def _placed(
     counts: np.ndarray, cells: pd.DataFrame, centres: np.ndarray, settings: Observed, setup: Setup
 ) -> tuple[Design, np.ndarray]:
     """Each site is sampled as often as in the field, as far as its cells hold that many."""
-    cells = cells[counts.any(axis=1)[cells["site"]]].sort_values(["y", "x", "site"], ignore_index=True)
+    cells = cells[counts.sum(axis=1)[cells["site"]] > 0].sort_values(["y", "x", "site"], ignore_index=True)
     x, y, site = (cells[name].to_numpy() for name in ("x", "y", "site"))
     height, width = setup.grid.shape if setup.grid else (0, 0)
     if setup.grid and (off := (x < 0) | (x >= width) | (y < 0) | (y >= height)).any():

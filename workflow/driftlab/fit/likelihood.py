@@ -41,7 +41,7 @@ class Likelihood:
         self.means, misses = map(
             np.concatenate, zip(*(self._mean(at, values, near) for at in parts), strict=True)
         )
-        wider = max(2 * near, 20 * len(blocks))
+        wider = max(near * min(2, len(blocks)), 20 * len(blocks))  # covariances need more than a variance
         factors = np.linalg.cholesky(np.concatenate([self._covariance(at, misses, wider) for at in parts]))
         self.whitening = np.linalg.inv(factors)
         self.volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
