@@ -54,6 +54,7 @@ def abundances_of_stems(observed):
     [
         (TABLE, {}),
         (TABLE.replace(",", ";"), {}),
+        ("Trees of 2008,,\n\n" + TABLE, {}),
         ('"","oak","ash","elm"\n"1",9,0,3\n"2",1,12,0\n', {}),
         ("Plot,oak,ash,elm,Total\n101,9,0,3,12\n102,1,12,0,13\n", {}),
         ("wood,oak,ash,elm\nnorth,9,0,3\nsouth,1,12,0\n", {}),
@@ -69,6 +70,7 @@ def test_a_table_of_sites_gives_its_species_alone(census, text, keys):
     "text, sites, message",
     [
         ("9,0,3\n1,12,0\n", None, "add that header"),
+        ("species,north,south\noak,9,1\nash,0,12\n", None, "transpose"),
         (TABLE + "10,12,3\n", None, "line 4: this row is a total"),
         (TABLE.replace("12", "-1"), None, "line 3: a count is below 0"),
         (TABLE.replace("12", "0.4"), None, "column `ash`: '0.4' is not a whole number"),

@@ -11,6 +11,7 @@ import driftlab
 from driftlab.fit import simulations
 from driftlab.fit.model import PRIOR, Model
 from driftlab.fit.wording import in_words
+from driftlab.plan import in_memory
 from driftlab.report import forecast as forecast_report
 from driftlab.runtime.errors import InputError
 from driftlab.study.load import load
@@ -52,9 +53,25 @@ def test_the_posterior_of_a_pond_is_that_of_ewens(tree):
     )
 
 
-@pytest.mark.parametrize("name, panels", [("fit", 1), ("fit_checks", 2), ("fit_coverage", 2)])
+@pytest.mark.parametrize("name, panels", [("fit_checks", 2), ("fit_coverage", 2)])
 def test_figures_of_a_fit(tree, name, panels):
     assert len(getattr(driftlab.plot, name)(tree).axes) == panels
+
+
+def test_a_spatial_fit_finds_the_dispersal_of_a_simulated_plot_and_shows_it_in_metres():
+    area, kernel = {"kind": "rectangle", "width": 10, "height": 10}, {"kind": "normal", "sigma": 1.0}
+    plane = {"kind": "infinite", "cell_size": 20, "deme": 10, "area": area, "dispersal": kernel}
+    plot = {"scenario": plane, "speciation": 1e-5, "engine": "multiscale", "backend": "cpu"}
+    ((*_, census),) = in_memory.simulate_communities(**plot)
+    priors = {"speciation": [1e-6, 1e-3], fits.SIGMA: [0.4, 3]}
+    fit = fits.fitted(
+        fits.hectares(*census, cell=20), "sites", **plot, fit={"parameters": priors, "simulations": 100}
+    )
+    assert 0.6 < fit["low"].sel(key=fits.SIGMA) < 1 < fit["high"].sel(key=fits.SIGMA) < 1.7
+    assert f"σ = {20 * fit['median'].sel(key=fits.SIGMA).item():.3g} m" in in_words(fit)[0]
+    tree = xr.DataTree.from_dict({"fit": fit})
+    assert driftlab.plot.fit(tree).axes[2].get_ylabel() == "σ (m)"
+    assert driftlab.plot.fit_checks(tree).axes[1].get_xlabel() == "Distance between sites (m)"
 
 
 def test_etiennes_formula_is_ewenss_where_everybody_is_an_immigrant():

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 
-TAILS = 20  # Student's degrees of freedom
+FIRST_TAILS, TAILS = 30, 6  # Student's degrees of freedom, for the first block and for the others
 LEAST_SPREAD = 1e-3  # of a statistic at one place, over its spread across the prior
 CANDIDATES = 1 << 14
 AT_ONCE = 256  # simulations whose neighbourhoods are held in memory
@@ -35,6 +35,7 @@ class Likelihood:
         self.centre, self.scale = statistics.mean(axis=0), statistics.std(axis=0)
         self.scale[self.scale < 1e-9] = np.inf  # a statistic that never varies says nothing
         self.blocks = np.equal.outer(blocks, np.unique(blocks)).astype(float)
+        self.tails = np.where(np.unique(blocks) == blocks[0], FIRST_TAILS, TAILS)
         values, count = (statistics - self.centre) / self.scale, len(shares)
         parts = np.array_split(np.arange(count), -(-count // AT_ONCE))
         near = max(round(count**0.7), 8 * _terms(shares[0]).size)
@@ -74,7 +75,7 @@ class Likelihood:
         self, values: np.ndarray, mean: np.ndarray, whitening: np.ndarray, volume: np.ndarray
     ) -> np.ndarray:
         squares = np.einsum("nij,nj->ni", whitening, values - mean) ** 2 @ self.blocks
-        return -volume - np.log1p(squares / TAILS) @ (TAILS + self.blocks.sum(axis=0)) / 2
+        return -volume - np.log1p(squares / self.tails) @ (self.tails + self.blocks.sum(axis=0)) / 2
 
     def draws(self, censuses: np.ndarray, count: int, moves: int, rng: np.random.Generator) -> np.ndarray:
         """From the posterior of each row of statistics, by census, draw and key.

@@ -136,7 +136,11 @@ def _predictions(model: Model, rows: np.ndarray) -> xr.Dataset:
     return _described(
         {
             "individuals": ("", model.census.sum(), "of the census that are compared"),
-            "observed": ("statistic", observed, "in the census; richness and evenness as logarithms"),
+            "observed": (
+                "statistic",
+                observed,
+                "in the census; richness as its square root, evenness as its logarithm",
+            ),
             "predicted": ("prediction statistic", predicted, "in a simulation at a draw of the posterior"),
             "z": ("statistic", z, "standard deviations by which the census lies above those simulations"),
             "observed_species": ("octave", octaves, "species in the census"),

@@ -37,14 +37,16 @@ class Statistics:
         self.kept = self.kept[: len(self.kept) * (len(self.kept) > 1)]
         weights = np.outer(sizes, sizes) - np.diag(sizes)
         self.distances = _pair_sums(classes, weights * apart)[self.kept] / pairs[0][self.kept]
-        self.noise = 0.3 / np.sqrt(pairs[0][self.kept[:-1]])
+        self.noise = 3 / np.sqrt(
+            pairs[0][self.kept[:-1]]
+        )  # smaller falls are taken as they are, not in logarithms
         places = [f"{each:,.0f}{units}" if each >= 100 else f"{each:.2g}{units}" for each in self.distances]
         falls = [f"fall in kinship from {a} to {b}" for a, b in zip(places, places[1:], strict=False)]
         self.names = [*OF_ABUNDANCES, *falls]
         self.blocks = [BLOCKS.index(block) for block in [*OF_ABUNDANCES.values(), *[SPACE] * len(falls)]]
 
     def of(self, counts: np.ndarray) -> np.ndarray:
-        """On scales where they are nearly normal, and nearly linear in the keys' logarithms."""
+        """On scales where they are nearly normal, and vary about as much at any keys."""
         counts = counts[:, counts.any(axis=0)].astype(float)
         abundances = counts.sum(axis=0)
         richness, shares = len(abundances), abundances / abundances.sum()
@@ -52,7 +54,7 @@ class Statistics:
         kinship = self._alike(counts, 1 / (shares * richness))
         return np.array(
             [
-                np.log(richness),
+                np.sqrt(richness),
                 np.mean(1 / abundances),
                 np.mean(1 / np.cbrt(abundances)),
                 np.mean(np.log(abundances)),

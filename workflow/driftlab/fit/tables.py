@@ -34,7 +34,8 @@ def site_counts(settings: Observed) -> tuple[np.ndarray, pd.DataFrame | None]:
     others = [name for name in names if name.casefold() in stated or NO_SPECIES.fullmatch(name)]
     if {"species", "count"} <= {name.casefold() for name in names}:
         raise InputError(f"{file} has the columns `species` and `count`; write `layout: abundances`")
-    if len(set(names) - set(others)) < 2 or all(number(name) is not None for name in names[1:]):
+    transposed = names[0].casefold() in ("species", "sp", "taxon")
+    if transposed or len(set(names) - set(others)) < 2 or all(number(name) is not None for name in names[1:]):
         raise InputError(
             f"{file} should have a row for each site under a header with the name of each species, and its "
             f"first row is {', '.join(names)!r:.100}; add that header, or transpose the table"

@@ -110,10 +110,22 @@ def _key(name: str) -> str:
 def _header(path: PathLike, text: str, columns: Collection[str]) -> tuple[str, int, list[str]]:
     """The separator, line and names of the first row that holds all the columns."""
     keys = set(map(_key, columns))
+
+    def texts(row: list[str]) -> int:
+        """Where no column is known, the header is the row with most names."""
+        return 0 if keys else sum(number(cell) is None for cell in row)
+
     # A title's words may be the columns' names, so spaces separate only where nothing else does.
     fits = [
         (
-            (len(keys & set(map(_key, row))), sep != " " and len(row) > 1, sep != " ", -line, len(row)),
+            (
+                len(keys & set(map(_key, row))),
+                sep != " " and len(row) > 1,
+                sep != " ",
+                texts(row),
+                -line,
+                len(row),
+            ),
             sep,
             line,
             row,
@@ -123,7 +135,9 @@ def _header(path: PathLike, text: str, columns: Collection[str]) -> tuple[str, i
         if any(row)
     ]
     if not fits:
-        raise InputError(f"{path} is empty; it needs a header with the columns {', '.join(columns)}")
+        raise InputError(
+            f"{path} is empty; it needs a header with the columns {', '.join(columns) or 'named'}"
+        )
     _, separator, line, row = max(fits, key=lambda fit: fit[0])
     if missing := [name for name in columns if _key(name) not in map(_key, row)]:
         raise InputError(
