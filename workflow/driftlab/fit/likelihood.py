@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import qmc
 
-FIRST_TAILS, TAILS = 30, 6  # Student's degrees of freedom, for the first block and for the others
+FIRST_TAILS, TAILS = 30, 10  # Student's degrees of freedom, for the first block and for the others
 LEAST_SPREAD = 1e-3  # of a statistic at one place, over its spread across the prior
 CANDIDATES = 1 << 14
 AT_ONCE = 256  # simulations whose neighbourhoods are held in memory

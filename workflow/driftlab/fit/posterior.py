@@ -1,5 +1,6 @@
 """The steps of a fit, and fit.nc."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -43,7 +44,8 @@ def check(experiment: Experiment, name: str) -> str:
     return f"a fit to {model.census.sum():,} individuals of {species:,} species; {cost}"
 
 
-def write(experiment: Experiment, name: str, store: PathLike | None, path: PathLike, backend: str) -> None:
+def write(experiment: Experiment, name: str, store: PathLike | None, path: PathLike, backend: str) -> str:
+    """Returns a digest of the draws, so that replicates follow them even if the settings are the same."""
     assert experiment.fit and experiment.observed
     resolve(backend)  # `cuda` with no GPU is an error, wherever the simulations then run
     model, count = _model(experiment, name), experiment.fit.simulations
@@ -79,6 +81,7 @@ def write(experiment: Experiment, name: str, store: PathLike | None, path: PathL
     attributes |= {"warnings": json.dumps(said), "simulations": count, "level": checks.LEVEL}
     attributes |= {"approximation": APPROXIMATION} if experiment.has_ladder() else {}
     artefacts.write(fit, path, attributes, groups={"posterior": posterior})
+    return hashlib.sha256(draws.tobytes()).hexdigest()[:32]
 
 
 def _described(meanings: dict[str, tuple], **coordinates: object) -> xr.Dataset:
