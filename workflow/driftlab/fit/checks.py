@@ -38,7 +38,15 @@ def warnings(fit: xr.Dataset, shares: np.ndarray) -> Iterator[str]:
     yield from _misfit(fit)
     for key, draws in zip(fit["key"].values, shares.T, strict=True):
         one = fit.sel(key=key)
-        yield from _leaning(key, draws, float(one["prior_low"]), float(one["prior_high"]))
+        low, high = float(one["prior_low"]), float(one["prior_high"])
+        yield from _leaning(key, draws, low, high)
+        # A census that the model cannot make turns the likelihood's own noise into a false peak.
+        typical = np.log(float((one["held_out_high"] / one["held_out_low"]).median())) / np.log(high / low)
+        if typical > UNIDENTIFIED >= np.ptp(interval(draws)):
+            yield (
+                f"`{key}` is not identified in most simulated censuses, whose intervals span {typical:.0%} "
+                "of its prior's logarithmic range. Trust this narrower one only if the model fits."
+            )
         count, covered = fit.sizes["held_out"], float(one["coverage"])
         if special.bdtr(round(covered * count), count, LEVEL) < 0.005:
             yield (
