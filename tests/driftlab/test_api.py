@@ -143,7 +143,8 @@ def test_check_states_the_size_of_each_experiment_and_every_mistake_and_writes_n
         [sys.executable, "-m", "driftlab", "check", tmp_path], capture_output=True, text=True
     )
     assert done.returncode == 1 and "gone.npy (habitat) does not exist" in done.stderr
-    assert "wood: an area of 24 cells with 96 sampled individuals; 3 simulations" in done.stdout
+    # The experiment, the two cases of its loss, and the run that traces its genealogy.
+    assert "wood: an area of 24 cells with 96 sampled individuals; 4 simulations" in done.stdout
     assert not (tmp_path / "results").exists()
 
 

@@ -28,6 +28,7 @@ def experiment(stored):
     return yaml.safe_load((stored / "study.yaml").read_text())["experiments"]["wood"]
 
 
+@pytest.mark.filterwarnings("ignore:`events` has no effect")
 def test_the_study_gives_its_stored_summary_and_communities(stored):
     xr.testing.assert_equal(
         api.simulate(**experiment(stored)), artefacts.read(stored / "summary.nc", "summary")

@@ -22,6 +22,7 @@ from driftlab.validation.trial import Case, Trial
 POINTS = (0.05, 0.5, 0.95)
 SIGMA = "scenario.dispersal.sigma"
 WITHIN_A_FACTOR = 1.5
+USUAL_SIMULATIONS = 2000  # more would only flatter the fit, and take longer than all other groups
 HECTARE = 5  # cells along its side
 
 Priors = Mapping[str, Sequence[float]]
@@ -90,7 +91,8 @@ def fitted(tables: Mapping[str, pd.DataFrame], layout: str, **experiment: Any) -
 def _fit_of(
     trial: Trial, tables: Mapping[str, pd.DataFrame], layout: str, priors: Priors, **more: Any
 ) -> xr.Dataset:
-    fit = {"parameters": priors, "simulations": trial.replicates * trial.case.cost // 2}
+    simulations = min(trial.replicates * trial.case.cost // 2, USUAL_SIMULATIONS)
+    fit = {"parameters": priors, "simulations": simulations}
     keys = {"engine": trial.case.engine, "seed": trial.seed, "backend": trial.backend, "fit": fit}
     return fitted(tables, layout, **trial.case.experiment() | keys | more)
 
