@@ -404,7 +404,7 @@ class Experiment(Section):
             raise ValueError("`loss` needs a `map` scenario with no `history` and no `sample.lineages`")
         if not isinstance(self.sample.fraction, float) and self.scenario.kind in WITHOUT_SPACE:
             raise ValueError(f"a {self.scenario.kind} scenario has no cells; give `sample.fraction` a number")
-        if self.sample.mask and self.scenario.kind in ("non_spatial", "spatially_implicit"):
+        if self.sample.mask and self.scenario.kind in WITHOUT_SPACE:
             raise ValueError(f"a {self.scenario.kind} scenario has no cells to mask; remove `sample.mask`")
         if not self.community and (self.analyses or (self.observed and not self.fit)):
             raise ValueError("`analyses` and `observed` read the community; remove `community: false`")
