@@ -23,6 +23,7 @@ class Batch(ABC):
     """Its arrays are kept from one filling to the next, so that slices allocate nothing."""
 
     backend: Backend
+    longest_launch: float | None = None  # seconds, where a watchdog ends long ones
     movers: Any
     spare: Any
     species: Any

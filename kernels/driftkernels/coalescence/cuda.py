@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba import int32, uint32, uint64
 
+from driftkernels import watchdog
 from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.lineages import (
     EMPTY,
@@ -159,6 +160,15 @@ def free_memory() -> int:
     return int(context.get_memory_info().free)
 
 
+def spare_memory(*tables: Any) -> int:
+    """The bytes that would be free with these tables on the device."""
+    return free_memory() - _bytes_in(tables)
+
+
+def _bytes_in(tables: Any) -> int:
+    return sum(map(_bytes_in, tables)) if isinstance(tables, tuple) else getattr(tables, "nbytes", 0)
+
+
 def _grid(threads: int, block: int = BLOCK) -> tuple[int, int]:
     return -(-threads // block), block
 
@@ -176,11 +186,13 @@ class CudaBatch(Batch):
         super().__init__()
         self.settings = settings
         self.multiprocessors = cuda.get_current_device().MULTIPROCESSOR_COUNT
+        self.longest_launch = watchdog.LAUNCH if watchdog.is_on() else None
         self.copies: dict[str, tuple[Any, Any]] = {}
 
     def _copy(self, role: str, tables: Any) -> Any:
         """The device's copy of some tables, which is kept until others take their role."""
         if role not in self.copies or self.copies[role][0] is not tables:
+            self.copies.pop(role, None)  # first, as there may not be room for both
             self.copies[role] = tables, _on_device(tables)
         return self.copies[role][1]
 

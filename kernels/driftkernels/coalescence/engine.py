@@ -6,6 +6,7 @@ Streaming, shards, pauses, checkpoints and the handover from the GPU to the CPU 
 
 import functools
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -31,6 +32,8 @@ PIECE = {"cpu": 1 << 22, "cuda": 1 << 27}  # lineages; larger pieces were no fas
 SHRINK = 512  # the first piece of a stream runs until it is this many times smaller, and sets the pool's time
 LONGEST_SLICE = 5.0  # seconds, so that progress shows and checkpoints are made
 CROWD = 1 << 17  # lineages, beside whose events the fixed cost of a slice is small
+FIRST_EVENTS = 1 << 25  # at most, before a watched GPU's pace is known; the smallest take about 0.3 s
+LEAST_ROOM = 1 << 16  # lineages that a GPU must have room for to be worth using
 NEVER = Time(1 << 62, 0)
 
 
@@ -123,12 +126,22 @@ class Engine:
         self.run_table = functools.lru_cache(1)(timeline.run_table)
         self.cpu: Batch = CpuBatch()
         self.gpu: Batch | None = None
-        self.piece = min(PIECE[backend], max(1, (settings.memory or 1 << 62) // BYTES_PER_LINEAGE))
         if backend == "cuda":
-            from driftkernels.coalescence.cuda import CudaBatch, free_memory
+            self._take_gpu()
+        most = min(PIECE["cuda"], self.gpu_room // 2) if self.gpu else PIECE["cpu"]
+        self.piece = min(most, max(1, (settings.memory or 1 << 62) // BYTES_PER_LINEAGE))
 
-            self.gpu, self.gpu_room = CudaBatch(settings), int(0.6 * free_memory()) // BYTES_PER_LINEAGE
-            self.piece = min(self.piece, self.gpu_room // 2)
+    def _take_gpu(self) -> None:
+        from driftkernels.coalescence.cuda import CudaBatch, spare_memory
+
+        spare = min(spare_memory(self.sample, epoch.scenario.tables) for epoch in self.timeline.epochs)
+        self.gpu_room = int(0.6 * spare) // BYTES_PER_LINEAGE
+        if self.gpu_room < LEAST_ROOM:
+            warnings.warn(
+                "the GPU has too little free memory for this landscape, so the CPU is used", stacklevel=3
+            )
+        else:
+            self.gpu = CudaBatch(self.settings)
 
     def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
         """Go on from what is `done` up to a time, or until every lineage has ended."""
@@ -169,7 +182,9 @@ class Engine:
         batch, epoch, began = work.batch, self.timeline.epochs[time.epoch], time.tick
         until = min(goal.until, self.timeline.end_of(time.epoch) or NEVER)
         few = 4 * self.timeline.runs * epoch.scenario.islands * self._sees_all(time, goal)
-        longest = math.inf
+        seconds, longest = batch.longest_launch or LONGEST_SLICE, math.inf
+        if batch.longest_launch:
+            longest = FIRST_EVENTS / max(batch.live, CROWD) * TICKS_PER_TURNOVER
         while time < until and batch.live > goal.enough:
             era, start = divmod(self.timeline.stream_tick(time), 1 << ERA_BITS)
             wanted = min(self._slice_length(time, batch.live) * self.settings.slices, longest)
@@ -178,7 +193,7 @@ class Engine:
                 length = min(length, until.tick - time.tick)
             clock = perf_counter()
             batch.step(epoch.scenario, self.run_table(time.epoch, era), start, start + length)
-            longest = length * max(0.5, LONGEST_SLICE / (perf_counter() - clock))
+            longest = length * max(0.5, seconds / (perf_counter() - clock))
             time = Time(time.epoch, time.tick + length)
             self._report(time, batch.live, functools.partial(self._checkpoint, work, time, goal.waiting))
             if batch is not self._batch_for(batch.live):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftkernels import watchdog
 from driftkernels.gpu import cuda, cuda_kernel
 from driftkernels.mathfn.screen import COUNTERS, lane_screen
 
@@ -13,6 +14,7 @@ BLOCK = 256
 BLOCKS_PER_PROCESSOR = 4
 ITEM_BYTES = 8 * (4 + 1 + 3)  # four arguments, a result and a double-double
 LARGEST_BATCH = 1 << 24  # long enough to hide the cost of launches
+WATCHED_BATCH = 1 << 20  # a display's GPU is slow at the references, which are in float64
 PROCESS_BYTES = 2 << 30  # a context and its batches, with room to spare
 
 
@@ -27,7 +29,9 @@ class Cuda:
     def __init__(self, sharers: int) -> None:
         self.lanes = cuda.get_current_device().MULTIPROCESSOR_COUNT * BLOCKS_PER_PROCESSOR * BLOCK
         share = cuda.current_context().get_memory_info().free // (2 * sharers)
-        self.batch = max(BLOCK, min(LARGEST_BATCH, share // ITEM_BYTES))
+        self.batch = max(
+            BLOCK, min(WATCHED_BATCH if watchdog.is_on() else LARGEST_BATCH, share // ITEM_BYTES)
+        )
 
     def compiled(self, function: Callable[..., Any], fastmath: bool = False) -> Any:
         return _inner(function, fastmath)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftkernels import watchdog
 from driftkernels.gpu import cuda
 from driftkernels.search import cuda_kernels as kernels
 from driftkernels.search.cuda_memory import empty, upload
@@ -80,7 +81,13 @@ def _by_row(kernel: Any, rows: int) -> Any:
 def _sweep(make: Function, problem: Problem, variant: str, *take: Function) -> Any:
     launch = launch_for(variant, problem.layout)
     blocks = -(-problem.queries.shape[1] // launch.queries_per_block)
-    return make(problem.layout, launch, *take)[blocks, launch.threads]
+    kernel = make(problem.layout, launch, *take)
+
+    def sweep(*arguments: Any) -> None:
+        for portion in watchdog.portions(blocks):
+            kernel[len(portion), launch.threads](*arguments, portion.start)
+
+    return sweep
 
 
 @contextlib.contextmanager

@@ -54,11 +54,13 @@ def counter(layout: Layout, launch: Launch) -> Any:
     real, columns, exact = np.dtype(layout.dtype).type, layout.columns(layout.queries), rough is measure
     (threads, held), per_block = launch, launch.queries_per_block
 
-    def count_hits(items: Any, queries: Any, period: Any, exclude_self: bool, counts: Any) -> None:
+    def count_hits(
+        items: Any, queries: Any, period: Any, exclude_self: bool, counts: Any, first_block: int
+    ) -> None:
         tiled, asked = cuda.shared.array((rows, tile), real), cuda.shared.array((columns, per_block), real)
         limits, doubts = cuda.shared.array(per_block, real), cuda.shared.array(per_block, real)
         lane, seat = uint32(cuda.threadIdx.x & 31), uint32((cuda.threadIdx.x >> 5) * held)
-        first, place = cuda.blockIdx.x * per_block, uint32(seat + lane)
+        first, place = (first_block + cuda.blockIdx.x) * per_block, uint32(seat + lane)
         stage_queries(queries, first, asked, asked)
         if lane < held:
             limits[place] = limit_of(asked, place)
@@ -130,11 +132,13 @@ def finder(layout: Layout, launch: Launch, take: Function) -> Any:
 
     set_limit = inlined(set_limit, *layout)
 
-    def find_hits(items: Any, queries: Any, period: Any, exclude_self: bool, stride: int, state: Any) -> None:
+    def find_hits(
+        items: Any, queries: Any, period: Any, exclude_self: bool, stride: int, state: Any, first_block: int
+    ) -> None:
         tiled, asked = cuda.shared.array((rows, tile), real), cuda.shared.array((columns, per_block), real)
         limits, screens = cuda.shared.array(per_block, real), cuda.shared.array(per_block, real)
         lane, seat = uint32(cuda.threadIdx.x & 31), uint32((cuda.threadIdx.x >> 5) * held)
-        first = cuda.blockIdx.x * per_block
+        first = (first_block + cuda.blockIdx.x) * per_block
         stage_queries(queries, first, asked, asked)
         mine = cuda.local.array((columns, held), real)
         screened, least = cuda.local.array(held, real), cuda.local.array(held, real)

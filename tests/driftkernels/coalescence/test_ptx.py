@@ -34,7 +34,7 @@ OTHERS = {
     cuda.merge_kernel: lambda: (MOVERS, 1, WORDS, TICK, True, PAIRS, WORDS),
     cuda.unload_kernel: lambda: (MOVERS, PAIRS, WORDS, LINEAGES, 0),
     cuda.heirs_kernel: lambda: (WORDS, WORDS),
-    noise_cuda.fill_kernel: lambda: (noise.tabulate(FIELD), 0, 0, 1, np.zeros(1, np.bool_)),
+    noise_cuda.fill_kernel: lambda: (noise.tabulate(FIELD), 0, 0, 1, np.zeros(1, np.bool_), 0),
 }
 
 

@@ -26,8 +26,8 @@ def test_float32_kernels_stay_in_float32_and_in_registers():
     )
     problem, rows = arguments(within)
     for code in (
-        ptx(kernels.counter(within, LAUNCH), *problem, INDICES),
-        ptx(kernels.finder(nearest, LAUNCH, kernels.keep_nearest), *problem, 1, rows),
+        ptx(kernels.counter(within, LAUNCH), *problem, INDICES, 0),
+        ptx(kernels.finder(nearest, LAUNCH, kernels.keep_nearest), *problem, 1, rows, 0),
     ):
         assert ".f64" not in code
         assert "ld.local" not in code
@@ -39,8 +39,8 @@ def test_the_other_kernels_compile():
     problem, rows = arguments(layout)
     weights = rows[2], rows[2]
     for kernel, *given in (
-        (kernels.finder(layout, LAUNCH, kernels.store), *problem, 1, rows),
-        (kernels.finder(layout, LAUNCH, kernels.caller(add_weights)), *problem, 1, weights),
+        (kernels.finder(layout, LAUNCH, kernels.store), *problem, 1, rows, 0),
+        (kernels.finder(layout, LAUNCH, kernels.caller(add_weights)), *problem, 1, weights, 0),
         (kernels.replayer(add_weights), *rows, weights),
         (kernels.pack, *problem[:2], 0, 0, 1.0, np.zeros(1, np.int32)),
         (kernels.clear, *rows[1:]),

@@ -1,5 +1,6 @@
 """The CUDA kernels' logic with no GPU: their Python runs in greenlets, which take turns at each barrier."""
 
+import functools
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -28,9 +29,15 @@ class Block:
 
     def launch(self, kernel, queries, *arguments):
         for block in range(-(-queries // LAUNCH.queries_per_block)):
-            self.blockIdx, self.memory, self.meetings = SimpleNamespace(x=block), {}, defaultdict(dict)
+            first = min(block, 1)  # as if the first block had a launch to itself
+            self.blockIdx, self.memory, self.meetings = (
+                SimpleNamespace(x=block - first),
+                {},
+                defaultdict(dict),
+            )
             self.turns = defaultdict(int)
-            threads = [greenlet.greenlet(lambda: kernel.py_func(*arguments)) for _ in range(LAUNCH.threads)]
+            work = functools.partial(kernel.py_func, *arguments, first)
+            threads = [greenlet.greenlet(work) for _ in range(LAUNCH.threads)]
             while not all(thread.dead for thread in threads):
                 for number, thread in enumerate(threads):
                     self.threadIdx, self.laneid = SimpleNamespace(x=number), number % 32
