@@ -87,6 +87,10 @@ def test_the_manuals_code_reads_summaries_and_communities(tmp_path, monkeypatch,
     assert (runs.individuals / runs.richness <= largest).all() and (largest <= runs.individuals).all()
 
 
-def test_the_manuals_notebook_loses_species_with_half_of_the_forest():
+def test_the_manuals_notebook_loses_species_with_half_of_the_forest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = execute("docs/python.md")
-    assert (names["lost"].sel(after=0) > 5).all() and names["figure"].axes[0].lines
+    at_once = names["lost"].sel(after=0)
+    assert (
+        at_once.sel(future="one block") > at_once.sel(future="strips") > 5 and names["figure"].axes[0].lines
+    )

@@ -34,7 +34,8 @@ def run_experiment(
 ) -> xr.DataTree:
     """All that an experiment's keys ask for, with a node for each result file. Arrays may stand for maps.
 
-    No file is written unless `results` names a folder. There, only what has changed is run again.
+    No file is written unless `results` names a folder. They then go under its `experiments/experiment`, with
+    any `exports`, GeoTIFFs and tree sequences, and a second call runs only what has changed.
     """
     found, options = points(keys), in_memory.options(backend, memory_gb)
     plan = in_memory.plan_of(found, str(results or "results"))
@@ -58,7 +59,10 @@ def run_experiment(
 
 
 def open_results(folder: PathLike) -> xr.DataTree:
-    """A results folder as a tree, with a node for each netCDF file. An experiment is `experiments/NAME`."""
+    """A results folder as a tree, with a node for each netCDF file. An experiment is `experiments/NAME`.
+
+    It warns of results whose sources have been made anew since.
+    """
     results = expanded(folder)
     files = {file.relative_to(results).as_posix(): file for file in sorted(results.rglob("*.nc"))}
     stages = ("experiments/", "validation/", "accuracy/", "benchmarks/summary", "tuning/summary")
@@ -87,7 +91,7 @@ def tree_sequences(point: xr.DataTree) -> Iterator[Any]:
 
 
 def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experiment: Any) -> xr.Dataset:
-    """The summary of an experiment, given by a study's keys. Arrays may stand for maps and matrices."""
+    """An experiment's summary alone, as a dataset, in less memory. It warns of keys that ask for more."""
     found = points(experiment)
     further = [key for point in found for key in point.experiment.further_results()]
     _warn_of(found, further + ["community"] * ("community" in experiment), ONLY_A_PART)

@@ -9,6 +9,7 @@ import yaml
 from tests.manual import PAGES, blocks, execute
 
 import driftlab
+from driftlab.reference import files
 from driftlab.runtime.locations import ROOT
 from driftlab.study import reference
 from driftlab.study.load import load
@@ -79,7 +80,7 @@ def test_the_first_study_is_valid_with_its_suggestions_switched_on():
 
 
 def test_the_reference_is_up_to_date():
-    for name, text in reference.files().items():
+    for name, text in files().items():
         assert (ROOT / name).read_text("utf-8") == text, "run `make reference`"
 
 

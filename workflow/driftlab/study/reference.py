@@ -21,7 +21,7 @@ A study is a YAML file. Unknown keys and keys given twice are errors. Input path
 
 Editors complete keys from [the schema](../config/study.schema.json) if the study's first line is
 `# yaml-language-server: $schema=PATH/study.schema.json`. The schema knows each key's full form, but neither
-every short form nor how keys depend on each other. `driftlab run STUDY --dry-run` makes the whole check.
+every short form nor how keys depend on each other. `driftlab check STUDY` makes the whole check.
 """
 TYPES = {
     "string": "text",
