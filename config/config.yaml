@@ -1,29 +1,46 @@
-# The default study. It needs no other file and no GPU. docs/study.md describes every key.
-title: What does clearing a forest cost?
+# The default study. It needs no download and no GPU, and `driftlab example FOLDER` gives you a copy.
+title: What would reserves save on a forested island?
 question: >-
-  A forest loses three quarters of its area. How many of today's species go, and when? Does it matter whether
-  what is left lies in a few blocks or in many fragments?
+  An island has 1,000 ha of forest, and farmers will clear all that is not on its mountain. How many of today's
+  tree species go, when and where? Would 160 ha of reserves save more of them in one piece, or in sixteen?
 
 experiments:
   forest:
-    scenario:
+    scenario: # today's landscape
       kind: map
-      habitat: {kind: noise, width: 64, height: 64, coverage: 1}
-      density: 8 # trees in a cell
-      dispersal: {kind: normal, sigma: 1} # in cells
-    speciation: 1e-3
-    replicates: 20
+      grid: {cell_size: 60} # metres
+      # An invented island. 1, 2 and 3 are coastal, lowland and upland forest, 4 is farmland and 5 village.
+      habitat: {file: island/cover.tif, classes: [1, 2, 3], per_hectare: 200} # trees that bear seed
+      smallest_patch: 500 # trees; a smaller copse would breed species of its own
+      dispersal: {kind: normal, sigma: 30, units: m}
+    speciation: 1e-4 # the chance that a new tree is of a species that is new to the island
+    replicates: 12
     seed: 1
     forecast:
-      after: [0, 2, 10, 50, 200, 1000] # generations
+      after: [0, 2, 10, 40, 200] # generations
       generation_years: 25
-      # With this seed both maps keep a quarter of the cells. Patches are about 1 / scale cells across.
       futures:
-        blocks: {habitat: {kind: noise, width: 64, height: 64, coverage: 0.25, seed: 6, scale: 0.04}}
-        fragments: {habitat: {kind: noise, width: 64, height: 64, coverage: 0.25, seed: 6, scale: 0.25}}
+        no reserve:
+          habitat: {file: island/cover.tif, classes: [3], per_hectare: 200}
+        one large reserve:
+          habitat:
+            any_of:
+              - {file: island/cover.tif, classes: [3]}
+              - file: island/cover.tif
+                classes: [1, 2]
+                within: {file: island/reserves.geojson, where: {PLAN: one large}}
+            per_hectare: 200
+        many small reserves:
+          habitat:
+            any_of:
+              - {file: island/cover.tif, classes: [3]}
+              - file: island/cover.tif
+                classes: [1, 2]
+                within: {file: island/reserves.geojson, where: {PLAN: many small}}
+            per_hectare: 200
     analyses: [rank_abundance, species_area]
 
-# The quick set of each. The other studies in this folder have the full ones.
+# The quick set of each self-check.
 validation:
 accuracy:
 benchmarks:

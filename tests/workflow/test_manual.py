@@ -76,7 +76,7 @@ def test_the_manuals_code_reads_events_and_genealogies(tmp_path, monkeypatch, ca
 
 
 def test_the_manuals_code_reads_summaries_and_communities(tmp_path, monkeypatch, capsys):
-    experiments = read_yaml(ROOT / "config/config.yaml")["experiments"]
+    experiments = read_yaml(ROOT / "config/first.yaml")["experiments"]
     del experiments["forest"]["forecast"]
     experiments |= read_yaml(ROOT / "examples/own_analysis/study.yaml")["experiments"]
     run_here(tmp_path, {"experiments": experiments}, "experiments")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from driftlab.runtime import locations, terminal
 from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import atomic
 
 LOGGED_BY_SNAKEMAKE = ("--verbose", "--profile", "--executor", "-e", "--logger", "--report")
 
@@ -55,13 +56,32 @@ def check(arguments: argparse.Namespace) -> None:
         sys.exit(1)
 
 
+def _refuse_to_replace(*paths: Path) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise InputError(f"{path} exists already, and was left as it is; choose another folder")
+
+
+def _write_study(study: Path, text: str) -> None:
+    with atomic(study) as temporary:
+        temporary.write_text(text, "utf-8")
+    print(f"Wrote {study}. Run it with: driftlab run {shlex.quote(str(study))}")
+
+
 def init(arguments: argparse.Namespace) -> None:
     study = Path(arguments.folder, "study.yaml")
-    if study.exists():
-        raise InputError(f"{study} exists already, and was left as it is; choose another folder")
-    study.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(locations.FIRST_STUDY, study)
-    print(f"Wrote {study}. Run it with: driftlab run {shlex.quote(str(study))}")
+    _refuse_to_replace(study)
+    _write_study(study, locations.FIRST_STUDY.read_text("utf-8"))
+
+
+def example(arguments: argparse.Namespace) -> None:
+    study = Path(arguments.folder, "study.yaml")
+    maps = [study.parent / locations.ISLAND.name / name for name in ("cover.tif", "reserves.geojson")]
+    _refuse_to_replace(study, *maps)
+    for path in maps:
+        with atomic(path) as temporary:
+            shutil.copyfile(locations.ISLAND / path.name, temporary)
+        print(f"Wrote {path}.")
+    _write_study(study, locations.DEFAULT_STUDY.read_text("utf-8"))
 
 
 def compare(arguments: argparse.Namespace) -> None:
@@ -102,6 +122,12 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("init", help="write a small study to FOLDER/study.yaml")
     command.add_argument("folder", metavar="FOLDER")
     command.set_defaults(action=init)
+
+    command = commands.add_parser(
+        "example", help="copy the default study to FOLDER, with its island's land cover and reserves"
+    )
+    command.add_argument("folder", metavar="FOLDER")
+    command.set_defaults(action=example)
 
     command = commands.add_parser("compare", help="say whether B's benchmarks are faster or slower than A's")
     command.add_argument("before", metavar="A", help="a benchmark's netCDF file, or a folder of results")

@@ -8,6 +8,7 @@ ROOT = _installed if (_installed / "Snakefile").exists() else _beside_package.pa
 
 SNAKEFILE = ROOT / "Snakefile"
 DEFAULT_STUDY = ROOT / "config" / "config.yaml"
+ISLAND = ROOT / "config" / "island"  # its maps
 FIRST_STUDY = ROOT / "config" / "first.yaml"
 PROFILES = ROOT / "profiles"
 CAPTIONS = ROOT / "workflow" / "report"
