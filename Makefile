@@ -1,16 +1,23 @@
 # make            install, and run the default study
 # make test       install, and run the tests
 # make docs       install, run the tutorials, and build the manual as build/site/index.html
-# make install    install only; EXTRAS=cuda,slurm chooses the extras
+# make install    install only; EXTRAS=cuda,slurm chooses the extras, and cuda12 or cuda13 the compiler
 # make reference  write the manual's pages of keys, commands and the API, and the study's schema, anew
 
 PYTHON ?= $(shell for python in python3 python3.12 python3.11 python3.13; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
-EXTRAS ?= $(shell $(PYTHON) -c 'import ctypes; ctypes.CDLL("libcuda.so.1"); print("cuda")' 2>/dev/null)
+# cuda12 or cuda13, as this machine's driver and GPUs need; or nothing.
+CUDA := $(shell PYTHONPATH=kernels $(PYTHON) -m driftkernels.cards 2>/dev/null)
+EXTRAS ?= $(CUDA)
 
 comma := ,
-WANTED := $(sort test $(filter docs,$(MAKECMDGOALS)) $(subst $(comma), ,$(EXTRAS)))
+WANTED := $(sort test $(filter docs,$(MAKECMDGOALS)) $(patsubst cuda,$(or $(CUDA),cuda13),$(subst $(comma), ,$(EXTRAS))))
 STAMPS := $(addprefix .venv/installed/,$(WANTED))
+
+# numba-cuda would mix the two compilers, so installing one removes the other.
+OTHER_THAN_cuda12 := nvidia-nvvm nvidia-nvjitlink nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-cccl
+OTHER_THAN_cuda13 := $(addsuffix -cu12,$(subst nvvm,cuda-nvcc,$(OTHER_THAN_cuda12)))
+UNWANTED := $(strip $(foreach extra,$(WANTED),$(OTHER_THAN_$(extra))))
 
 # Without stored bytecode, every job would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -34,6 +41,7 @@ reference: install
 
 # pip would compile on one core, and the packages' own tests too.
 $(STAMPS): pyproject.toml constraints.txt | .venv/bin/pip
+	$(if $(UNWANTED),rm -f .venv/installed/cuda* && .venv/bin/python -m pip uninstall --yes -qq $(UNWANTED))
 	.venv/bin/python -m pip install --no-compile --constraint constraints.txt --editable '.[$(subst $() ,$(comma),$(WANTED))]'
 	-.venv/bin/python -m compileall -q -j 0 -x /tests/ .venv/lib kernels workflow/driftlab
 	@mkdir -p .venv/installed && touch $(STAMPS)

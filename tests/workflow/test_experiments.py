@@ -137,7 +137,7 @@ def test_a_study_stops_at_its_pause_and_goes_on_in_a_copy(tmp_path):
 
 
 def test_the_terminal_has_the_estimate_and_then_a_line_for_each_step(finished):
-    lines = finished[1].splitlines()
+    lines = [line for line in finished[1].splitlines() if not line.startswith("using the CPU, since")]
     first = next(at for at, line in enumerate(lines) if line.startswith("simulate"))
     assert sum(line.startswith("estimate for") for line in lines[:first]) == 2
     assert len(steps_run(finished[1])) == 9 >= len(lines) - 4

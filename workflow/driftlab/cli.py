@@ -67,6 +67,13 @@ def _write_study(study: Path, text: str) -> None:
     print(f"Wrote {study}. Run it with: driftlab run {shlex.quote(str(study))}")
 
 
+def doctor(arguments: argparse.Namespace) -> None:
+    from driftlab.runtime.doctor import findings
+
+    for line in findings():
+        print(line, flush=True)
+
+
 def init(arguments: argparse.Namespace) -> None:
     study = Path(arguments.folder, "study.yaml")
     _refuse_to_replace(study)
@@ -128,6 +135,11 @@ def parser() -> argparse.ArgumentParser:
     )
     command.add_argument("folder", metavar="FOLDER")
     command.set_defaults(action=example)
+
+    command = commands.add_parser(
+        "doctor", help="say which back end `auto` takes on this machine, why, and how to get the GPU used"
+    )
+    command.set_defaults(action=doctor)
 
     command = commands.add_parser("compare", help="say whether B's benchmarks are faster or slower than A's")
     command.add_argument("before", metavar="A", help="a benchmark's netCDF file, or a folder of results")

@@ -12,4 +12,5 @@ onstart:
     # In place of Snakemake's lock, which a killed run leaves behind.
     with exit_on_mistake():
         locks.hold_results(RESULTS)
+    MACHINE.say_why_no_gpu()
     OWN_ONSTART()

@@ -21,7 +21,7 @@ JOB += "print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True); sys.stdin.read()"
 def test_jobs_take_different_gpus_and_a_killed_job_frees_its_own(visible, pool, tmp_path, monkeypatch):
     others = {key: value for key, value in os.environ.items() if key != "CUDA_VISIBLE_DEVICES"}
     monkeypatch.setattr(os, "environ", others | ({"CUDA_VISIBLE_DEVICES": visible} if visible else {}))
-    monkeypatch.setattr(backend, "gpu_count", lambda: 2)
+    monkeypatch.setattr(backend, "usable_gpus", lambda: [0, 1])
     assert locks.share_gpus(jobs=3) == 2
     jobs, pipes = [], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from snakemake.settings.types import ResourceSettings
 
+from driftkernels import backend, cards
 from driftlab.plan.step import Step
 from driftlab.plan.work import Work, work_in, work_of
 from driftlab.rules.order import Order
-from driftlab.runtime import locks, machine
+from driftlab.runtime import locks, machine, terminal
 from driftlab.runtime.errors import InputError
 from driftlab.study.accuracy import Accuracy
 from driftlab.study.load import StudyFile
@@ -50,6 +51,13 @@ class Machine:
             "mem_mb": 16_000,
             "runtime": min(120, cluster.max_minutes),
         }
+
+    def say_why_no_gpu(self) -> None:
+        if self.is_cluster or self.study.backend != "auto":
+            return
+        if backend.cuda_obstacle() == cards.NO_GPU.cause:
+            terminal.say(f"using the CPU, since {cards.NO_GPU.cause}")
+        backend.resolve("auto")  # it warns of a GPU that cannot be used
 
     @property
     def lanes(self) -> int:

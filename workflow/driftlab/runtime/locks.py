@@ -79,11 +79,11 @@ def end_with_the_run() -> None:
 
 
 def share_gpus(jobs: int | None = None) -> int:
-    """Offer this process's GPUs to so many jobs at once, by default one each, and count the GPUs."""
-    count, visible = backend.gpu_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = visible.split(",")[:count] if visible else map(str, range(count))
-    os.environ[GPU_POOL] = ",".join(itertools.islice(itertools.cycle(names), jobs or count))
-    return count
+    """Offer this process's usable GPUs to so many jobs at once, by default one each, and count the GPUs."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = [visible.split(",")[at] if visible else str(at) for at in backend.usable_gpus()]
+    os.environ[GPU_POOL] = ",".join(itertools.islice(itertools.cycle(names), jobs or len(names)))
+    return len(names)
 
 
 def take_gpu() -> None:
