@@ -49,11 +49,12 @@ class Reader:
     def sh(self, code: str) -> str:
         env = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
         done = subprocess.run(
-            ["bash", "-ec", code], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            ["bash", "-ec", code], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
+        printed = re.sub(r".*\r", "", done.stdout.decode())  # a progress bar writes over itself
         if done.returncode:
-            raise ExtensionError(f"a tutorial's commands failed:\n{code}\n{done.stdout}")
-        return _printed(done.stdout)
+            raise ExtensionError(f"a tutorial's commands failed:\n{code}\n{printed}")
+        return _printed(printed)
 
     def python(self, code: str) -> str:
         *body, last = ast.parse(code).body
