@@ -44,9 +44,12 @@ def test_a_study_in_the_manual_is_valid_and_simulates_if_it_needs_no_file(name):
             assert 1 < summary["richness"].item() < summary["individuals"].item()
 
 
-def test_the_two_ways_into_the_engine_that_the_manual_shows_agree():
+def test_the_manuals_call_of_the_engine_agrees_with_simulate():
     names = execute("docs/kernels.md")
-    assert (names["summary"]["richness"].values == names["richness"]).all()
+    summary = driftlab.simulate(
+        scenario=MAP | {"habitat": names["demes"]}, speciation=[1e-3, 1e-2], replicates=10
+    )
+    assert (summary["richness"].values == names["richness"]).all()
 
 
 def test_the_manuals_partitions_are_those_in_its_comments():
