@@ -56,9 +56,9 @@ def check(arguments: argparse.Namespace) -> None:
         sys.exit(1)
 
 
-def _refuse_to_replace(*paths: Path) -> None:
+def _refuse_to_replace(*paths: Path, remedy: str = "choose another folder") -> None:
     for path in filter(os.path.lexists, paths):
-        raise InputError(f"{path} exists already, and was left as it is; choose another folder")
+        raise InputError(f"{path} exists already, and was left as it is; {remedy}")
 
 
 def _write_study(study: Path, text: str) -> None:
@@ -76,8 +76,17 @@ def doctor(arguments: argparse.Namespace) -> None:
 
 def init(arguments: argparse.Namespace) -> None:
     study = Path(arguments.folder, "study.yaml")
-    _refuse_to_replace(study)
-    _write_study(study, locations.FIRST_STUDY.read_text("utf-8"))
+    if not arguments.replace:
+        _refuse_to_replace(study, remedy="choose another folder, or add --replace")
+    flags = {key: value for key, value in vars(arguments).items() if value is not None}
+    flags = {key: flags[key] for key in flags.keys() - {"action", "folder", "replace"}}
+    if not flags:
+        return _write_study(study, locations.FIRST_STUDY.read_text("utf-8"))
+    from driftlab.plan.draft import Draft
+    from driftlab.study.wishes import wishes_of
+
+    terminal.begin_run()
+    _write_study(study, Draft(wishes_of(flags), study.parent).text())
 
 
 def example(arguments: argparse.Namespace) -> None:
@@ -109,6 +118,40 @@ def import_ron(arguments: argparse.Namespace) -> None:
         print(f"note: {note}", file=sys.stderr)
 
 
+def _add_map_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("a forecast for your own map").add_argument
+    add("--map", metavar="FILE", help="a georeferenced raster, as downloaded; its classes are listed")
+    add(
+        "--habitat",
+        metavar="CLASSES",
+        help="today's habitat, as `1,2,3` or the range `30..100`; without it, a warning says that all values "
+        "but 0 were assumed",
+    )
+    add(
+        "--keep",
+        action="append",
+        metavar="NAME=CLASSES",
+        help="a future in which only these classes are habitat; repeat it for more",
+    )
+    add(
+        "--reserves",
+        metavar="FILE",
+        help="polygons in which today's habitat stays; each future of `--keep` is run with and without them",
+    )
+    add(
+        "--region",
+        metavar="REGION",
+        help="a file of polygons, or `--region=WEST,SOUTH,EAST,NORTH` in degrees",
+    )
+    add("--band", metavar="NUMBER", help="which band to read, from 1, where there are several")
+    add("--variable", metavar="NAME", help="which netCDF variable to read, where there are several")
+    add("--per-hectare", metavar="NUMBER", help="individuals in a hectare of habitat (500)")
+    add("--sigma", metavar="METRES", help="the standard deviation of dispersal along each axis (40)")
+    add("--speciation", metavar="CHANCE", help="that a birth starts a new species (about 50 / individuals)")
+    add("--replicates", metavar="NUMBER", help="independent runs (5)")
+    add("--cell-size", metavar="METRES", help="in place of the finest round size that ends in minutes")
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="driftlab", description="Neutral biodiversity experiments.")
     top.add_argument("--version", action="version", version=f"driftlab {metadata.version('driftlab')}")
@@ -126,8 +169,12 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("study", metavar="STUDY")
     command.set_defaults(action=check)
 
-    command = commands.add_parser("init", help="write a small study to FOLDER/study.yaml")
+    command = commands.add_parser(
+        "init", help="write FOLDER/study.yaml: a small study, or with `--map` a forecast for your own raster"
+    )
     command.add_argument("folder", metavar="FOLDER")
+    command.add_argument("--replace", action="store_true", help="overwrite a study that is there")
+    _add_map_flags(command)
     command.set_defaults(action=init)
 
     command = commands.add_parser(

@@ -51,7 +51,7 @@ def chosen_grid(settings: GridSettings, region: Shapes | None, habitat: list[Sou
     first, name = extents[0], habitat[0].name
     if region:
         polygons.check_crs(region, first.crs)
-        extents = [window for extent in extents if (window := _window(extent, region))]
+        extents = [window for extent in extents if (window := window_of(extent, region))]
         if not extents:
             raise InputError(
                 f"{region.name} does not overlap {name}. It has {region}, and the map has {first}. Check the "
@@ -132,7 +132,7 @@ def _frame(low: np.ndarray, high: np.ndarray, crs: str | None) -> Grid:
     return Grid((1024, 1024), (width, 0.0, low[0], 0.0, -height, high[1]), crs)
 
 
-def _window(extent: Grid, region: Shapes) -> Grid | None:
+def window_of(extent: Grid, region: Shapes) -> Grid | None:
     """The cells of a map that the region's box takes in."""
     near = region.near(extent).projected(extent.crs)
     if not len(near.values):
@@ -188,4 +188,4 @@ def _local(points: np.ndarray, crs: str | None) -> str:
 
 def _cell_size(raster: Grid, region: Shapes | None) -> float:
     """The size of the map's cells where it is used."""
-    return ((region and _window(raster, region)) or raster).middle_size
+    return ((region and window_of(raster, region)) or raster).middle_size

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,24 @@ from driftlab.scenario.scenario_file import Setup
 from driftlab.study.load import StudyFile
 
 
+class Estimate(NamedTuple):
+    """Of one experiment. The first three have a value for each point of its sweep."""
+
+    cells: Sequence[int]
+    hectares: Sequence[float]
+    individuals: Sequence[int]
+    simulations: int
+    work: Work
+
+    def __str__(self) -> str:
+        area = f"{_span(self.cells)} cell{'s' * (max(self.cells) > 1)}"
+        area += f" ({_span(self.hectares)} ha)" if all(self.hectares) else ""
+        return (
+            f"an area of {area} with {_span(self.individuals)} sampled individuals; "
+            f"{self.simulations:,} simulation{'s' * (self.simulations > 1)}, {self.work.in_words()}"
+        )
+
+
 def check(loaded: StudyFile) -> bool:
     """Print what each experiment holds and will cost, and say whether the study is free of mistakes."""
     plan, mistakes = Plan(loaded), 0
@@ -30,15 +49,12 @@ def check(loaded: StudyFile) -> bool:
             log.error("%s: there is no file %s; check the path", key, path)
             mistakes += 1
     for name in loaded.points:
-        steps = [step for step in plan.of_rule("generate_scenario") if step.name.split("/")[1] == name]
-        fits = [step for step in steps if step.name.startswith("check_fit/")]
-        steps = [step for step in steps if step not in fits and DRAWS not in step.name]
-        simulating = [step for step in costly(plan.steps.values()) if step.name.split("/")[1] == name]
+        steps, fits = _preparing(plan, name)
         if any(step.rule == "simulate" for step in plan.leading_to(steps)):
             print(f"{name}: starts from a pause of this study, so it is checked once that is simulated")
             continue
         try:
-            print(f"{name}: {_described(steps, simulating)}", flush=True)
+            print(f"{name}: {estimate(plan, name)}", flush=True)
             for step in fits:
                 print(f"{name}: {step.perform(str, {})}", flush=True)
         except InputError as error:
@@ -54,11 +70,19 @@ def _other_files(loaded: StudyFile) -> Iterator[tuple[str, str]]:
         yield from ((f"accuracy.{key}", path) for key, path in accuracy_files(loaded).items())
 
 
-def _described(steps: list[Step], simulating: list[Step]) -> str:
+def _preparing(plan: Plan, name: str) -> tuple[list[Step], list[Step]]:
+    """The steps that read an experiment's maps, and those that check its fit."""
+    steps = [step for step in plan.of_rule("generate_scenario") if step.name.split("/")[1] == name]
+    fits = [step for step in steps if step.name.startswith("check_fit/")]
+    return [step for step in steps if step not in fits and DRAWS not in step.name], fits
+
+
+def estimate(plan: Plan, name: str) -> Estimate:
+    simulating = [step for step in costly(plan.steps.values()) if step.name.split("/")[1] == name]
     scenarios = {undrawn(step.reads[0]) for step in simulating}
     own = {undrawn(step.reads[0]) for step in simulating if "loss" not in step.name.split("/")[2:]}
     estimates, areas, sizes = {}, [], []
-    for scenario in in_memory.performed(steps, {}):
+    for scenario in in_memory.performed(_preparing(plan, name)[0], {}):
         if scenario.name in scenarios:
             setup: Setup = scenario.source
             estimates[scenario.name] = Work.stated(scenario.attributes, setup.runs)
@@ -67,12 +91,7 @@ def _described(steps: list[Step], simulating: list[Step]) -> str:
             sizes.append(setup.sample.size)
     works = [work_of(step, estimates[undrawn(step.reads[0])]) for step in simulating]
     cells, hectares = zip(*areas, strict=True)
-    area = f"{_span(cells)} cell{'s' * (max(cells) > 1)}" + (
-        f" ({_span(hectares)} ha)" if all(hectares) else ""
-    )
-    simulations = f"{len(works):,} simulation{'s' * (len(works) > 1)}"
-    cost = Work.of_all(works).in_words()
-    return f"an area of {area} with {_span(sizes)} sampled individuals; {simulations}, {cost}"
+    return Estimate(cells, hectares, sizes, len(works), Work.of_all(works))
 
 
 def _area(setup: Setup) -> tuple[int, float]:

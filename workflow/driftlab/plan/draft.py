@@ -1,0 +1,265 @@
+"""`driftlab init --map`: a commented study for a user's raster."""
+
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftkernels.coalescence.matching import LEAST_SQUARE
+from driftlab.maps import polygons
+from driftlab.maps.formats import local_files
+from driftlab.maps.inventory import inventory, text_of
+from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
+from driftlab.plan import sizing
+from driftlab.plan.sizing import Choice
+from driftlab.runtime.errors import InputError, log
+from driftlab.scenario.landscapes import JOINING, LARGEST_KERNEL_DEME
+from driftlab.study.base import SWITCH_WORDS, expanded
+from driftlab.study.maps import GridSettings, MapFile, Polygons
+from driftlab.study.wishes import Cells, Wishes, in_words
+
+THETA = 50  # individuals times speciation: about the Fisher's alpha of a tropical forest
+AFTER, GENERATION_YEARS = [0, 2, 20, 200], 25
+SMALLEST_SHARE, NOTABLE_SHARE = 1e-4, 0.05  # of the individuals: in a patch that is kept, and in all others
+FEWEST_IN_A_CELL = 4  # with fewer, rounding cuts the habitat into patches
+FEWEST_CELLS, MOST_CELLS = 400, 2e6  # of a grid. Each future and time has a map of them all.
+THINNED = {"half the trees": {"density": 0.5}, "a quarter of the trees": {"density": 0.25}}
+STUDY = """\
+# Run this with `driftlab run study.yaml`, and open results/report.html. After an edit, `driftlab check
+# study.yaml` says what it will cost. Every key is described in driftlab's docs/study.md.
+#
+{contents}
+title: {title}
+question: {question}
+
+experiments:
+  forest:
+    scenario: # today's landscape
+      kind: map
+      grid: {grid} # metres; a smaller `region` allows finer cells
+      habitat: {habitat}{assumed}
+      # In individuals. A smaller patch would breed species of its own, so it is emptied, in futures too.
+      smallest_patch: {smallest_patch}
+      dispersal: {dispersal}
+    engine: {engine}
+    speciation: {speciation} # the chance that a birth starts a new species; a `fit` to plots estimates it
+    replicates: {replicates}
+    seed: 1
+    forecast:
+      after: {after} # generations
+      generation_years: {years}
+      futures: # `unchanged` is always there too{hint}
+{futures}
+"""
+HINT = """
+        # These two only thin the habitat. Put your own in their place, as in
+        # cleared: {habitat: {file: future.tif, classes: [1], per_hectare: 500}}"""
+
+
+class Draft:
+    """It prints what it finds and chooses as it goes."""
+
+    def __init__(self, wishes: Wishes, folder: Path) -> None:
+        self.wishes, self.folder = wishes, folder
+        self.layer = wishes.model_dump(include={"band", "variable"}, exclude_none=True)
+        source = MapFile(file=wishes.map, **self.layer)
+        try:
+            self.held = inventory(source, GridSettings(region=wishes.region), wishes.map)
+        except InputError as error:
+            as_flags = re.sub(r"`\{file: \.\.\., (band|variable): (.*?)\}`", r"`--\1 \2`", str(error))
+            raise InputError(as_flags.replace("grid.region", "--region")) from None
+        self.contents = [f"{Path(wishes.map).name!r}: {self.held.extent()}", *self.held.table()]
+        print("\n".join(self.contents), flush=True)
+        if self.held.hectares is None:
+            raise InputError(
+                f"{wishes.map} has no position on the Earth that can be used, so its hectares are unknown; "
+                "give it a CRS and a transform, or run `driftlab init` without --map and name it as the "
+                "`habitat` there, which counts in cells"
+            )
+        self.habitat = wishes.habitat or self._assumed()
+        self.cover = self._picked(self.habitat, "--habitat")
+        self.hectares = self.held.area(self.cover)
+        self.individuals = self.hectares * wishes.per_hectare
+        if self.individuals < FEWEST_IN_A_CELL:
+            raise InputError(f"that habitat holds {self.individuals:.2g} individuals; raise --per-hectare")
+        self.speciation = wishes.speciation or min(max(_one_digit(THETA / self.individuals), 1e-15), 0.01)
+        self.dispersal = {"kind": "normal", "sigma": wishes.sigma, "units": "m"}
+        self.futures, least = self._futures()
+        # A hectare or more, but little beside what any future keeps.
+        patch = min(max(1, SMALLEST_SHARE * self.hectares), least / 100)
+        self.smallest_patch = int(_one_digit(patch * wishes.per_hectare))
+
+    def _assumed(self) -> Cells:
+        codes = [float(text_of(code)) for code in self.held.codes if code > 0]
+        if not codes:
+            raise InputError(f"{self.wishes.map} has no value above 0; name its habitat with --habitat")
+        return {"classes": codes} if self.held.has_classes else {"between": [codes[0], codes[-1]]}
+
+    def _picked(self, cells: Cells, flag: str) -> np.ndarray:
+        picked = self.held.picked(cells)
+        absent = [
+            code for code in cells.get("classes", []) if not self.held.picked({"classes": [code]}).any()
+        ]
+        # A sample of a large map may miss a rare class.
+        if not picked.any() or (absent and self.held.stride == 1):
+            missing = in_words({"classes": absent} if absent else cells)
+            raise InputError(
+                f"{flag}: {self.wishes.map} has no cell of {missing}; choose from the list above"
+            )
+        return picked
+
+    def _futures(self) -> tuple[dict[str, Any], float]:
+        """Their keys, and the fewest hectares that any has."""
+        futures = []
+        reserved, in_reserves = np.zeros_like(self.cover), {}
+        if self.wishes.reserves:
+            reserved = self._reserved(self.wishes.reserves)
+            in_reserves = self._map(self.habitat) | {"within": self._path(self.wishes.reserves)}
+        if in_reserves and not self.wishes.keep:
+            futures.append(("only reserves", in_reserves, reserved))
+        for name, cells in self.wishes.keep:
+            kept = self._picked(cells, "--keep")
+            futures.append((name, self._map(cells), kept))
+            if in_reserves:
+                both = {"any_of": [self._map(cells), in_reserves]}
+                futures.append((f"{name}, with reserves", both, kept | reserved))
+        if len({name for name, *_ in futures}) < len(futures):
+            raise InputError("--keep: two futures have one name; give each its own")
+        areas = {name: self.held.area(cover) for name, _, cover in futures}
+        for name, area in areas.items():
+            print(f"The future {name!r} has {area / self.hectares:.1%} of today's {self.hectares:,.0f} ha.")
+        density = {"per_hectare": self.wishes.per_hectare}
+        keys = {name: {"habitat": habitat | density} for name, habitat, _ in futures}
+        return keys or THINNED, min([self.hectares, *areas.values()])
+
+    def _reserved(self, file: str) -> np.ndarray:
+        source, name = Polygons(file=[file]), f"{file} (--reserves)"
+        with local_files(source.file[0], name) as paths:
+            if not polygons.are_polygons(paths, name):
+                raise InputError(f"{name} is no shapefile, GeoPackage or GeoJSON; give polygons")
+            shapes = polygons.read(source, paths, name)
+        reserved = self.cover & self.held.inside(shapes)
+        if not reserved.any():
+            raise InputError(f"{name} covers none of the habitat. It has {shapes}; check its georeferencing")
+        return reserved
+
+    def _map(self, cells: Cells) -> dict[str, Any]:
+        return {"file": self._path(self.wishes.map), **self.layer, **cells}
+
+    def _path(self, given: str) -> str:
+        """As seen from the study's folder."""
+        path = expanded(given)
+        if path.is_absolute():
+            return str(path)
+        relative = os.path.relpath(path.parent.resolve() / path.name, self.folder.resolve())
+        return "./" * relative.startswith("~") + relative
+
+    def _sizes(self) -> list[float]:
+        """The round cell sizes that the map, the density and the dispersal allow."""
+        if self.wishes.cell_size:
+            return [self.wishes.cell_size]
+        each = SQUARE_METRES_PER_HECTARE / self.wishes.per_hectare  # the ground of one individual
+        extent = self.held.grid.cells * self.held.grid.middle_size**2
+        least = max(0.95 * self.held.cell_size, math.sqrt(max(FEWEST_IN_A_CELL * each, extent / MOST_CELLS)))
+        most = min(
+            max(math.sqrt(self.hectares * SQUARE_METRES_PER_HECTARE / FEWEST_CELLS), 1.5 * least),
+            math.sqrt(LARGEST_KERNEL_DEME * each / 2),
+            self.wishes.sigma / math.sqrt(LEAST_SQUARE),
+        )
+        possible = [size for size in sizing.ROUND_SIZES if size <= most] or sizing.ROUND_SIZES[:1]
+        return [size for size in possible if size >= least] or possible[-1:]
+
+    def _trial(self, size: float) -> dict[str, Any]:
+        """The experiment on the cells that were read. A future costs about the same whatever it keeps."""
+        habitat = {"file": self.held.as_map(self.cover), "per_hectare": self.wishes.per_hectare}
+        scenario = {"kind": "map", "grid": {"cell_size": size}, "habitat": habitat}
+        return {
+            "scenario": scenario | {"smallest_patch": self.smallest_patch, "dispersal": self.dispersal},
+            "speciation": self.speciation,
+            "replicates": self.wishes.replicates,
+            "forecast": {"after": AFTER, "futures": dict.fromkeys(self.futures, {})},
+        }
+
+    def _explain(self, choice: Choice) -> None:
+        wishes, size = self.wishes, choice.cell_size
+        print(f"Habitat is {in_words(self.habitat)}: {self.hectares:,.0f} ha.")
+        values = {"per_hectare": wishes.per_hectare, "sigma": wishes.sigma, "speciation": self.speciation}
+        unset = [key for key in values if key not in wishes.model_fields_set]
+        if unset:
+            listed = ", ".join(f"--{key.replace('_', '-')} {_yaml(values[key])}" for key in unset)
+            print(f"Set as for tropical trees, until you give your own: {listed}.")
+        individuals, cost = choice.estimate.individuals[0], choice.estimate.work.in_words()
+        print(
+            f"With cells of {size:g} m and the {choice.engine} engine, its "
+            f"{float(f'{individuals:.3g}'):,.0f} or so individuals take {cost}.",
+            flush=True,
+        )
+        if size > JOINING * wishes.sigma:
+            print(
+                f"A cell is {size / wishes.sigma:.3g} sigmas wide, so narrower gaps and reserves are "
+                "blurred. A smaller --region allows finer cells.",
+                flush=True,
+            )
+        if (left_out := 1 - individuals / self.individuals) > NOTABLE_SHARE:
+            log.warning("`smallest_patch: %d` leaves out %.0f%% of them", self.smallest_patch, 100 * left_out)
+        if choice.load > 1:
+            log.warning(
+                "this needs over %d s of one core, or over %.0f GB; choose a %s, or fewer --replicates",
+                sizing.BUDGET_SECONDS,
+                sizing.BUDGET_BYTES / 1e9,
+                "larger --cell-size" if wishes.cell_size else "smaller --region",
+            )
+        if not wishes.habitat:
+            log.warning(
+                "every value above 0 was ASSUMED to be habitat, in full. Check the map's legend, then edit "
+                "the study, or repeat this command with `--replace --habitat CLASSES`"
+            )
+
+    def text(self) -> str:
+        wishes, choice = self.wishes, sizing.choose(self._trial, self._sizes())
+        self._explain(choice)
+        grid: dict[str, Any] = {"cell_size": choice.cell_size}
+        if region := wishes.region:
+            grid["region"] = self._path(region.file[0]) if isinstance(region, Polygons) else region
+        question = "How many of today's species does each future lose, when and where?"
+        if not wishes.habitat:
+            question += f" The map's values {in_words(self.habitat)} were assumed to be habitat."
+        return STUDY.format(
+            contents="\n".join(f"# {line}" for each in self.contents for line in each.splitlines()),
+            title=_yaml(f"A forecast for {Path(wishes.map).name}"),
+            question=_yaml(question),
+            grid=_yaml(grid),
+            habitat=_yaml(self._map(self.habitat) | {"per_hectare": wishes.per_hectare}),
+            assumed=" # ASSUMED: check the map's legend" * (not wishes.habitat),
+            smallest_patch=self.smallest_patch,
+            dispersal=_yaml(self.dispersal),
+            engine=choice.engine,
+            speciation=_yaml(self.speciation),
+            replicates=wishes.replicates,
+            after=AFTER,
+            years=GENERATION_YEARS,
+            hint=HINT * (self.futures is THINNED),
+            futures="\n".join(f"        {_yaml(name)}: {_yaml(each)}" for name, each in self.futures.items()),
+        )
+
+
+def _one_digit(value: float) -> float:
+    return float(f"{value:.0e}")
+
+
+def _yaml(value: Any) -> str:
+    """On one line, with quotes wherever YAML 1.1 or 1.2 could read text as something else."""
+    match value:
+        case dict():
+            return "{" + ", ".join(f"{key}: {_yaml(each)}" for key, each in value.items()) + "}"
+        case list():
+            return "[" + ", ".join(map(_yaml, value)) + "]"
+        case str():
+            plain = re.fullmatch(r"(\.*/|[A-Za-z])([\w./ -]*\w)?", value)
+            reserved = value.lower() in (*SWITCH_WORDS, "true", "false", "null", "y", "n")
+            escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in value)
+            return value if plain and not reserved else '"' + "".join(escaped) + '"'
+    return re.sub(r"\.0$|(?<=e-)0", "", repr(value))

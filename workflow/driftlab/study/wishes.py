@@ -1,0 +1,84 @@
+"""The flags of `driftlab init --map`."""
+
+import re
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from driftlab.runtime.errors import InputError
+from driftlab.study.base import Count, Number, Section, plain_path
+from driftlab.study.forecast import FutureName
+from driftlab.study.history import Speciation
+from driftlab.study.maps import Metres, Region
+from driftlab.study.mistakes import validated
+
+NUMBER = r"[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+NUMBERS = rf"{NUMBER}(?:[, ]+{NUMBER})*"
+Cells = dict[str, list[float]]  # a map's `classes` or `between`
+
+
+class Kept(NamedTuple):
+    """A future."""
+
+    name: FutureName
+    cells: Cells
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(each) for each in re.findall(NUMBER, text)]
+
+
+def _cells(text: str) -> Cells:
+    if re.fullmatch(NUMBERS, text.strip()):
+        return {"classes": list(dict.fromkeys(_numbers(text)))}
+    if (ends := re.fullmatch(rf"({NUMBER})\.\.({NUMBER})", text.strip())) and float(ends[1]) <= float(
+        ends[2]
+    ):
+        return {"between": [float(ends[1]), float(ends[2])]}
+    raise ValueError("should be classes, as in 1,2,3, or a range from low to high, as in 30..100")
+
+
+def in_words(cells: Cells) -> str:
+    ((key, values),) = cells.items()
+    return (" to " if key == "between" else ", ").join(f"{each:.15g}" for each in values)
+
+
+def _kept(text: str) -> Kept:
+    name, _, classes = text.rpartition("=")
+    cells = _cells(classes)
+    return Kept(name.strip() or f"only {in_words(cells)} kept", cells)
+
+
+def _box_or_path(text: str) -> Any:
+    return _numbers(text) if re.fullmatch(NUMBERS, text.strip()) else plain_path(text)
+
+
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(plain_path)]
+
+
+class Wishes(Section):
+    """What is None was not given."""
+
+    map: FilePath
+    band: Count | None = None
+    variable: str | None = None
+    region: Annotated[Region, BeforeValidator(_box_or_path)] | None = None
+    habitat: Annotated[Cells, BeforeValidator(_cells)] | None = None
+    keep: list[Annotated[Kept, BeforeValidator(_kept)]] = []
+    reserves: FilePath | None = None
+    # As for a tropical forest's trees of over 10 cm.
+    per_hectare: Annotated[Number, Field(ge=1e-6, le=1e9)] = 500.0
+    sigma: Metres = 40.0
+    speciation: Annotated[Speciation, Field(gt=0)] | None = None
+    replicates: Annotated[Count, Field(le=10**7)] = 5
+    cell_size: Metres | None = None
+
+
+def wishes_of(flags: dict[str, Any]) -> Wishes:
+    if "map" not in flags:
+        raise InputError(f"--{min(flags).replace('_', '-')} describes a map; add --map FILE")
+    try:
+        return validated(Wishes, flags)
+    except InputError as error:
+        as_flags = re.sub(r"(?m)^(\w+)[\w.]*:", lambda key: f"--{key[1].replace('_', '-')}:", str(error))
+        raise InputError(as_flags) from None
