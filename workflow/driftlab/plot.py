@@ -36,10 +36,20 @@ def __getattr__(name: str) -> Callable[..., Figure]:
             return top[node].to_dataset(inherit=True)
 
         with style.temporarily(chosen):
-            return style.finished(catalogue.draw(name, results, chosen))
+            years = {"generation_years": _generation_years(top)} if name in catalogue.IN_YEARS else {}
+            return style.finished(catalogue.draw(name, results, chosen, **years))
 
     plot.__name__, plot.__doc__ = name, caption(name)
     return plot
+
+
+def _generation_years(experiment: Any) -> float | None:
+    """As its forecast or loss has it, if that is the same for all settings."""
+    for node in (experiment.children[name] for name in ("forecast", "loss") if name in experiment.children):
+        if "years" in node.coords and node["years"].ndim == 1:
+            lengths = (node["years"] / node["after"]).dropna("after")
+            return lengths[0].item() if lengths.size else None
+    return None
 
 
 def _top(tree: xr.DataTree, folder: str) -> Any:

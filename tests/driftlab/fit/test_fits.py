@@ -49,7 +49,7 @@ def test_the_posterior_of_a_pond_is_that_of_ewens(tree):
     )
     assert json.loads(tree["fit"].attrs["warnings"]) == []
     assert in_words(tree["fit"].to_dataset())[0].startswith(
-        f"The census gives ν = {np.median(draws):.3g} (90% interval "
+        f"The census gives ν = {np.median(draws):.3g} (90% credible interval "
     )
 
 
@@ -70,7 +70,7 @@ def test_a_spatial_fit_finds_the_dispersal_of_a_simulated_plot_and_shows_it_in_m
     assert 0.6 < fit["low"].sel(key=fits.SIGMA) < 1 < fit["high"].sel(key=fits.SIGMA) < 1.7
     assert f"σ = {20 * fit['median'].sel(key=fits.SIGMA).item():.3g} m" in in_words(fit)[0]
     tree = xr.DataTree.from_dict({"fit": fit})
-    assert driftlab.plot.fit(tree).axes[2].get_ylabel() == "σ (m)"
+    assert driftlab.plot.fit(tree).axes[2].get_ylabel() == "Dispersal distance σ (m)"
     assert driftlab.plot.fit_checks(tree).axes[1].get_xlabel() == "Distance between sites (m)"
 
 

@@ -49,15 +49,19 @@ def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, 
             "extinction_debt": richness - equilibrium["richness"],
         }
     )
-    # A mean of ratios is biased where species are few, so this is a ratio of means, by the delta method.
-    before = baseline["richness"].mean("replicate")
-    ratio = lost.mean("replicate") / before
-    runs = found.assign(fraction_lost=ratio + (lost - ratio * baseline["richness"]) / before)
+    runs = found.assign(fraction_lost=linear_shares(found))
     for name, meaning in MEANINGS.items():
         found[name].attrs = {"long_name": meaning}
     for name in ESTIMATED:
         found.update(intervals(name, MEANINGS[name], runs[name]))
     return found
+
+
+def linear_shares(found: xr.Dataset) -> xr.DataArray:
+    """A mean of ratios is biased where species are few. These give the ratio of means (delta method)."""
+    lost, baseline = found["species_lost"], found["baseline_richness"]
+    ratio = lost.mean("replicate") / baseline.mean("replicate")
+    return ratio + (lost - ratio * baseline) / baseline.mean("replicate")
 
 
 def summarise(

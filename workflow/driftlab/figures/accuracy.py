@@ -16,7 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from driftlab.accuracy.results import rows_of
-from driftlab.figures import series, style
+from driftlab.figures import layout, style
+from driftlab.figures.error_bars import ErrorBars
 
 INCHES_PER_FUNCTION = 0.15
 TITLE_LETTERS_PER_INCH = 9  # of a panel with its labels
@@ -31,7 +32,7 @@ EDGE_COLOURS = {
 LIBRARY_MARKERS = "x+1234"
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     stored = results("summary")
     rows = rows_of(stored)
     measured = rows[(rows.check == "ulp") & (rows.verdict != "not run")]

@@ -5,178 +5,263 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from driftlab.analysis.statistic import Curve, named
 from driftlab.analysis.suite import COMPARED
-from driftlab.figures import series, style
-from driftlab.maps.grid import Grid
+from driftlab.figures import layout, maps, settings, style
+from driftlab.figures.amounts import amount
+from driftlab.figures.error_bars import ErrorBars
+from driftlab.figures.settings import Series
+from driftlab.study.names import counted, length, number
 
-BEST_SHOWN = 3
-RANKED_SHOWN = 20
+BEST_SHOWN, RANKED_SHOWN, RUNS_SHOWN = 3, 20, 20
 MOST_NAMES = 40  # of plots, along an axis
-MOST_PIXELS = 1500  # along a map's side
+SUBJECTS = {
+    "species_area": "the mean number of species",
+    "similarity": "the chance that two individuals are of one species",
+    "nearest_conspecific": "the share of individuals with a conspecific in reach",
+}
+DIVERSITIES = {"alpha": "Mean species in a patch (α)", "beta": "Turnover between patches (β)"}
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     dataset = results(f"analyses/{name.removesuffix('_fit')}")
-    return OTHERS[name](dataset, interval) if name in OTHERS else curves(named(name).CURVE, dataset, interval)
+    dataset = dataset.assign_attrs(settings=results("summary").attrs["settings"])  # they have the units
+    if name in OTHERS:
+        return OTHERS[name](dataset, bars)
+    curve = _on_the_ground(named(name).CURVE, dataset)
+    drawn = curves(curve, dataset, bars)
+    setting, first = settings.split(dataset, most=1)[0]
+    layout.finding(drawn, _finding(name, curve, first), setting)
+    return drawn
 
 
-def _panels(dataset: xr.Dataset, draw: Callable[[Axes, list[series.Series]], None]) -> Figure:
+def _on_the_ground(curve: Curve, dataset: xr.Dataset) -> Curve:
+    for suffix in "m", "ha":
+        if f"{curve.x}_{suffix}" in dataset:
+            return curve._replace(x=f"{curve.x}_{suffix}", xlabel=curve.xlabel.replace("cells", suffix))
+    return curve
+
+
+def _finding(name: str, curve: Curve, one: xr.Dataset) -> str:
+    means = one[[curve.x, curve.y]].mean("replicate")
+    x, y = means[curve.x].values, means[curve.y].values
+    x, y = (each[np.isfinite(x) & np.isfinite(y)] for each in (x, y))
+    if not y.size:
+        return "the sample is too small for this statistic."
+    if name == "rank_abundance":
+        return f"the commonest species has on average {number(100 * y[0] / y.sum(), 2)}% of the individuals."
+    if name == "octaves":
+        return f"on average {amount(y[x < 3].sum())} of {amount(y.sum())} species have under 8 individuals."
+    unit = curve.xlabel.partition("(")[2].rstrip(")")
+    ends = [f"{number(y[at], 3)} at {number(x[at], 3)} {unit}" for at in sorted({0, len(y) - 1})]
+    return f"{SUBJECTS.get(name, 'the mean')} is {' and '.join(ends)}.".replace(" 1 cells", " 1 cell")
+
+
+def _panels(dataset: xr.Dataset, bars: ErrorBars, draw: Callable[[Axes, list[Series]], None]) -> Figure:
     """With a sweep, a panel for each speciation value and a series for each point; else just one panel."""
-    keys = series.settings_of(dataset)
-    panels = series.split(dataset, keys[:1] if keys[1:] else [])
-    figure, grid = series.grid(len(panels), share=True)
+    keys = settings.keys_of(dataset)
+    panels = settings.split(dataset, keys[:1] if keys[1:] else [])
+    figure, grid = layout.grid(len(panels), share=True)
     for axes, (name, panel) in zip(grid, panels, strict=True):
-        parts = series.split(panel, keys[1:] or keys)
+        parts = settings.split(panel, keys[1:] or keys)
         draw(axes, parts)
-        series.title(axes, name)
-    series.note_omissions(figure, dataset, len(panels) * len(parts))
-    series.legend(figure, grid[0])
+        layout.title(axes, name)
+    for axes in grid:
+        _tidy(axes)
+        axes.set_ylabel(axes.get_ylabel() * axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+    layout.legend(figure, grid[0])
+    layout.note(figure, bars.meaning(dataset), settings.omitted(dataset, len(panels) * len(parts)))
     return figure
 
 
-def curves(curve: Curve, dataset: xr.Dataset, interval: float) -> Figure:
-    for suffix in "m", "ha":
-        if f"{curve.x}_{suffix}" in dataset:
-            curve = curve._replace(x=f"{curve.x}_{suffix}", xlabel=curve.xlabel.replace("cells", suffix))
-    return _panels(dataset, lambda axes, parts: _draw_curves(axes, curve, parts, interval))
+def _tidy(axes: Axes) -> None:
+    for axis in axes.xaxis, axes.yaxis:
+        if axis.get_scale() == "log":
+            layout.plain_numbers(axis)
+    if axes.get_yscale() == "symlog":  # it counts things
+        axes.set_ylim(bottom=-0.3)
 
 
-def _draw_curves(axes: Axes, curve: Curve, parts: list[series.Series], interval: float) -> None:
-    ranks = curve.x == "rank"
-    for (name, part), colour in zip(parts, series.colours(len(parts)), strict=True):
-        if ranks:  # a few hundred ranks draw the same curve as a million
-            last = int((part.abundance > 0).sum("rank").max())
-            spaced = np.concatenate([np.geomspace(1, last, 300), np.linspace(1, last, 300)])
-            part = part.isel(rank=np.unique(spaced.round().astype(int)) - 1)
-        x = part[curve.x].isel(replicate=0, missing_dims="ignore")
-        series.band(axes, x, part[curve.y], interval, colour, name, marker="" if ranks else "o")
+def curves(curve: Curve, dataset: xr.Dataset, bars: ErrorBars) -> Figure:
+    def draw(axes: Axes, parts: list[Series]) -> None:
+        _lay_out(axes, curve, parts)
+        for at, ((name, part), colour) in enumerate(zip(parts, layout.colours(len(parts)), strict=True)):
+            bars.draw(axes, *_runs(curve, part), colour, name, (at, len(parts)))
+
+    return _panels(dataset, bars, draw)
+
+
+def _runs(curve: Curve, part: xr.Dataset) -> tuple[np.ndarray, xr.DataArray]:
+    """The places along the axis, and each replicate's values there."""
+    if curve.x == "rank":
+        # The curve ends at one individual, and a few hundred ranks draw the same as a million.
+        last = int((part.abundance.mean("replicate") >= 1).sum())
+        spaced = np.concatenate([np.geomspace(1, last, 300), np.linspace(1, last, 300)])
+        part = part.isel(rank=np.unique(spaced.round().astype(int)) - 1)
+    return part[curve.x].isel(replicate=0, missing_dims="ignore").values, part[curve.y]
+
+
+def _lay_out(axes: Axes, curve: Curve, parts: list[Series]) -> None:
     axes.set(xlabel=curve.xlabel, ylabel=curve.ylabel, yscale=curve.yscale)
     if curve.xscale != "symlog":
         axes.set_xscale(curve.xscale)
     else:
         shortest = min(float(part[curve.x].where(part[curve.x] > 0).min().fillna(1)) for _, part in parts)
-        linear = 10 ** np.floor(np.log10(shortest)) if curve.x.endswith("_m") else 1
-        axes.set_xscale("symlog", linthresh=linear, linscale=0.3)
-        axes.set_xlim(left=-0.2 * linear)
-        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(shortest)), linscale=0.4)
+        axes.xaxis.set_major_formatter(lambda value, _: number(value))
+    if curve.x in ("octave", "rank"):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     if curve.x == "octave":
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.xaxis.set_major_formatter(
-            lambda octave, _: f"{2**octave:g}" if octave < 14 else f"$2^{{{octave:g}}}$"
+            lambda octave, _: number(2**octave) if octave < 14 else f"$2^{{{octave:g}}}$"
         )
-    if ranks:
-        axes.set_ylim(0.8, 1.5 * max(each.dataLim.y1 for each in axes.get_shared_y_axes().get_siblings(axes)))
 
 
-def _patches(dataset: xr.Dataset, interval: float) -> Figure:
-    figure, (richness, endemics, *diversities) = series.grid(4)
-    parts = series.split(dataset, series.settings_of(dataset))
-    for at, ((name, part), colour) in enumerate(zip(parts, series.colours(len(parts)), strict=True)):
-        part = part.dropna("patch", subset=["individuals"])
-        for axes, variable in (richness, "richness"), (endemics, "endemics"):
-            series.bars(axes, part.individuals, part[variable], interval, colour, name)
-        for axes, variable in zip(diversities, ("alpha", "beta"), strict=True):
-            series.bars(axes, at, part[variable], interval, colour, name)
-    for axes, name in (richness, "Species"), (endemics, "Endemic species"):
-        axes.set(xlabel="Sampled individuals in the patch", ylabel=name, xscale="log")
+def _patches(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
+    """With one setting, its alpha and beta diversity are only stated."""
+    several = settings.count(dataset) > 1
+    figure, (richness, endemics, *diversities) = layout.grid(2 + 2 * several)
+    parts = settings.split(dataset)
+    size, words = ("area_ha", "area (ha)") if "area_ha" in dataset else ("individuals", "individuals")
+    for axes, variable, label in (richness, "richness", "Species"), (endemics, "endemics", "Endemic species"):
+        axes.set(xlabel=f"Sampled {words} of the patch", ylabel=label, xscale="log")
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)
-        axes.set_ylim(-0.3, 1.5 * richness.dataLim.y1)
-    for axes, name in zip(
-        diversities, ("Alpha: mean species in a patch", "Beta: gamma / alpha"), strict=True
-    ):
-        axes.set(
-            xlabel="Setting", ylabel=name, xticks=[], xlim=(-1, len(parts)), ylim=(0, 1.1 * axes.dataLim.y1)
-        )
-    series.note_omissions(figure, dataset, len(parts))
-    series.legend(figure, richness)
+        axes.yaxis.set_major_formatter(lambda value, _: number(value))
+        for (name, part), colour in zip(parts, layout.colours(len(parts)), strict=True):
+            part = part.dropna("patch", subset=["individuals"])
+            bars.draw(axes, part[size], part[variable], colour, name, joined=False)
+        axes.set_ylim(top=1.5 * richness.dataLim.y1)
+        _tidy(axes)
+    for axes, (variable, label) in zip(diversities, DIVERSITIES.items(), strict=False):
+        for at, ((name, part), colour) in enumerate(zip(parts, layout.colours(len(parts)), strict=True)):
+            bars.draw(axes, at, part[variable], colour, name, joined=False)
+        axes.set(xlabel="Settings, as in the legend", ylabel=label, xticks=[], xlim=(-1, len(parts)), ylim=0)
+    layout.legend(figure, richness)
+    layout.note(figure, bars.meaning(dataset), settings.omitted(dataset, len(parts)))
+    setting, first = parts[0]
+    alpha, beta, gamma = (first[name].mean().item() for name in ("alpha", "beta", "gamma"))
+    sentence = (
+        f"a patch has on average {amount(alpha)} of the {amount(gamma)} species (β = {number(beta, 3)})."
+    )
+    layout.finding(figure, sentence, setting)
     return figure
 
 
-def _plots(dataset: xr.Dataset, interval: float) -> Figure:
+def _plots(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
     names = dataset["plot"].values
     places, step = np.arange(len(names)), -(-len(names) // MOST_NAMES)
 
-    def draw(axes: Axes, parts: list[series.Series]) -> None:
-        for at, ((name, part), colour) in enumerate(zip(parts, series.colours(len(parts)), strict=True)):
-            series.bars(
-                axes, places + 0.6 * ((at + 0.5) / len(parts) - 0.5), part.richness, interval, colour, name
-            )
+    def draw(axes: Axes, parts: list[Series]) -> None:
+        for at, ((name, part), colour) in enumerate(zip(parts, layout.colours(len(parts)), strict=True)):
+            bars.draw(axes, places, part.richness, colour, name, (at, len(parts)), joined=False)
         labels = [style.literal(name[:24]) for name in names[::step]]
         axes.set_xticks(
             places[::step], labels, rotation=90 if len("".join(labels)) > 30 else 0, fontsize="x-small"
         )
-        axes.set(xlabel="Plot", ylabel="Species")
+        axes.set(xlabel="Plot", ylabel="Species", xlim=(-0.5, len(names) - 0.5))
 
-    return _panels(dataset, draw)
-
-
-def _richness_map(dataset: xr.Dataset, interval: float) -> Figure:
-    grid = Grid.of(dataset)
-    placed = "spatial_ref" in dataset.coords and "x" in dataset.coords
-    labels = ("Longitude", "Latitude") if grid.in_degrees else ("Easting", "Northing")
-    parts = series.split(dataset, series.settings_of(dataset))
-    figure, panels = series.grid(len(parts))
-    for axes, (name, part) in zip(panels, parts, strict=True):
-        image = part.richness.assign_coords(x=part.x, y=part.y)
-        rows, columns = (np.flatnonzero(image.notnull().any(other)) for other in "xy")
-        image = image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        steps = (grid.transform[0], grid.transform[4]) if placed and grid.transform else (1, 1)
-        (left, right), (top, bottom) = (
-            image[name].values[[0, -1]] + np.array([-0.5, 0.5]) * step
-            for name, step in zip("xy", steps, strict=True)
-        )
-        block = -(-max(image.shape) // MOST_PIXELS)
-        pixels = image.coarsen(x=block, y=block, boundary="pad").mean() if block > 1 else image
-        drawn = axes.imshow(pixels, extent=(left, right, bottom, top), interpolation="nearest")
-        radius = f"{part.radius_m.item():,.0f} m" if "radius_m" in part else f"{part.radius.item():g} cells"
-        label = f"Species within {radius}" if part.radius.item() else "Species in a cell"
-        figure.colorbar(drawn, ax=axes, shrink=0.8, label=label)
-        axes.set(**dict(zip(("xlabel", "ylabel"), labels if placed else ("Column", "Row"), strict=True)))
-        if placed:
-            axes.set(xlim=sorted((left, right)), ylim=sorted((top, bottom)))
-            axes.ticklabel_format(style="plain", useOffset=False)
-        axes.locator_params(axis="x", nbins=3)
-        series.title(axes, name)
-    series.note_omissions(figure, dataset, len(parts))
+    figure = _panels(dataset, bars, draw)
+    setting, first = settings.split(dataset, most=1)[0]
+    means = first["richness"].mean("replicate").values
+    sentence = f"the richest plot is {names[np.nanargmax(means)]}, with {amount(np.nanmax(means))} species."
+    layout.finding(figure, sentence, setting)
     return figure
 
 
-def _ranked(dataset: xr.Dataset, most: int) -> list[series.Series]:
-    ranks, keys = dataset.fit_rank, series.settings_of(dataset)
-    places = [np.unravel_index(at, ranks.shape) for at in ranks.values.argsort(axis=None)[:most]]
-    parts = [dataset.isel(dict(zip(ranks.dims, place, strict=True))) for place in places]
-    return [(f"{part.fit_rank.item()}. {series.label(part, keys, keys)}", part) for part in parts]
+def _richness_map(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
+    parts = settings.split(dataset)
+    sheets = [maps.Sheet(part, part.richness.notnull().values, settings.cell_size(part)) for _, part in parts]
+    radii = [_radius(part) for _, part in parts]
+    ends = [float(end(part.richness)) for _, part in parts for end in (np.nanmin, np.nanmax)]
+    norm, alike = Normalize(min(ends), max(ends)), len(set(radii)) == 1
+    figure, panels = maps.panels(len(parts), sheets[0].ratio)
+    for axes, (name, part), sheet, radius in zip(panels, parts, sheets, radii, strict=True):
+        image = sheet.draw(axes, sheet.pixels(part.richness.values), style.COLOUR_MAP, norm)
+        layout.title(axes, name, radius * (not alike))
+    maps.colour_bar(figure, image, panels, f"Mean species {radii[0] * alike}".strip())
+    layout.note(figure, settings.omitted(dataset, len(parts)))
+    layout.finding(
+        figure, f"there are {amount(ends[0])} to {amount(ends[1])} species {radii[0]}.", parts[0][0]
+    )
+    return figure
 
 
-def _census(dataset: xr.Dataset, interval: float) -> Figure:
+def _radius(part: xr.Dataset) -> str:
+    if not part.radius.item():
+        return "in a cell"
+    metres = "radius_m" in part
+    return f"within {length(part.radius_m.item()) if metres else counted(part.radius.item(), 'cell')}"
+
+
+def _ranked(dataset: xr.Dataset, most: int) -> list[Series]:
+    ranks = dataset.fit_rank
+    found = (np.unravel_index(at, ranks.shape) for at in ranks.values.argsort(axis=None)[:most])
+    places = [dict(zip(map(str, ranks.dims), map(int, each), strict=True)) for each in found]
+    return [(settings.label(dataset, place) or "Simulations", dataset.isel(place)) for place in places]
+
+
+def _census(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
+    """A census is like one replicate, and not like their mean, so it is drawn among those of the best."""
     parts = _ranked(dataset, BEST_SHOWN)
-    best = parts[0][1]
-    figure, grid = series.grid(len(COMPARED))
-    for axes, curve in zip(grid, (named(name).CURVE for name in COMPARED), strict=True):
+    name, best = parts[0]
+    figure, grid = layout.grid(len(COMPARED))
+    for axes, curve in zip(grid, (named(each).CURVE for each in COMPARED), strict=True):
         x, y = best.get(f"observed_{curve.x}", best[curve.x]), best[f"observed_{curve.y}"]
-        shown = y > 0 if curve.yscale == "log" else y.notnull()
-        axes.plot(x[shown], y[shown], "o", color="black", markersize=3.5, label="Census", zorder=3)
-        _draw_curves(axes, curve, parts, interval)
-    series.legend(figure, grid[0])
+        scale, label = _in_metres(curve, best)
+        _lay_out(axes, curve._replace(xlabel=label), [(name, best.assign({curve.x: scale * best[curve.x]}))])
+        axes.plot(
+            scale * x, _drawable(y, curve), "o", color="black", markersize=3.5, label="Census", zorder=3
+        )
+        for (words, part), colour in zip(parts, style.PALETTE, strict=False):
+            x, runs = _runs(curve, part)
+            x = x * _in_metres(curve, part)[0]
+            axes.plot(x, _drawable(runs.mean("replicate"), curve), color=colour, label=style.literal(words))
+            if part is best:
+                some = _drawable(runs[:RUNS_SHOWN], curve).T
+                axes.plot(x, some, color=colour, linewidth=0.6, alpha=0.35, zorder=1)
+        _tidy(axes)
+    layout.legend(figure, grid[0])
+    count = min(RUNS_SHOWN, dataset.sizes["replicate"])
+    layout.note(figure, f"Thick lines are means, and thin lines {count} replicates of the best setting.")
+    layout.finding(figure, _best(dataset))
     return figure
 
 
-def _census_fit(dataset: xr.Dataset, interval: float) -> Figure:
+def _in_metres(curve: Curve, part: xr.Dataset) -> tuple[float, str]:
+    """The factor and label of an axis. A census's own lengths may be in any unit, unless the study says."""
+    if "cells" not in curve.xlabel or not (size := settings.cell_size(part)):
+        return 1, curve.xlabel
+    scale, unit = (size**2 / 1e4, "ha") if curve.x == "area" else (size, "m")
+    return scale, curve.xlabel.replace("cells", unit)
+
+
+def _drawable(values: xr.DataArray, curve: Curve) -> np.ndarray:
+    return (values.where(values > 0) if curve.yscale == "log" else values).values
+
+
+def _best(dataset: xr.Dataset) -> str:
+    ((name, best),) = _ranked(dataset, 1)
+    which = f"the nearest setting ({name})" if settings.count(dataset) > 1 else "the simulations"
+    return f"the census is {number(best.misfit.item(), 2)} standard deviations from {which}."
+
+
+def _census_fit(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
     names, parts = zip(*_ranked(dataset, RANKED_SHOWN), strict=True)
-    figure, (axes,) = series.grid(1)
-    figure.set_size_inches(8, 1.8 + 0.3 * len(parts))
+    figure, (axes,) = layout.grid(1)
+    figure.set_size_inches(layout.inches(8, 1.8 + 0.3 * len(parts)))
     axes.barh(range(len(parts)), [part.misfit.item() for part in parts], color="0.85", label="All curves")
     curves = [str(name) for name in dataset if str(name).startswith("misfit_")]
     for name, marker, colour in zip(curves, "os^D", style.PALETTE, strict=False):
         text = name.removeprefix("misfit_").replace("_", " ").capitalize()
         axes.plot([part[name].item() for part in parts], range(len(parts)), marker, color=colour, label=text)
-    axes.set_yticks(range(len(parts)), names, fontsize="small")
+    axes.set_yticks(range(len(parts)), [style.literal(name) for name in names], fontsize="small")
     axes.set(xlabel="Misfit (standard deviations between replicates)", ylim=(len(parts) - 0.5, -0.5))
-    series.legend(figure, axes)
+    layout.legend(figure, axes)
+    layout.finding(figure, _best(dataset))
     return figure
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from driftlab.figures import style
-from driftlab.figures.series import Results
+from driftlab.figures import layout, style
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.study.analyses import Analyses
@@ -16,7 +16,7 @@ from driftlab.study.benchmarks.section import SUITES
 
 class Entry(NamedTuple):
     folder: str  # of the results, in which its sources lie
-    module: str  # within this package; it has `figure(name, results, interval)`
+    module: str  # within this package; it has `figure(name, results, bars)`
 
 
 def _entries(folder: str, module: str, *names: str) -> dict[str, Entry]:
@@ -24,14 +24,14 @@ def _entries(folder: str, module: str, *names: str) -> dict[str, Entry]:
 
 
 FIGURES = {
-    **_entries("experiments", "landscape", "landscape"),
+    **_entries("experiments", "landscape", "landscape", "loss_habitat", "forecast_habitat"),
     **_entries("experiments", "ladder", "ladder"),
     **_entries("experiments", "diversity", "diversity"),
     **_entries(
         "experiments", "forecast", "forecast", "forecast_differences", "forecast_map", "forecast_zones"
     ),
     **_entries("experiments", "fit", "fit", "fit_checks", "fit_coverage"),
-    **_entries("experiments", "loss", "loss", "loss_habitat"),
+    **_entries("experiments", "loss", "loss"),
     **_entries("experiments", "analyses", *Analyses.model_fields, "census", "census_fit"),
     **_entries("experiments", "genealogy", "species_ages", "lineages_through_time"),
     **_entries("validation", "validation", "verdicts", "theory_curves", "published_richness"),
@@ -44,11 +44,14 @@ FIGURES = {
     ),
     **_entries("tuning", "benchmarks.tuning", "tuning_times"),
 }
+IN_YEARS = ("ladder", "species_ages", "lineages_through_time")  # they take `generation_years`
 
 
-def draw(name: str, results: Results, settings: Mapping[str, Any], **options: Any) -> Figure:
+def draw(name: str, results: layout.Results, settings: Mapping[str, Any], **options: Any) -> Figure:
     figure = pkgutil.resolve_name(f"driftlab.figures.{FIGURES[name].module}:figure")
-    return figure(name, results, settings["interval"], **options)
+    drawn = figure(name, results, ErrorBars(settings["error_bars"], settings["interval"]), **options)
+    layout.letter(drawn)
+    return drawn
 
 
 def write(

@@ -1,11 +1,17 @@
 """An experiment's summary, against speciation or a swept key."""
 
+import textwrap
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from driftlab.figures import series, style
+from driftlab.figures import layout, settings, style
+from driftlab.figures.amounts import amount
+from driftlab.figures.error_bars import ErrorBars
+from driftlab.study.names import number
 
 PANELS = {
     "richness": "Species",
@@ -13,57 +19,69 @@ PANELS = {
     "shannon": "Shannon entropy (nats)",
     "simpson": "Simpson's index",
 }
-MOST_TICKS = 6
+MOST_TICKS = 5
 WIDE = 10  # values that span this factor get a logarithmic axis
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
-    return draw(results("summary"), interval)
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
+    dataset = results("summary")
+    drawn, panels = layout.grid(len(PANELS))
+    shown = against_settings(dataset, PANELS, panels, bars)
+    layout.legend(drawn, panels[0])
+    layout.note(drawn, bars.meaning(dataset), settings.omitted(dataset, shown))
+    means = dataset["richness"].mean("replicate")
+    ends = []
+    for value in dict.fromkeys([means.min().item(), means.max().item()]):
+        place = dict(zip(map(str, means.dims), np.argwhere(means.values == value)[0], strict=True))
+        label = settings.label(dataset, place)
+        ends.append(f"{amount(value)} species" + f" ({label})" * bool(label))
+    layout.finding(drawn, f"on average the sample holds {'from ' * (len(ends) > 1)}{' to '.join(ends)}.")
+    return drawn
 
 
-def draw(dataset: xr.Dataset, interval: float) -> Figure:
-    """The setting with the most values goes along the axis, and the others that vary get a line each."""
-    keys = series.settings_of(dataset)
+def against_settings(
+    dataset: xr.Dataset, names: Mapping[str, str], panels: Sequence[Axes], bars: ErrorBars
+) -> int:
+    """The setting with the most values goes along the axis, and the others get a line each.
+
+    Returns how many settings are shown.
+    """
+    keys = settings.keys_of(dataset)
     along = max(keys, key=dataset.sizes.__getitem__)
-    others = [key for key in keys if key != along and dataset.sizes[key] > 1]
-    dataset = dataset.isel({key: 0 for key in keys if key not in (along, *others)})
     numeric = dataset[along].dtype.kind in "iuf"
     dataset = dataset.sortby(along) if numeric else dataset
-    lines = series.split(dataset, others)
-    figure, panels = series.grid(len(PANELS))
-    for axes, (variable, title) in zip(panels, PANELS.items(), strict=True):
-        places = _axis(axes, dataset[along])
-        for (name, line), colour in zip(lines, series.colours(len(lines)), strict=True):
-            series.bars(axes, places, line[variable], interval, colour, name)
-            if numeric:
-                axes.plot(places, line[variable].mean("replicate"), color=colour, linewidth=1)
-        if _wide(dataset[variable].mean("replicate").values):
+    lines = settings.split(dataset, [key for key in keys if key != along])
+    for axes, (variable, title) in zip(panels, names.items(), strict=True):
+        places = _axis(axes, dataset, along)
+        if wide := _wide(dataset[variable].mean("replicate").values):
             axes.set_yscale("log")
+        for at, ((name, line), colour) in enumerate(zip(lines, layout.colours(len(lines)), strict=True)):
+            bars.draw(axes, places, line[variable], colour, name, (at, len(lines)), joined=numeric)
         axes.set_ylabel(title)
-    if others:
-        series.legend(figure, panels[0])
-    if len(lines) < (total := dataset["richness"].isel({"replicate": 0, along: 0}).size):
-        figure.suptitle(f"{len(lines)} of {total} settings, evenly spaced", fontsize="small")
-    return figure
+        if wide:
+            layout.plain_numbers(axes.yaxis)
+    return len(lines) * dataset.sizes[along]
 
 
-def _axis(axes: Axes, setting: xr.DataArray) -> np.ndarray:
+def _axis(axes: Axes, dataset: xr.Dataset, key: str) -> np.ndarray:
     """Lay out the horizontal axis, and say where each value goes."""
-    values = places = setting.values
-    axes.set_xlabel("Speciation probability" if setting.name == "speciation" else str(setting.name))
+    axes.set_xlabel(style.literal(settings.heading(dataset, key)))
     axes.margins(x=0.1)
-    if values.dtype.kind not in "iuf":
-        places = np.arange(len(values))
-        names = [style.literal(text if len(text) < 25 else "…" + text[-23:]) for text in map(str, values)]
-        step = -(-len(values) // series.MOST_SHOWN)
-        axes.set_xticks(places[::step], names[::step], rotation=30, ha="right", fontsize="small")
-    elif _wide(values):
+    if dataset[key].dtype.kind not in "iuf":
+        places, step = np.arange(dataset.sizes[key]), -(-dataset.sizes[key] // settings.MOST_SHOWN)
+        names = [style.literal(textwrap.fill(each, 24)) for each in settings.texts(dataset, key)[::step]]
+        slant = {"rotation": 30, "ha": "right"} if len("".join(names)) > 36 else {}
+        axes.set_xticks(places[::step], names, fontsize="small", **slant)  # type: ignore[arg-type]
+        return places
+    values = settings.values(dataset, key)
+    if _wide(values):
         axes.set_xscale("log")
-    elif len(values) <= MOST_TICKS // 2:
-        axes.set_xticks(values, [f"{value:g}" for value in values])
-    else:
+    if len(values) <= MOST_TICKS // 2 + 1:
+        axes.set_xticks(values, [number(value) for value in values.tolist()])
+        axes.tick_params("x", which="minor", bottom=False, labelbottom=False)
+    elif not _wide(values):
         axes.locator_params("x", nbins=MOST_TICKS)
-    return places
+    return values
 
 
 def _wide(values: np.ndarray) -> bool:

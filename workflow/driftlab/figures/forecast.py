@@ -1,186 +1,197 @@
 """Figures of a forecast: species through time, the differences between futures, and where it happens."""
 
 import itertools
-import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
-from driftlab.figures import series, style
-from driftlab.figures.landscape import BARE
-from driftlab.maps.grid import Grid
+from driftlab.figures import layout, maps, settings, style
+from driftlab.figures.amounts import amount, estimate, may_be_chance, telling_time, when
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.study.forecast import UNCHANGED
+from driftlab.study.names import capital, listing
 
-MOST_ROWS, MOST_PAIRS, MOST_MAPS, MOST_ZONES, MOST_TICKS = 4, 10, 8, 30, 8
-MOST_PIXELS = 400  # along a map's side
-INTERVALS = "Means of {count:,} replicates, with 95% confidence intervals"
-SPECIES = LinearSegmentedColormap.from_list("species", [BARE, "#F2C879", style.PALETTE[1], "#4A0D00"])
+MOST_ROWS, MOST_PAIRS, MOST_MAPS, MOST_ZONES = 4, 10, 8, 30
+FEW = 100  # extinctions; with fewer, a map shows each as a spot of its own
+SPECIES = LinearSegmentedColormap.from_list("species", [maps.BARE, "#9ECAE1", "#6A51A3", "#2D004B"])
+LOST = LinearSegmentedColormap.from_list("lost", [maps.BARE, "#F2B56B", style.PALETTE[1], "#5A1000"])
+EXCESS = LinearSegmentedColormap.from_list(
+    "excess", ["#00304D", style.PALETTE[0], "#9ECAE1", *LOST(np.linspace(0, 1, 4))]
+)
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     if name == "forecast_map":
-        return _maps(results(name))
+        return _maps(results(name), results("forecast"), bars)
     dataset = results("forecast_zones" if name == "forecast_zones" else "forecast")
-    rows = _settings(dataset, MOST_ROWS)
-    draw: Callable[..., None] = (
-        _species if name == "forecast" else _zones if "zone" in dataset.dims else _differences
-    )
-    columns = 2 if draw is _species else 1
-    height = (
-        1.2 + 0.12 * min(dataset.sizes["zone"], MOST_ZONES) * dataset.sizes["future"]
-        if draw is _zones
-        else 3.8
-    )
-    drawn = plt.figure(figsize=(3 + 4.2 * columns, max(height, 2.8) * len(rows) + 0.9))
-    grid = drawn.subplots(len(rows), columns, squeeze=False)
-    for (title, row), panels in zip(rows, grid, strict=True):
-        draw(row, *panels)
-        series.title(panels[0], title)
-    series.legend(drawn, grid[0, 0])
-    count, total = (
-        dataset.sizes["replicate"],
-        math.prod(dataset.sizes[key] for key in series.settings_of(dataset)),
-    )
-    notes = [
-        INTERVALS.format(count=count) if count > 1 else "One replicate",
-        f"{len(rows)} of {total} settings" * (len(rows) < total),
-    ]
-    drawn.suptitle("; ".join(filter(None, notes)), fontsize="x-small", color="0.35")
+    rows, futures = settings.split(dataset, most=MOST_ROWS), dataset.sizes["future"]
+    draw, columns, height = {
+        "forecast": (_species, 1 + (futures > 1), 3.3),
+        "forecast_differences": (_differences, 2, 3.5),
+        "forecast_zones": (_zones, 1, 1.2 + 0.13 * min(dataset.sizes.get("zone", 0), MOST_ZONES) * futures),
+    }[name]
+    size = layout.inches(4 + 2.8 * columns, max(height, 2.4) * len(rows) + 0.7)
+    drawn, grid = plt.subplots(len(rows), columns, figsize=size, squeeze=False)
+    findings = [draw(row, bars, *panels) for (_, row), panels in zip(rows, grid, strict=True)]
+    for (title, _), panels in zip(rows, grid, strict=True):
+        layout.title(panels[0], title)
+    if futures > 1:
+        layout.legend(drawn, grid[0, 0])
+    layout.note(drawn, bars.meaning(dataset), settings.omitted(dataset, len(rows)))
+    layout.finding(drawn, findings[0], rows[0][0])
     return drawn
-
-
-def _settings(dataset: xr.Dataset, most: int) -> list[series.Series]:
-    keys = series.settings_of(dataset)
-    varied = [key for key in keys if dataset.sizes[key] > 1]
-    rows = series.split(dataset.isel({key: 0 for key in keys if key not in varied}), varied)
-    return [rows[at] for at in np.unique(np.linspace(0, len(rows) - 1, most).round().astype(int))]
 
 
 def _colours(dataset: xr.Dataset) -> dict[str, Any]:
     futures = dataset["future"].values.tolist()
-    return dict(zip(futures, ["0.45", *series.colours(len(futures) - 1)], strict=True))
+    return dict(zip(futures, ["0.4", *layout.colours(len(futures) - 1)], strict=True))
 
 
 def _extinctions(dataset: xr.Dataset) -> str:
     return "local extinctions" if dataset.attrs["scope"] == "local" else "extinctions"
 
 
-def _when(dataset: xr.Dataset) -> str:
-    """Of a dataset at one time."""
-    years = "years" in dataset.coords
-    return f"after {dataset['years' if years else 'after'].item():,.6g} {'years' if years else 'generations'}"
+def _curves(axes: Axes, dataset: xr.Dataset, runs: xr.DataArray, bars: ErrorBars, label: str) -> None:
+    """A line for each future that the runs have."""
+    (times, unit), colours = layout.times_of(dataset), _colours(dataset)
+    layout.time_axis(axes, times)
+    for at, future in enumerate(runs["future"].values.tolist()):
+        bars.draw(axes, times, runs.sel(future=future), colours[future], future, (at, runs.sizes["future"]))
+    axes.set(xlabel=f"{unit.capitalize()}s from now", ylabel=style.literal(label))
 
 
-def _time_axis(axes: Axes, dataset: xr.Dataset) -> np.ndarray:
-    """Logarithmic, with 0 one step before the first other time."""
-    years = "years" in dataset.coords
-    times = dataset["years" if years else "after"].values
-    axes.set_xscale("symlog", linthresh=times[times > 0].min() if times.any() else 1, linscale=0.7)
-    ticks = times[:: -(-len(times) // MOST_TICKS)]
-    axes.set_xticks(ticks, [f"{time:,.6g}" for time in ticks], fontsize="small")
-    axes.minorticks_off()
-    axes.set_xlabel(f"{'Years' if years else 'Generations'} from now")
-    return times
+def _species(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes | None = None) -> str:
+    _curves(left, dataset, dataset["original_species"], bars, "Today's species still present")
+    left.set_ylim(bottom=0)
+    if right:
+        excess = dataset["excess_extinctions"].drop_sel(future=UNCHANGED)
+        _curves(right, dataset, excess, bars, f"Excess {_extinctions(dataset)}")
+        right.axhline(0, color="0.4", linewidth=1, zorder=0)
+    then = dataset.isel(after=-1)
+    control, *others = then["original_species_mean"].values
+    ends = list(dict.fromkeys(map(amount, [min(others), max(others)]))) if others else []
+    return (
+        f"of today's {amount(dataset['starting_richness_mean'].item())} species, {amount(control)} are left "
+        f"{when(then)} if nothing changes"
+        + f", and {' to '.join(ends)} in the other future{'s' * (len(others) > 1)}" * bool(others)
+        + "."
+    )
 
 
-def _curve(axes: Axes, times: np.ndarray, line: xr.Dataset, variable: str, colour: Any, label: str) -> None:
-    mean, low, high = (line[f"{variable}_{end}"].values for end in ("mean", "low", "high"))
-    axes.fill_between(times, low, high, color=colour, alpha=0.15, linewidth=0)
-    axes.vlines(times, low, high, color=colour, alpha=0.6, linewidth=1.2)
-    axes.plot(times, mean, "o-", color=colour, markersize=4.5, label=style.literal(label).lstrip("_"))
+def _differences(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes) -> str:
+    """Each future against the worst through time, and each pair at one time."""
+    kept, then = dataset["original_species"], dataset.isel(after=telling_time(dataset))
+    ranked = then["future"].sortby(-then["original_species_mean"]).values.tolist()
+    worst = ranked[-1]
+    saved = kept.drop_sel(future=worst) - kept.sel(future=worst, drop=True)
+    _curves(left, dataset, saved, bars, f"Species saved\nagainst “{worst:.24}”")
+    left.axhline(0, color=_colours(dataset)[worst], linewidth=1, zorder=0, label=style.literal(worst))
+    choices = [name for name in ranked if name != UNCHANGED] if len(ranked) > 3 else ranked
+    pairs = list(itertools.combinations(choices, 2))[:MOST_PAIRS]
+    clear = 0
+    for place, (better, worse) in enumerate(pairs):
+        runs = then["original_species"]
+        mean, low, high = bars.spread(runs.sel(future=better, drop=True) - runs.sel(future=worse, drop=True))
+        colour = _colours(dataset)[better]
+        right.hlines(place, low, high, color=colour, linewidth=1.5)
+        right.plot(mean, place, "o", color=colour, markerfacecolor=colour if low > 0 else "white")
+        clear += bool(low > 0)
+    _rows(right, [f"{better:.30}\nagainst {worse:.30}" for better, worse in pairs])
+    right.axvline(0, color="0.4", linewidth=1, zorder=0)
+    right.set_xlabel(f"Species saved {when(then)}")
+    return (
+        f"the future “{worst}” keeps the fewest of today's species {when(then)}. The interval excludes 0 "
+        f"for {clear} of the {len(pairs)} pairs of futures shown."
+    )
 
 
-def _species(dataset: xr.Dataset, left: Axes, right: Axes) -> None:
-    times, _ = _time_axis(left, dataset), _time_axis(right, dataset)
-    for future, colour in _colours(dataset).items():
-        line = dataset.sel(future=future)
-        _curve(left, times, line, "original_species", colour, future)
-        _curve(right, times, line, "excess_extinctions", colour, future)
-        if (half := line["half_excess_after"].item()) > 0:
-            level = float(line["excess_extinctions_mean"].max()) / 2
-            right.plot(
-                half * times[-1] / dataset["after"].values[-1],
-                level,
-                "D",
-                color=colour,
-                markerfacecolor="white",
-            )
-    left.set(ylabel="Today's species still present", ylim=(0, None))
-    right.set_ylabel(f"Excess {_extinctions(dataset)}")
+def _rows(axes: Axes, names: Sequence[str]) -> None:
+    size = "small" if len(names) <= 6 else "x-small"
+    axes.set_yticks(range(len(names)), [style.literal(name) for name in names], fontsize=size)
+    axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _differences(dataset: xr.Dataset, axes: Axes) -> None:
-    futures = [name for name in dataset["future"].values.tolist() if name != UNCHANGED]
-    pairs = [*itertools.combinations(futures, 2), *((UNCHANGED, name) for name in futures)][:MOST_PAIRS]
-    times = _time_axis(axes, dataset)
-    for pair, colour in zip(pairs, series.colours(len(pairs)), strict=True):
-        ahead = dataset["saved_mean"].sel(future=pair[0], against=pair[1]).sum() >= 0
-        better, worse = pair if ahead else pair[::-1]
-        _curve(
-            axes,
-            times,
-            dataset.sel(future=better, against=worse),
-            "saved",
-            colour,
-            f"{better} against {worse}",
-        )
-    axes.axhline(0, color="0.8", linewidth=0.8, zorder=0)
-    axes.set_ylabel("Today's species saved")
-
-
-def _zones(dataset: xr.Dataset, axes: Axes) -> None:
+def _zones(dataset: xr.Dataset, bars: ErrorBars, axes: Axes) -> str:
     richest = np.argsort(-dataset["starting_richness_mean"].values, kind="stable")[:MOST_ZONES]
-    last, colours = dataset.isel(after=-1, zone=richest), _colours(dataset)
-    places = np.arange(last.sizes["zone"])
+    then, colours = dataset.isel(after=telling_time(dataset), zone=richest), _colours(dataset)
+    places = np.arange(then.sizes["zone"])
     for at, (future, colour) in enumerate(colours.items()):
-        mean, low, high = (last[f"extinctions_{end}"].sel(future=future) for end in ("mean", "low", "high"))
+        mean, low, high = bars.spread(then["extinctions"].sel(future=future))
         shifted = places + 0.7 * ((at + 0.5) / len(colours) - 0.5)
         axes.hlines(shifted, low, high, color=colour, linewidth=1.5)
-        axes.plot(mean, shifted, "o", color=colour, markersize=4.5, label=style.literal(future).lstrip("_"))
-    starting = zip(last["zone"].values.tolist(), last["starting_richness_mean"].values, strict=True)
-    axes.set_yticks(
-        places,
-        [style.literal(f"{zone!s:.40} ({count:,.0f} species)") for zone, count in starting],
-        fontsize="small",
+        axes.plot(
+            mean, shifted, "o", color=colour, markersize=4.5, label=style.literal(future), clip_on=False
+        )
+    for place in places[1::2]:
+        axes.axhspan(place - 0.5, place + 0.5, color="0.95", linewidth=0, zorder=0)
+    zones, starting = then["zone"].values.tolist(), then["starting_richness_mean"].values
+    names = [f"{zone:.40}" if isinstance(zone, str) else f"zone {zone}" for zone in zones]
+    _rows(
+        axes, [f"{name}\n{amount(count)} species today" for name, count in zip(names, starting, strict=True)]
     )
-    axes.set(xlabel=f"Local extinctions {_when(last)}", ylim=(len(places) - 0.5, -0.5), xlim=(0, None))
+    further = f", in the {len(places)} richest of {dataset.sizes['zone']:,} zones"
+    axes.set(xlabel=f"Local extinctions {when(then)}" + further * (len(places) < dataset.sizes["zone"]))
+    axes.set_xlim(left=0)
+    lost = then["extinctions_mean"].transpose("future", "zone").values
+    future, zone = np.unravel_index(lost.argmax(), lost.shape)
+    return (
+        f"the largest mean loss {when(then)} is that of {names[zone]} in “{list(colours)[future]}”: "
+        f"{amount(lost.max())} of its {amount(starting[zone])} species."
+    )
 
 
-def _maps(dataset: xr.Dataset) -> Figure:
-    """For the first setting, at the last time."""
-    title, chosen = _settings(dataset, 1)[0]
-    grid, last = Grid.of(dataset), chosen.isel(after=-1)
-    layers = {"Today's species": last["endemism"].values}
-    for future in last["future"].values.tolist()[:MOST_MAPS]:
-        layers[f"{future}: {_extinctions(dataset)} {_when(last)}"] = (
-            last["extinctions"].sel(future=future).values
-        )
-    rows, columns = (np.flatnonzero(last["endemism"].values.any(axis=axis)) for axis in (1, 0))
-    window = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    height, width = last["endemism"].values[window].shape
-    block, size = -(-max(height, width) // MOST_PIXELS), grid.square_size
-    step = size / 1000 if size else 1
-    images = [
-        xr.DataArray(each[window]).coarsen(dim_0=block, dim_1=block, boundary="pad").mean().values / step**2
-        for each in layers.values()
-    ]
-    norm = PowerNorm(0.5, 0, np.quantile(images[0][images[0] > 0], 0.99))
-    drawn, panels = series.grid(len(layers))
-    origin: Any = "lower" if grid.transform and grid.transform[4] > 0 else "upper"  # north is up
-    for axes, (name, values), image in zip(panels, layers.items(), images, strict=True):
-        shown = axes.imshow(
-            image, SPECIES, norm=norm, origin=origin, extent=(0, width * step, 0, height * step)
-        )
-        axes.set(xlabel="km" if size else "Cells", frame_on=False)
-        series.title(axes, style.literal(f"{name} ({values.sum():,.1f})"))
-    drawn.colorbar(
-        shown, ax=panels, shrink=0.7, extend="max", label=f"Species {'per km²' if size else 'in a cell'}"
+def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
+    """For the first setting: today's species, and each future's excess, or with no future the extinctions."""
+    (setting, chosen), (_, counts) = (settings.split(each, most=1)[0] for each in (dataset, forecast))
+    then, counts = (each.isel(after=telling_time(counts)) for each in (chosen, counts))
+    today, lost = then["endemism"].values, then["extinctions"]
+    futures = then["future"].values.tolist()[1 : 1 + MOST_MAPS]
+    variable = "excess_extinctions" if futures else "extinctions"
+    lost = lost - lost.sel(future=UNCHANGED, drop=True) if futures else lost
+    sheet = maps.Sheet(then, today > 0, settings.cell_size(then))
+    per, unit = (None, "per cell") if sheet.areas is None else (1e6, "per km²")
+    drawn, (first, *panels) = maps.panels(1 + max(1, len(futures)), sheet.ratio)
+
+    image = sheet.smoothed(sheet.pixels(today, per))
+    shown = sheet.draw(first, image, SPECIES, Normalize(0, _most([image])))
+    layout.title(first, "Today", f"{estimate(*bars.spread(counts['starting_richness']))} species")
+    label = f"Weighted endemism today (a)\n(species {unit})"
+    maps.colour_bar(drawn, shown, [first, *panels], label, extend="max", location="left")
+
+    names, what = futures or [UNCHANGED], f"{'excess ' * bool(futures)}{_extinctions(dataset)}"
+    images = [sheet.smoothed(sheet.pixels(lost.sel(future=name).values, per)) for name in names]
+    most, signed = _most(images), bool(np.nanmin(images) < 0)
+    colours, norm = (EXCESS, Normalize(-most, most)) if signed else (LOST, Normalize(0, most))
+    totals = {name: bars.spread(counts[variable].sel(future=name)) for name in names}
+    for axes, name, image in zip(panels, names, images, strict=True):
+        shown = sheet.draw(axes, image, colours, norm)
+        chance = bool(futures) and may_be_chance(counts.sel(future=name), variable)
+        layout.title(axes, name, f"{estimate(*totals[name])} {what}", "may be chance" * chance, width=44)
+    label = f"{capital(what)} {when(then)}\n(species {unit})"
+    maps.colour_bar(drawn, shown, [first, *panels], label, extend="both" if signed else "max")
+    left = then.sizes["future"] - 1 - len(futures)
+    events = int(np.abs(counts[variable].sel(future=names)).sum("replicate").max())
+    layout.note(
+        drawn,
+        f"With {setting}." * bool(setting),
+        f"Smoothed over {sheet.distance(sheet.reach)} (Gaussian).",
+        f"All replicates together have at most {events} {what} in a panel, so single spots are chance."
+        * (0 < events < FEW),
+        bars.meaning(counts),
+        f"{left} further futures are not shown." * bool(left),
     )
-    drawn.suptitle(title, fontsize="small")
+    sums = listing(f"{amount(total[0])} in “{name}”" for name, total in totals.items())
+    layout.finding(drawn, f"{when(then)}, the {what} add up to {sums}.", setting)
     return drawn
+
+
+def _most(images: Sequence[np.ndarray]) -> float:
+    """The end of a colour scale. A few cells, such as specks, would leave all others pale."""
+    sizes = np.abs(images)
+    return float(np.quantile(sizes[sizes > 0], 0.995)) if (sizes > 0).any() else 1.0

@@ -1,94 +1,116 @@
-"""Habitat maps."""
+"""Habitat maps: of a scenario, before and after a loss, and in each future."""
 
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from driftlab.figures import series
-from driftlab.maps.grid import Grid
+from driftlab.figures import layout, maps, settings
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.runtime.errors import InputError
+from driftlab.study.forecast import UNCHANGED
+from driftlab.study.names import capital, counted, listing, number
+
+Habitat = tuple[str, maps.Sheet, np.ndarray]  # a title, and the individuals in each cell
 
 SHAPE_THE_MAP = r"scenario($|\.(?!dispersal|turnover|edges))|loss\.baseline"  # swept keys
-MOST_LANDSCAPES = 6
-MOST_PIXELS = 800  # along a map's side
-BARE = "#F2F0EB"
-HABITAT = LinearSegmentedColormap.from_list("habitat", [BARE, "#7FBF9B", "#00553E"])
+MOST_MAPS, MOST_LOSSES, MOST_FUTURES = 6, 4, 8
+HABITAT = LinearSegmentedColormap.from_list("habitat", [maps.BARE, "#7FBF9B", "#00553E"])
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
-    points = with_other_maps(results("summary"), MOST_LANDSCAPES)
-    return draw([coarsened(results(f"{folder}scenario")) for folder in points], list(points.values()))
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
+    return {"landscape": _scenarios, "loss_habitat": _losses, "forecast_habitat": _futures}[name](results)
 
 
-def draw(maps: Sequence[xr.DataArray], names: Sequence[str]) -> Figure:
-    figure, panels = series.grid(len(maps))
-    maps, label = densities(maps)
-    on_ground = all(each.attrs["cell_size"] for each in maps)
-    most = max(float(each.max()) for each in maps)
-    for axes, each, name in zip(panels, maps, names, strict=True):
-        (rows, columns), origin = each.attrs["cells"], each.attrs["origin"]
-        if on_ground:
-            rows, columns = (cells * each.attrs["cell_size"] / 1000 for cells in (rows, columns))
-        extent = (0, columns, 0, rows) if origin == "lower" or on_ground else (0, columns, rows, 0)
-        image = axes.imshow(each.values, HABITAT, vmin=0, vmax=most, origin=origin, extent=extent)
-        axes.set(xlabel="km" if on_ground else "Column", ylabel="km" if on_ground else "Row", frame_on=False)
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(4, integer=not on_ground))
-        series.title(axes, f"{name}: " * bool(name) + f"{each.attrs['individuals']:,} individuals")
-    ticks = MaxNLocator(4, integer=True)
-    figure.colorbar(
-        image,
-        ax=panels,
-        label=label,
-        shrink=0.7,
-        ticks=ticks,
+def _scenarios(results: layout.Results) -> Figure:
+    habitats = []
+    for folder, name in _with_other_maps(results("summary"), MOST_MAPS).items():
+        scenario = results(f"{folder}scenario")
+        demes = _demes(scenario)
+        habitats.append((name, maps.Sheet(scenario, demes > 0), demes))
+    drawn = _draw(habitats, [f"{demes.sum():,} individuals" for *_, demes in habitats])
+    name, sheet, demes = habitats[0]
+    cells = counted(int(np.count_nonzero(demes)), "cell")
+    if sheet.areas is not None:
+        cells += f" of {number(sheet.sides.prod() / 1e4, 3)} ha"
+    layout.finding(drawn, f"the habitat holds {demes.sum():,} individuals in {cells}.", name)
+    return drawn
+
+
+def _losses(results: layout.Results) -> Figure:
+    habitats: list[Habitat] = []
+    totals = []
+    points = _with_other_maps(results("loss"), MOST_LOSSES)
+    for folder, name in points.items():
+        scenario = results(f"{folder}scenario")
+        before, after = _demes(results(f"{folder}loss/baseline/scenario")), _demes(scenario)
+        sheet, setting = maps.Sheet(scenario, (before > 0) | (after > 0)), f", {name}" * bool(name)
+        habitats += [(f"Before{setting}", sheet, before), (f"After{setting}", sheet, after)]
+        totals += [f"{before.sum():,} individuals", f"{_share(after, before)} of those"]
+    drawn = _draw(habitats, totals, columns=2)
+    before, after = habitats[0][2], habitats[1][2]
+    sentence = f"the habitat went from {before.sum():,} individuals to {after.sum():,}."
+    layout.finding(drawn, sentence, next(iter(points.values())))
+    return drawn
+
+
+def _futures(results: layout.Results) -> Figure:
+    """Of the first setting."""
+    dataset = results("forecast_habitat")
+    setting, first = settings.split(dataset, settings.keys_of(dataset)[1:], 1)[0]
+    names, layers = first["future"].values.tolist(), first["individuals"].values
+    sheet = maps.Sheet(first, layers.any(axis=0), settings.cell_size(first))
+    habitats = [
+        ("Today" if name == UNCHANGED else name, sheet, layer)
+        for name, layer in zip(names[: 1 + MOST_FUTURES], layers, strict=False)
+    ]
+    shares = [_share(layer, layers[0]) for *_, layer in habitats[1:]]
+    drawn = _draw(habitats, [f"{layers[0].sum():,} individuals", *(f"{each} of today's" for each in shares)])
+    left = len(names) - len(habitats)
+    layout.note(
+        drawn, f"With {setting}." * bool(setting), f"{left} further futures are not shown." * bool(left)
     )
-    return figure
+    ends = listing(f"{share} in “{name}”" for share, name in zip(shares, names[1:], strict=False))
+    layout.finding(
+        drawn, f"the share of today's individuals that the habitat still holds is {ends}.", setting
+    )
+    return drawn
 
 
-def densities(maps: Sequence[xr.DataArray]) -> tuple[Sequence[xr.DataArray], str]:
-    """Maps by the hectare if all can be, so that cells of different sizes look alike; and their label."""
-    if not all(each.attrs["cell_size"] for each in maps):
-        return maps, "Individuals in a cell"
-    by_hectare = [each.copy(data=each.values * 1e4 / each.attrs["cell_size"] ** 2) for each in maps]
-    return by_hectare, "Individuals in a hectare"
+def _share(part: np.ndarray, whole: np.ndarray) -> str:
+    return f"{number(100 * part.sum() / whole.sum(), 3)}%"
 
 
-def with_other_maps(dataset: xr.Dataset, most: int) -> dict[str, str]:
-    """The first points of a sweep whose habitats differ: the folder of each, and what tells it apart."""
-    swept = series.settings_of(dataset)[1:]
-    keys = [key for key in swept if re.match(SHAPE_THE_MAP, key) and dataset.sizes[key] > 1]
-    first: dict[Any, tuple[dict[str, Any], str]] = {}
-    for place, folder in series.points(dataset):
-        first.setdefault(tuple(place[key] for key in keys), (place, folder))
-    return {
-        folder: series.label(dataset.sel(place), keys, swept) for place, folder in list(first.values())[:most]
-    }
+def _draw(habitats: Sequence[Habitat], totals: Sequence[str], columns: int = 3) -> Figure:
+    """By the hectare if all can be, so that cells of different sizes look alike."""
+    on_ground = all(sheet.areas is not None for _, sheet, _ in habitats)
+    images = [sheet.pixels(demes, 1e4 * on_ground) for _, sheet, demes in habitats]
+    norm = Normalize(0, max(np.nanmax(image) for image in images))
+    drawn, panels = maps.panels(len(habitats), habitats[0][1].ratio, columns)
+    for axes, (name, sheet, _), image, total in zip(panels, habitats, images, totals, strict=True):
+        shown = sheet.draw(axes, image, HABITAT, norm)
+        layout.title(axes, name, capital(total))
+    maps.colour_bar(drawn, shown, panels, f"Individuals per {'hectare' if on_ground else 'cell'}")
+    return drawn
 
 
-def coarsened(scenario: xr.Dataset) -> xr.DataArray:
-    """The mean deme in blocks of cells."""
+def _demes(scenario: xr.Dataset) -> np.ndarray:
     if "epoch0_demes" not in scenario:
         raise InputError("only a `map` scenario has a landscape to draw")
-    demes, grid = scenario["epoch0_demes"].values, Grid.of(scenario)
-    means, block = demes, math.ceil(max(demes.shape) / MOST_PIXELS)
-    for axis, length in enumerate(demes.shape):
-        starts = np.arange(0, length, block)
-        means = np.add.reduceat(means, starts, axis) / np.expand_dims(np.diff([*starts, length]), 1 - axis)
-    origin = "lower" if grid.transform and grid.transform[4] > 0 else "upper"  # north is up
-    return xr.DataArray(
-        means,
-        attrs={
-            "individuals": int(demes.sum()),
-            "origin": origin,
-            "cells": demes.shape,
-            "cell_size": grid.square_size,
-        },
-    )
+    return scenario["epoch0_demes"].values
+
+
+def _with_other_maps(dataset: xr.Dataset, most: int) -> dict[str, str]:
+    """The first points of a sweep whose habitats differ: the folder of each, and what tells it apart."""
+    keys = [key for key in settings.varied(dataset) if re.match(SHAPE_THE_MAP, key)]
+    first: dict[Any, str] = {}
+    for place, folder in settings.points(dataset):
+        first.setdefault(tuple(dataset[key].values.tolist().index(place[key]) for key in keys), folder)
+    return {
+        folder: settings.label(dataset, dict(zip(keys, at, strict=True)))
+        for at, folder in list(first.items())[:most]
+    }

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -18,6 +19,7 @@ from driftlab.runtime.files import PathLike, atomic
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#999999"]
 COLOUR_MAP = "viridis"
+FINDING = "Description"  # the text of a PNG file that holds its figure's label
 VERDICTS = {"pass": PALETTE[0], "fail": PALETTE[1], "not run": PALETTE[7]}
 
 
@@ -30,6 +32,7 @@ def _parameters(settings: Mapping[str, Any]) -> dict[Any, Any]:
         "axes.spines.right": False,
         "figure.constrained_layout.use": True,
         "figure.dpi": settings["dpi"],
+        "font.family": "DejaVu Sans",  # it comes with matplotlib, and has Greek letters and powers of ten
         "image.cmap": COLOUR_MAP,
         "legend.frameon": False,
         "pdf.fonttype": 42,
@@ -55,8 +58,11 @@ def finished(figure: Figure) -> Figure:
 
 
 def literal(text: object) -> str:
-    """Users' text as a label: matplotlib would read what stands between dollar signs as a formula."""
-    return str(text).replace("$", r"\$")
+    """Users' text as a label.
+
+    matplotlib would read a formula between dollar signs, and leave a leading underscore out of a legend.
+    """
+    return re.sub("^_", "\N{ZERO WIDTH SPACE}_", str(text)).replace("$", r"\$")
 
 
 def save(figure: Figure, paths: PathLike | Iterable[PathLike]) -> None:
@@ -71,7 +77,7 @@ def save(figure: Figure, paths: PathLike | Iterable[PathLike]) -> None:
     with matplotlib.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)
         for path in pictures:
-            undated: dict[str, Any] = {"metadata": {"CreationDate": None}} if path.suffix == ".pdf" else {}
+            metadata = {".pdf": {"CreationDate": None}, ".png": {FINDING: figure.get_label() or None}}
             with atomic(path) as temporary:
-                figure.savefig(temporary, bbox_inches=box, **undated)
+                figure.savefig(temporary, bbox_inches=box, metadata=metadata.get(path.suffix))
     plt.close(figure)

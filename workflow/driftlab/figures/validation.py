@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from driftlab.figures import series, style
+from driftlab.figures import layout, style
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.validation.verdicts import PLANTED, PUBLISHED, to_rows
 
 ROW_INCHES = 0.24
@@ -27,7 +28,7 @@ CURVES = {
 }
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     rows = to_rows(results("summary"))
     draw = {"verdicts": verdicts, "theory_curves": curves, "published_richness": published}[name]
     return draw(rows[(rows["check"] == PUBLISHED) == (draw is published)])

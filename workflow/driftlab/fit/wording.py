@@ -5,7 +5,8 @@ import json
 import numpy as np
 import xarray as xr
 
-SYMBOLS = {"speciation": "ν", "scenario.dispersal.sigma": "σ"}
+from driftlab.study.names import capital, name_of, number
+
 VALUES = ("draws", "median", "low", "high", "prior_low", "prior_high")
 HELD_OUT = ("held_out_truth", "held_out_median", "held_out_low", "held_out_high")
 
@@ -21,13 +22,12 @@ def in_metres(fit: xr.Dataset) -> xr.Dataset:
 
 
 def _name(one: xr.Dataset) -> str:
-    key = one["key"].item()
-    return SYMBOLS.get(key, key.removeprefix("scenario."))
+    return name_of(one["key"].item(), brief=True)
 
 
 def label(one: xr.Dataset) -> str:
     """Of one key."""
-    return _name(one) + f" ({one['units'].item()})" * bool(one["units"].item())
+    return capital(name_of(one["key"].item())) + f" ({one['units'].item()})" * bool(one["units"].item())
 
 
 def in_words(fit: xr.Dataset) -> list[str]:
@@ -36,8 +36,8 @@ def in_words(fit: xr.Dataset) -> list[str]:
     fit, covered = in_metres(fit), []
     for one in (fit.isel(key=at) for at in range(fit.sizes["key"])):
         units = f" {one['units'].item()}".rstrip()
-        low, median, high = (f"{float(one[name]):.3g}" for name in ("low", "median", "high"))
-        level = f"{fit.attrs['level']:.0%} interval " * (not estimates)
+        low, median, high = (number(float(one[name]), 3) for name in ("low", "median", "high"))
+        level = f"{fit.attrs['level']:.0%} credible interval " * (not estimates)
         estimates.append(f"{_name(one)} = {median}{units} ({level}{low} to {high}{units})")
         covered.append(f"{float(one['coverage']):.0%} for {_name(one)}")
     return [

@@ -18,5 +18,5 @@ def figure(name: str, folder: str, sources: Iterable[str], settings: Figures, **
         "settings": settings.model_dump(),
         **options,
     }
-    brief = settings.model_dump(exclude_defaults=True)
+    brief = settings.model_dump(exclude_defaults=True) | options
     return Step(f"draw/{name}", "draw_figures", "figures.catalogue:write", arguments, brief, seconds=1.5)

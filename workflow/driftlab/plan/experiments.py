@@ -61,9 +61,27 @@ class ExperimentSteps:
     def _tables(self, stem: str) -> dict[str, Writes]:
         return {"netcdf": Writes(f"{self._folder}/{stem}.nc"), "csv": Writes(f"{self._folder}/{stem}.csv")}
 
-    def _figure(self, stem: str, *sources: str) -> tuple[str, Step]:
+    @property
+    def _has_several_settings(self) -> bool:
+        return len(self.points) * len(self.points[0].experiment.speciation) > 1
+
+    @property
+    def _years(self) -> dict[str, Any]:
+        """For figures that count generations."""
+        lengths = {
+            (point.experiment.forecast and point.experiment.forecast.generation_years)
+            or (point.experiment.loss and point.experiment.loss.generation_years)
+            for point in self.points
+        }
+        return {"generation_years": lengths.pop() if len(lengths) == 1 else None}
+
+    def _figure(
+        self, stem: str, *sources: str, shown: bool = True, **options: Any
+    ) -> tuple[str | None, Step]:
+        """One that is not `shown` would have a single point, and is drawn only if it is asked for by name."""
         stage = "loss" if "loss" in sources else "drawn"
-        return stage, figure(f"{self._folder}/{stem}", self._folder, sources, self.figures)
+        step = figure(f"{self._folder}/{stem}", self._folder, sources, self.figures, **options)
+        return stage if shown else None, step
 
     def _simulations(self, case: str, experiment: Experiment) -> Staged:
         yield from self._simulation(case, experiment)
@@ -137,8 +155,10 @@ class ExperimentSteps:
         if all(each.scenario.kind == "map" and not each.loss for each in experiments):
             yield self._figure("landscape", "summary", *self._each("scenario"))
         if experiments[0].has_ladder() and not experiments[0].posterior:
-            yield self._figure("ladder", "summary", self._each("ladder")[0], self._each("scenario")[0])
-        yield self._figure("diversity", "summary")
+            yield self._figure(
+                "ladder", "summary", self._each("ladder")[0], self._each("scenario")[0], **self._years
+            )
+        yield self._figure("diversity", "summary", shown=self._has_several_settings)
 
     def _loss(self) -> Staged:
         if not (loss := self.points[0].experiment.loss):
@@ -162,7 +182,7 @@ class ExperimentSteps:
         settings = {"times": times, "years": [point["generation_years"] for point in points]}
         name = f"summarise_loss/{self.name}"
         yield "loss", Step(name, "summarise_results", "analysis.loss:summarise", arguments, settings)
-        yield self._figure("loss", "loss")
+        yield self._figure("loss", "loss", shown=self._has_several_settings or len(times) > 1)
         yield self._figure(
             "loss_habitat", "loss", *self._each("loss/baseline/scenario"), *self._each("scenario")
         )
@@ -192,14 +212,15 @@ class ExperimentSteps:
         )
         for name in shared:
             for stem in [name, *["census_fit"] * (name == "census")]:
-                yield self._figure(stem, f"analyses/{name}")
+                shown = stem != "census_fit" or self._has_several_settings
+                yield self._figure(stem, f"analyses/{name}", "summary", shown=shown)
 
     def _genealogy_figures(self) -> Staged:
         experiments = [point.experiment for point in self.points]
         if all(each.events or each.genealogy for each in experiments):
-            yield self._figure("species_ages", "summary", *self._each("replay"))
+            yield self._figure("species_ages", "summary", *self._each("replay"), **self._years)
             if all("ancestry" in _logs(each) or each.events == "all" for each in experiments):
-                yield self._figure("lineages_through_time", "summary", *self._each("replay"))
+                yield self._figure("lineages_through_time", "summary", *self._each("replay"), **self._years)
 
 
 def legs(experiment: Experiment) -> dict[str, float | None]:

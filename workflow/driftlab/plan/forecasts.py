@@ -10,7 +10,7 @@ from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step,
 from driftlab.runtime.errors import log
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.experiment import Experiment
-from driftlab.study.forecast import folder_of
+from driftlab.study.forecast import Stage, folder_of
 from driftlab.study.model import Figures
 from driftlab.study.scenario import input_files
 from driftlab.study.sweep import Point
@@ -42,16 +42,44 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
     }.items():
         tables = {"netcdf": Writes(f"{folder}/{stem}.nc"), "csv": Writes(f"{folder}/{stem}.csv")}
         yield gathering(stem, part, "summarise", kind=stem, **tables)
-    drawn = {"forecast": ["forecast"]} | (
-        {"forecast_differences": ["forecast"]} if forecasts[0].futures else {}
-    )
+    futures = forecasts[0].futures
+    drawn = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
+    if futures and all(point.experiment.scenario.kind == "map" for point in points):
+        yield "forecast", _habitats(name, points)
+        drawn = {"forecast_habitat": ["forecast_habitat"]} | drawn
     if all(point.experiment.scenario.kind not in WITHOUT_SPACE for point in points):
         yield gathering("forecast_map", "map", "gather_maps", path=Writes(f"{folder}/forecast_map.nc"))
-        drawn["forecast_map"] = ["forecast_map"]
+        drawn["forecast_map"] = ["forecast_map", "forecast"]
     if forecasts[0].zones:
         drawn["forecast_zones"] = ["forecast_zones"]
+    # The first would be a single point, and the second would repeat the first.
+    only_by_name = {
+        "forecast": not futures and len(forecasts[0].after) == 1,
+        "forecast_differences": len(futures) == 1,
+    }
     for stem, sources in drawn.items():
-        yield "forecast", figure(f"{folder}/{stem}", folder, sources, figures)
+        stage = None if only_by_name.get(stem) else "forecast"
+        yield stage, figure(f"{folder}/{stem}", folder, sources, figures)
+
+
+def _stage_files(folder: str, future: str, stages: Sequence[Stage]) -> list[str]:
+    count = sum(stage.steps or 1 for stage in stages)
+    return [f"{folder}/futures/{folder_of(future)}/stage-{at}.nc" for at in range(count)]
+
+
+def _habitats(name: str, points: Sequence[Point]) -> Step:
+    ends = [
+        {
+            future: Reads([f"{folder}/scenario.nc", *_stage_files(folder, future, stages)][-1])
+            for future, stages in point.experiment.forecast.stages().items()
+        }
+        for point in points
+        if point.experiment.forecast and (folder := f"experiments/{name}{point.subfolder}")
+    ]
+    places = [point.coordinates for point in points]
+    arguments = {"points": ends, "places": places, "path": Writes(f"experiments/{name}/forecast_habitat.nc")}
+    step, settings = f"summarise_forecast_habitat/{name}", [places, list(ends[0])]
+    return Step(step, "summarise_results", "forecast.habitat:gather", arguments, settings)
 
 
 def _of_point(case: str, experiment: Experiment) -> Staged:
@@ -81,10 +109,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
     common = start | {"zones": zones, "after": forecast.after, "backend": BACKEND, "memory_gb": MEMORY_GB}
     tallies: dict[str, list[Reads]] = {}
     for future, stages in forecast.stages().items():
-        own = folder_of(future)
-        paths = [
-            f"{folder}/futures/{own}/stage-{at}.nc" for at in range(sum(stage.steps or 1 for stage in stages))
-        ]
+        own, paths = folder_of(future), _stage_files(folder, future, stages)
         if stages:
             arguments = {
                 "start": start["scenario"],

@@ -17,10 +17,12 @@ def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) 
         step
         for step in plan.steps.values()
         if step.rule in ("fit_model", "summarise_results")
-        and not step.name.startswith(("gather_analyses", "summarise_forecast_map"))
+        and not step.name.startswith(
+            ("gather_analyses", "summarise_forecast_map", "summarise_forecast_habitat")
+        )
     ]
     tables = [result for step in shown for result in step.outputs if result.endswith(".nc")]
-    pictures = [step.outputs[0] for step in plan.of_rule("draw_figures")]
+    pictures = [step.outputs[0] for step in plan.figures()]
     contents = {
         "title": study.title,
         "question": study.question,

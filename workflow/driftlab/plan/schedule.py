@@ -62,7 +62,7 @@ class Schedule:
 
     def drawable(self) -> list[Step]:
         """The figures whose results are stored."""
-        figures = self.plan.of_rule("draw_figures")
+        figures = self.plan.figures()
         return [
             step for step in figures if all(os.path.exists(self.ledger.path(each)) for each in step.reads)
         ]

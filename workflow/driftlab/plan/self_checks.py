@@ -161,8 +161,10 @@ def benchmarks(study: Study, machine: str, results: str, own_suites: Sequence[st
     for name in tuned:
         yield "tune", figure(f"tuning/{name}/tuning_times", "tuning", ["summary"], study.figures, suite=name)
     stems = [stem for suite in suites.values() for stem in suite.FIGURES]
+    bare = [stem for suite in suites.values() for stem in suite.bare_figures()]
     for stem in stems + ["own_benchmarks"] * bool(own_suites):
-        yield "benchmarks", figure(f"benchmarks/{stem}", "benchmarks", ["summary"], study.figures)
+        stage = None if stem in bare else "benchmarks"
+        yield stage, figure(f"benchmarks/{stem}", "benchmarks", ["summary"], study.figures)
 
 
 def _times(kind: str, machine: str, results: str, suites: Sequence[str], own: Sequence[str]) -> Step:

@@ -66,6 +66,10 @@ class Plan:
     def of_rule(self, rule: str) -> list[Step]:
         return [step for step in self.steps.values() if step.rule == rule]
 
+    def figures(self) -> list[Step]:
+        """Those that are worth showing. Others, such as one of a single point, are drawn only by name."""
+        return [step for step in self.of_stages(filter(None, self.stages)) if step.rule == "draw_figures"]
+
     def before(self, step: Step) -> list[Step]:
         """The steps whose results it needs."""
         return list(dict.fromkeys(self.maker[result] for result in step.inputs))

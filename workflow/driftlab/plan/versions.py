@@ -13,6 +13,6 @@ VERSIONS = {
     "simulate": STREAM_VERSION,
     "fit_model": 1,
     "check_engine": 2,
-    "draw": 1,
+    "draw": 2,
     "write_report": 1,
 }

@@ -1,9 +1,9 @@
 """The top level of a study."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from driftlab.study.accuracy import Accuracy
 from driftlab.study.base import Count, InputFile, Positive, Section, expanded, listed, plain_path, switch
@@ -52,7 +52,21 @@ class Figures(Section):
     style: Literal["ticks", "white", "whitegrid", "darkgrid"] = "ticks"
     """Seaborn's style for axes."""
     interval: Annotated[Positive, Field(le=100)] = 95.0
-    """The percentage of replicates that bands and bars cover."""
+    """The level of error bars and bands, in per cent."""
+    error_bars: Literal["confidence", "replicates"] = "confidence"
+    """They are the mean's `confidence` interval, or cover the central `replicates`. The second is the default
+    where `interval` is given."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _interval_alone_is_of_replicates(cls, keys: Any) -> Any:
+        return {"error_bars": "replicates", **keys} if isinstance(keys, dict) and "interval" in keys else keys
+
+    @model_validator(mode="after")
+    def _bars_end(self) -> Self:
+        if self.error_bars == "confidence" and self.interval == 100:
+            raise ValueError("a confidence interval of 100% has no ends; lower `interval`")
+        return self
 
 
 class Cluster(Section):

@@ -10,13 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from driftlab.benchmarking.results import read
-from driftlab.figures import series, style
+from driftlab.figures import layout, style
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.study.benchmarks.section import SUITES
 
 MOST_BARS = 200
 
 
-def figure(name: str, results: series.Results, interval: float) -> Figure:
+def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     """Each suite's module has `draw(rows, name)`."""
     rows = read(results("summary"))
     for suite, section in SUITES.items():

@@ -7,13 +7,14 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from driftlab.benchmarking.results import COLUMNS, read
-from driftlab.figures import series, style
+from driftlab.figures import layout, style
 from driftlab.figures.benchmarks.common import panels, places, title
+from driftlab.figures.error_bars import ErrorBars
 
 SLOWEST_SHOWN = 1.5
 
 
-def figure(name: str, results: series.Results, interval: float, suite: str | None = None) -> Figure:
+def figure(name: str, results: layout.Results, bars: ErrorBars, suite: str | None = None) -> Figure:
     rows = read(results("summary"), "tuning")
     return draw(rows[rows.suite == suite] if suite else rows)
 

@@ -25,3 +25,7 @@ class Suite(Section):
     BY_DEFAULT: ClassVar[bool] = True  # whether it runs where no suite is named
     TUNED: ClassVar[bool] = False  # whether its module has `tune`
     IGNORED_BY_TUNING: ClassVar[set[str]] = set()  # keys whose change is no reason to tune again
+
+    def bare_figures(self) -> list[str]:
+        """Those that would show a single bar or point at most, and so are drawn only by name."""
+        return []

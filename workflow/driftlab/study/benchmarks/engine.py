@@ -96,5 +96,13 @@ class EngineSuite(Suite):
     reference_engines: InputFile | None = None
     """A folder with `coalescence_baseline.py` and `lookdown_baseline.py`, which are imported and run."""
 
+    def bare_figures(self) -> list[str]:
+        several = max(len(self.gpu_cases), len(self.cpu_cases)) > 1 or self.community_cases
+        return [
+            *["engine_rivals"] * (not (several or self.rivals or self.auto_cases)),
+            *["engine_throughput"] * (not (several or self.rivals)),
+            *["engine_scaling"] * (not self.scaling),
+        ]
+
 
 EngineSuite.IGNORED_BY_TUNING = set(EngineSuite.model_fields)  # tuning has cases of its own
