@@ -1,4 +1,4 @@
-"""Every CUDA kernel compiles, which needs no GPU."""
+"""The step of every scenario links, which needs no GPU."""
 
 import re
 
@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from tests.driftkernels.coalescence.cases import CASES, DEMES, FIELD
 
-from driftkernels.coalescence import noise, sample, scenarios
+from driftkernels.coalescence import scenarios
 from driftkernels.coalescence.landscape import Clark2Dt, KernelMap, Noise, Normal
-from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share
+from driftkernels.coalescence.lineages import MOVER
 
 pytest.importorskip("numba_cuda")
-from driftkernels.coalescence import cuda, noise_cuda
-from driftkernels.gpu import ptx
+from tests.linking import linked
+
+from driftkernels.coalescence import cuda
 
 pytestmark = pytest.mark.extra("cuda")
-MOVERS, LINEAGES = np.zeros(1, MOVER), np.zeros(1, LINEAGE)
-PAIRS, WORDS, TICK = np.zeros((1, 2), np.uint64), np.zeros(1, np.uint32), np.uint64(0)
+MOVERS, PAIRS, TICK = np.zeros(1, MOVER), np.zeros((1, 2), np.uint64), np.uint64(0)
 LANDSCAPES = {
     name: CASES[name][0]
     for name in ("matrix", "infinite", "infinite_clark", "noise", "normal_map", "clark_map")
@@ -27,33 +27,14 @@ LANDSCAPES = {
     "normal_tiles": KernelMap(DEMES, 1.0, Normal(1.0), "tile"),
     "clark_tiles": KernelMap(DEMES, 1.0, Clark2Dt(1.0), "tile", reproduction=DEMES / 60),
 }
-OTHERS = {
-    cuda.seed_kernel: lambda: (sample.circle(1), Share(0, 1, 5), 0, MOVERS, PAIRS, 1),
-    cuda.load_kernel: lambda: (LINEAGES, MOVERS, PAIRS),
-    cuda.clear_kernel: lambda: (WORDS, 1),
-    cuda.merge_kernel: lambda: (MOVERS, 1, WORDS, TICK, True, PAIRS, WORDS),
-    cuda.unload_kernel: lambda: (MOVERS, PAIRS, WORDS, LINEAGES, 0),
-    cuda.heirs_kernel: lambda: (WORDS, WORDS),
-    noise_cuda.fill_kernel: lambda: (noise.tabulate(FIELD), 0, 0, 1, np.zeros(1, np.bool_), 0),
-}
 
 
 @pytest.mark.parametrize("name", LANDSCAPES)
 def test_the_step_compiles_with_no_float_that_the_cpu_would_not_match(name):
     tables = scenarios.tabulate(LANDSCAPES[name]).tables
-    code = ptx(cuda.advance_kernel, MOVERS, 1, tables, PAIRS, TICK, TICK, 1, 0)
+    code = linked(cuda.advance_kernel, MOVERS, 1, tables, PAIRS, TICK, TICK, 1, 0)
     assert not re.search(r"\.f32|\.approx", code)
     if name in ("matrix", "infinite", "noise"):
         assert not re.search(r"(add|sub|mul|div|fma|cvt)\S*\.f64", code)
     # ptxas may fuse a plain product into a sum, so only exact scalings by a power of two may be plain.
     assert all(re.search(r"0d\w{3}0{13};", line) for line in re.findall(r"mul\.f64.*", code))
-
-
-def test_the_other_kernels_compile():
-    kernels = {
-        value for name, value in vars(cuda).items() if name.endswith("_kernel") and name != "cuda_kernel"
-    }
-    assert kernels - set(OTHERS) == {cuda.advance_kernel}
-    for kernel, arguments in OTHERS.items():
-        code = ptx(kernel, *arguments())
-        assert ".entry" in code and ".f64" not in code

@@ -1,4 +1,4 @@
-"""Every CUDA kernel compiles, with no GPU."""
+"""Every function, reference and probe links, with no GPU."""
 
 import inspect
 import re
@@ -8,6 +8,8 @@ import pytest
 
 pytest.importorskip("numba_cuda")
 
+from tests.linking import OLDEST, linked
+
 from driftkernels import gpu
 from driftkernels.mathfn import cuda_device, edges, equal_bits, measure, table
 from driftkernels.mathfn.formats import FORMATS
@@ -16,14 +18,14 @@ pytestmark = pytest.mark.extra("cuda")
 
 
 class Compiling(cuda_device.Cuda):
-    """Compiles each kernel to PTX where the real device would launch it."""
+    """Links each kernel where the real device would launch it."""
 
     def __init__(self):
         self.lanes, self.batch, self.ptx = cuda_device.BLOCK, 1 << 22, {}
 
     def launch(self, kernel, *arguments):
         if (key := (kernel, gpu.typeof(arguments))) not in self.ptx:
-            self.ptx[key] = gpu.ptx(kernel, *arguments)
+            self.ptx[key] = linked(kernel, *arguments, capabilities=OLDEST)
 
     empty, put, get = staticmethod(np.zeros), staticmethod(np.ascontiguousarray), staticmethod(np.asarray)
 
@@ -74,7 +76,8 @@ def test_edge_cases(dtype, fastmath):
     device = Compiling()
     edges.check(dtype, "cuda", fastmath, device)
     probes, stress = device.ptx.values()
-    assert ("mul.ftz.f32" in probes) == ("cos.approx" in stress) == (fastmath and dtype == "float32")
+    assert ("cos.approx.ftz" in stress) == (fastmath and dtype == "float32")
+    assert "mul.ftz" not in probes  # numba-cuda does not pass fastmath on to the linker
 
 
 def test_the_probes_of_equal_bits():

@@ -97,13 +97,15 @@ def test_the_back_ends_agree_on_the_plane(kernel):
 
 @pytest.mark.extra("cuda")
 def test_a_rung_of_the_plane_compiles_with_no_float_that_the_cpu_would_not_match():
-    from driftkernels.gpu import cuda_kernel, ptx
+    from tests.linking import linked
+
+    from driftkernels.gpu import cuda_kernel
 
     def jump(tables, words):
         words[0], words[1] = move(tables, words[0], words[1], words[2])
 
     tables = tables_of(build(Infinite(Clark2Dt(1.0))).rungs[0]).scenario.tables
-    code = ptx(cuda_kernel(jump), tables, np.empty(3, np.uint64))
+    code = linked(cuda_kernel(jump), tables, np.empty(3, np.uint64))
     assert "sqrt.rn.f64" in code and not re.search(r"\.f32|\.approx", code)
     assert all(re.search(r"0d\w{3}0{13};", line) for line in re.findall(r"mul\.f64.*", code))
 

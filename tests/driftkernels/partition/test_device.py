@@ -18,7 +18,9 @@ from driftlab.benchmarking.partition.cases import Workload
 
 pytest.importorskip("numba_cuda")
 
-from driftkernels.gpu import cuda, ptx
+from tests.linking import linked
+
+from driftkernels.gpu import cuda
 from driftkernels.partition import kernel, lookback
 
 pytestmark = pytest.mark.extra("cuda")
@@ -31,7 +33,8 @@ def test_kernels_compile_and_keep_items_in_registers(dtype, predicates, load):
     values = np.empty(0, dtype)
     chosen = layout.layout(values.itemsize, layout.default(values.itemsize)["items_per_thread"], 0, [0])
     selectors = tuple(map(Predicate, predicates_for(values)[:predicates]))
-    code = ptx(kernel.build(chosen, values.dtype if selectors else np.dtype("u1"), selectors), *[1] * 12)
+    built = kernel.build(chosen, values.dtype if selectors else np.dtype("u1"), selectors)
+    code = linked(built, *[1] * 12, capabilities=[(9, 0)])
     assert f"ld.global.u{load}" in code or f"ld.global.b{load}" in code
     assert ".local" not in code
 
