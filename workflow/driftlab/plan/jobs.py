@@ -113,7 +113,8 @@ def _lanes(steps: list[Step], before: Mapping[Step, Sequence[Step]], cores: int)
 
     def leader(step: Step) -> Step:
         while leaders[step] is not step:
-            step = leaders[step] = leaders[leaders[step]]
+            leaders[step] = leaders[leaders[step]]
+            step = leaders[step]
         return step
 
     for step in steps:
