@@ -110,3 +110,10 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_planners_study_varies_the_default_one():
+    default = read_yaml(ROOT / "config/config.yaml")["experiments"]["forest"]
+    base = read_yaml(ROOT / "config/planning.yaml")["experiments"]["base"]
+    assert all(base[key] == default[key] for key in ("scenario", "speciation"))
+    assert base["forecast"]["futures"] == default["forecast"]["futures"]
