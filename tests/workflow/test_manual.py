@@ -1,7 +1,8 @@
-"""The manual's commands, and the code with which it reads their results."""
+"""The manual's commands, and the code with which it reads their results. `make docs` runs its tutorials."""
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -9,57 +10,123 @@ import sysconfig
 import numpy as np
 import pandas as pd
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from tests.driftlab.maps import making
-from tests.manual import PAGES, blocks, execute
+from tests.manual import FENCED, PAGES, TUTORIALS, blocks, commands, execute, mentions
 from tests.workflow.running import rules_run, run_here
 
-from driftlab.runtime.locations import ROOT
+from driftlab.benchmarking.harness import recording
+from driftlab.runtime.locations import ISLAND, ROOT
 from driftlab.study.syntax import read_yaml
 
-COMMANDS = {
-    command
-    for page in PAGES[1:]
-    for command in re.findall(
-        r"^ *((?:snakemake|driftlab run) .*?)(?: +#.*)?$", page.read_text("utf-8"), re.M
-    )
+# commands.md is left out, since the parser itself writes it.
+TEXTS = {page: page.read_text("utf-8") for page in PAGES if page.name != "commands.md"}
+SHOWN = {each for text in TEXTS.values() for each in commands(text)}
+IN_TUTORIALS = {each for page in TUTORIALS for each in commands(TEXTS[page])}
+IN_CI = set(re.findall(r"^ *(make\b.*)", (ROOT / ".ci/run").read_text(), re.M))
+IN_OTHER_TESTS = {
+    "make reference": ("tests/driftlab/study/test_documented.py", "def test_the_reference_is_up_to_date"),
+    "snakemake --lint": ("tests/workflow/test_report.py", '"--lint"'),
+    "snakemake --report": ("tests/workflow/test_report.py", '"--report"'),
 }
 
 
-def shell(folder, script):
-    env = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
+def is_part_of(command, others):
+    """Whether one of the others has all its words, but for those in capitals, which stand for any."""
+
+    def words(text):
+        return {word for word in re.split(r"[\s=,]+", text) if not word.isupper()}
+
+    return any(words(command) <= words(other) for other in others)
+
+
+def left_to_run(shown, mentioned):
+    """What neither the build, nor CI, nor another test runs. A new command lands here."""
+    elsewhere = IN_TUTORIALS | IN_CI | set(IN_OTHER_TESTS)
+    left = set(shown) - elsewhere
+    return sorted(left | {each for each in mentioned if not is_part_of(each, left | elsewhere)})
+
+
+def shell(folder, script, **variables):
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    env = os.environ | {"PATH": path} | variables
     done = subprocess.run(["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 
 
-def test_the_readmes_commands_write_a_report(tmp_path):
-    _, own_study = blocks("README.md", "sh")
-    _activate, commands = own_study.split("\n", 1)
-    shell(tmp_path, commands)
-    assert "<h1>My first study</h1>" in (tmp_path / "my-study/results/report.html").read_text("utf-8")
-
-
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
+@pytest.fixture
+def clone(tmp_path):
     """A checkout with no results, and with the files that the manual leaves to its reader."""
-    folder = tmp_path_factory.mktemp("clone")
-    shutil.copy(ROOT / "Snakefile", folder)
-    for name in ("config", "examples", "profiles", "workflow"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("results", ".*"))
-    (folder / "study.yaml").write_text((ROOT / "config/first.yaml").read_text() + "    pause_before: 10\n")
-    (folder / "FOLDER").mkdir()
+    shutil.copy(ROOT / "Snakefile", tmp_path)
+    (tmp_path / "workflow").symlink_to(ROOT / "workflow")
+    for name in ("config", "examples", "profiles"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("results", ".*"))
+    (tmp_path / "study.yaml").write_text((ROOT / "config/first.yaml").read_text() + "    pause_before: 10\n")
+    (tmp_path / "simulate.ron").write_text("(speciation: 0.1, scenario: NonSpatial(area: (2, 2), deme: 3))")
+    shutil.copy(ISLAND / "cover.tif", tmp_path)
+    (tmp_path / "FOLDER").mkdir()
     for name in ("habitat", "dispersal"):
-        making.tiff(folder / f"FOLDER/{name}.tif", np.ones((1, 1), np.uint8))
-    return folder
+        making.tiff(tmp_path / f"FOLDER/{name}.tif", np.ones((1, 1), np.uint8))
+    for name in ("old", "new"):
+        with recording(tmp_path / name / "results/own.nc", "cpu") as bench:
+            bench.add("copy", {"items": 1}, [1.0])
+    return tmp_path
 
 
 @pytest.mark.parametrize(
     "command",
-    [pytest.param(each, marks=[pytest.mark.extra("slurm")] * ("slurm" in each)) for each in sorted(COMMANDS)],
+    [
+        pytest.param(each, marks=[pytest.mark.extra("slurm")] * ("slurm" in each))
+        for each in left_to_run(SHOWN, [each for text in TEXTS.values() for each in mentions(text)])
+    ],
 )
-def test_a_command_of_the_manual_plans_its_jobs(clone, command):
-    """Some would take an hour, a GPU or a cluster. The other tests here run each target at a small size."""
-    assert len(rules_run(shell(clone, f"{command} --dry-run"))) > 1
+def test_a_command_of_the_manual_runs(clone, command):
+    """Workflows only plan their jobs: some need an hour, a GPU or a cluster. Other tests run each target."""
+    assert not command.startswith(("make", "pip")), "it would install; run it in .ci/run or a test of its own"
+    command = command.replace("STUDY", "study.yaml").replace("NAME", "forest")
+    if command.startswith(("snakemake", "driftlab run")):
+        assert len(rules_run(shell(clone, f"{command} --dry-run"))) > 1
+    else:
+        shell(clone, command)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
+def test_the_tutorial_installs_from_a_git_url_and_from_a_wheel(tmp_path):
+    """The libraries are this environment's, so nothing is downloaded."""
+    (block,) = [code for page in TUTORIALS for left, _, code in FENCED.findall(TEXTS[page]) if left]
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    offline = {f"PIP_{name}": "1" for name in ("NO_INDEX", "NO_DEPS", "IGNORE_INSTALLED")}
+    offline |= {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_COMPILE": "0"}  # pip reads these two inverted
+    script = block.replace("URL", ROOT.as_uri()) + "driftlab-env/bin/driftlab example git\n"
+    script += "rm -r driftlab-env/bin/driftlab driftlab-env/lib/*/site-packages/drift*\n"
+    script += f"pip install {shlex.quote(wheel)}\ndriftlab-env/bin/driftlab example wheel\n"
+    shell(tmp_path, script, PYTHONPATH=sysconfig.get_path("purelib"), **offline)
+    assert (tmp_path / "git/island/cover.tif").exists() and (tmp_path / "wheel/island/cover.tif").exists()
+
+
+def test_a_command_that_nothing_runs_is_found_wherever_it_stands():
+    text = "Use `driftlab\nrun --a`, not `snakemake --lint`.\n\n    b\n\n"
+    text += "```\nc\n```\n```sh\nd # e\nmake test\n```\n"
+    assert left_to_run(commands(text), mentions(text)) == ["b", "c", "d", "driftlab run --a"]
+
+
+def test_what_is_left_to_others_is_run_there():
+    assert "make docs" in IN_CI
+    assert all(words in (ROOT / file).read_text("utf-8") for file, words in IN_OTHER_TESTS.values())
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page not in TUTORIALS], ids=lambda page: page.name
+)
+def test_a_pages_python_is_run_by_a_test_or_is_part_of_an_example(page):
+    tests = "".join(file.read_text("utf-8") for file in ROOT.glob("tests/**/test_*.py"))
+    files = [
+        file for pattern in ("*.py", "*.smk", "Snakefile") for file in ROOT.glob(f"examples/*/{pattern}")
+    ]
+    examples = "".join(file.read_text("utf-8") for file in files)
+    for block in blocks(page, "python"):
+        assert f'execute("docs/{page.name}"' in tests or block in examples
 
 
 def test_the_manuals_code_reads_events_and_genealogies(tmp_path, monkeypatch, capsys):
