@@ -5,6 +5,7 @@ import shutil
 import pandas as pd
 import xarray as xr
 import yaml
+from tests import cf
 from tests.workflow.running import due, run, run_here
 
 from driftlab.runtime import locations
@@ -33,6 +34,7 @@ def test_the_example_then_a_fault_on_another_machine(tmp_path, caplog):
     assert list(table.columns[:9]) == COLUMNS and len(table) == 8
     assert set(zip(table.backend, table.verdict, strict=True)) == {("cpu", "pass"), ("cuda", "not run")}
     assert table.max_ulp.dropna().between(0.5, 6).all()
+    assert all(cf.claims(results).values())
 
     [machine] = (results / "accuracy/machines").iterdir()
     machine.rename(machine.with_stem("old-card"))

@@ -8,6 +8,7 @@ import sys
 
 import pandas as pd
 import pytest
+from tests import cf
 from tests.workflow.running import run, steps_run
 
 from driftkernels.compiled import cache_folder
@@ -50,6 +51,7 @@ def study(tmp_path_factory):
 
 def test_the_summary_has_every_suite_and_its_figures(study):
     folder, env = study
+    assert all(cf.claims(folder / "results").values())
     rows = pd.read_csv(folder / "results/benchmarks/summary.csv")
     ours = rows[rows.implementation == "driftlab"]
     assert ours[["suite", "items"]].values.tolist() == [

@@ -1,5 +1,6 @@
 import pandas as pd
 import xarray as xr
+from tests import cf
 from tests.workflow.running import due, run, run_here, steps_run
 
 from driftlab.validation import theory
@@ -10,6 +11,7 @@ def test_the_quick_suite_passes_catches_the_planted_faults_and_is_not_run_twice(
     table = pd.read_csv(tmp_path / "results/validation/summary.csv")
     stored = xr.load_dataset(tmp_path / "results/validation/summary.nc")
     assert stored["verdict"].values.tolist() == table["verdict"].tolist()
+    assert all(cf.claims(tmp_path / "results").values())
     on_gpu = table["check"] == "CPU and CUDA"
     assert set(table["verdict"][on_gpu]) == {"not run"}
     assert set(table["verdict"][~on_gpu]) == {"pass"}

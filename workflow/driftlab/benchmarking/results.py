@@ -78,13 +78,13 @@ def _tidy(found: pd.DataFrame) -> pd.DataFrame:
 
 
 def dataset(found: pd.DataFrame) -> xr.Dataset:
-    """The table along `row`, with every row's samples in turn along `sample` (a CF ragged array)."""
+    """The table along `row`, with every row's samples in turn along `sample` (a ragged array)."""
     stored = xr.Dataset()
     for name in found.columns.drop("samples"):
         description, units = COLUMNS.get(name, ("a key of some cases", None))
         values = found[name].to_numpy(None if found[name].dtype.kind in "if" else str)
         stored[name] = ("row", values, {"long_name": description, **({"units": units} if units else {})})
-    stored["repeats"].attrs["sample_dimension"] = "sample"
+    stored["repeats"].attrs["counts_along"] = "sample"
     samples = np.concatenate([np.empty(0), *found.samples])
     stored["sample_seconds"] = ("sample", samples, {"long_name": "time of each call", "units": "s"})
     return stored

@@ -67,7 +67,10 @@ def generate_zones(start: PathLike, source: MapSource, path: PathLike) -> None:
     places = np.where(labels != 0, np.searchsorted(list(names), labels), -1).astype(np.int32)
     numbered = all(name == str(label) for label, name in names.items())
     zones = np.array(list(names)) if numbered else np.array(list(names.values()), object)
-    dataset = xr.Dataset({"place": (("y", "x"), places)}, {"zone": zones})
+    dataset = xr.Dataset(
+        {"place": (("y", "x"), places, {"long_name": "place of the cell's zone among the zones, or -1"})},
+        {"zone": ("zone", zones, {"long_name": "label or name of the zone"})},
+    )
     attributes = artefacts.provenance("zones", source.model_dump(), inputs=input_files(source))
     artefacts.write(dataset, path, attributes)
 

@@ -18,6 +18,17 @@ TYPES = {
     "individuals": np.int64,
 }
 PLACES = ("zone", "y", "x")  # only where they are asked for
+MEANINGS = {
+    "run": "replicate x speciation values + the place of the speciation value",
+    "time": "place among the forecast's times",
+    "origin": "the ancestor: 0 sampled at the start, 1 a new species, 2 not sampled",
+    "high": "upper word of the ancestor's name",
+    "low": "its lower word",
+    "individuals": "descendants",
+    "zone": "place among the zones",
+    "y": "row",
+    "x": "column",
+}
 
 
 def empty(*places: str) -> pd.DataFrame:
@@ -31,7 +42,9 @@ def summed(tally: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_dataset(tally: pd.DataFrame) -> xr.Dataset:
-    return xr.Dataset({f"tally_{name}": ("row", tally[name].to_numpy()) for name in tally})
+    return xr.Dataset(
+        {f"tally_{name}": ("row", tally[name].to_numpy(), {"long_name": MEANINGS[name]}) for name in tally}
+    )
 
 
 def from_dataset(dataset: xr.Dataset) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from driftkernels.genealogy.events import EVENT, MERGE, MOVE, SPECIATION
-from driftlab.runtime import artefacts
+from driftlab.runtime import artefacts, conventions
 from driftlab.runtime.files import InMemory, PathLike, atomic
 from driftlab.scenario import stored
 from driftlab.scenario.scenario_file import Setup
@@ -53,7 +53,7 @@ def write(
 ) -> None:
     """Store those of a tracer's events that the log `holds`."""
     counts = np.zeros(setup.runs, np.int64)
-    meaning = {"long_name": "events of each run, which follow each other", "sample_dimension": "event"}
+    meaning = {"long_name": "events of each run, which follow each other", "counts_along": "event"}
     header = stored.sample_variables(setup.sample).assign(
         events=(("replicate", "speciation"), counts.reshape(setup.replicates, -1), meaning),
         start=(
@@ -78,7 +78,7 @@ def write(
         header["events"].values = counts.reshape(setup.replicates, -1)
         return artefacts.write(header, path, attributes)
     with atomic(path) as temporary:
-        header.assign_attrs(attributes).to_netcdf(temporary, engine="netcdf4")
+        conventions.described(header, attributes).to_netcdf(temporary, engine="netcdf4")
         with netCDF4.Dataset(temporary, "a") as file:
             columns, written = _created(file, holds, setup.sample.size * setup.runs), 0
             for events in counted():

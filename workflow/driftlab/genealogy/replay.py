@@ -39,7 +39,7 @@ def replay(path: PathLike) -> xr.Dataset:
             species.append([piece[column][piece["kind"] == SPECIATION] for column in columns])
     times = TIMES[: np.flatnonzero(counts.any(axis=(0, 1)))[-1] + 1]
     so_far = counts[..., : len(times)].cumsum(axis=-1).reshape(*shape, -1, len(times))
-    ragged = {"long_name": "species of each run, which follow each other", "sample_dimension": "species"}
+    ragged = {"long_name": "species of each run, which follow each other", "counts_along": "species"}
     dataset = xr.Dataset(
         {
             "events": ((*RUNS, "kind"), so_far[:, :, kinds, -1], {"long_name": "events in the log"}),

@@ -1,5 +1,7 @@
 """The georeferencing of netCDF variables and DataArrays, by the CF conventions."""
 
+import functools
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +28,30 @@ def axis_of(data: xr.DataArray, dimension: Any) -> str | None:
         str(name).lower() for name in (dimension, *map(attributes.get, ("standard_name", "axis", "units")))
     }
     return next((axis for axis, known in AXIS_NAMES.items() if names & known), None)
+
+
+def axis_attributes(axis: str, crs: str | None) -> dict[str, str]:
+    """Those of the coordinate along "X" or "Y"."""
+    if projections.in_degrees(crs):
+        name, units = ("longitude", "degrees_east") if axis == "X" else ("latitude", "degrees_north")
+        return {"axis": axis, "standard_name": name, "units": units}
+    found, metres = (
+        {"axis": axis, "standard_name": f"projection_{axis.lower()}_coordinate"},
+        projections.unit(crs),
+    )
+    return found | ({"units": "m" if metres == 1 else f"{metres!r} m"} if crs else {})
+
+
+@functools.cache
+def grid_mapping(crs: str) -> dict[str, Any]:
+    """The attributes of a CRS: its text, and its parameters if CF has a name for its projection."""
+    text = {"crs_wkt": crs, "spatial_ref": crs}
+    if crs == projections.WGS84:
+        return {"grid_mapping_name": "latitude_longitude"} | text
+    with warnings.catch_warnings(record=True) as losses:
+        warnings.simplefilter("always", UserWarning)
+        parameters = projections.horizontal(crs).to_cf()
+    return text if losses else parameters | text
 
 
 def georeferencing(data: xr.Dataset | xr.DataArray, y: Any, x: Any) -> tuple[Transform | None, str | None]:

@@ -266,25 +266,20 @@ class Grid:
                 y=("y", rows, {"long_name": "row"}), x=("x", columns, {"long_name": "column"})
             )
         a, b, c, d, e, f = map(float, self.transform)
-        mapping = {"GeoTransform": " ".join(map(repr, (c, a, b, f, d, e)))}
-        mapping |= {"crs_wkt": self.crs, "spatial_ref": self.crs} if self.crs else {}
+        mapping = {"long_name": "georeferencing", "GeoTransform": " ".join(map(repr, (c, a, b, f, d, e)))}
+        mapping |= cf.grid_mapping(self.crs) if self.crs else {}
         mapping |= {"chosen": "true"} if self.chosen else {}
         mapping |= {"source_crs": self.source_crs} if self.source_crs else {}
         dataset = dataset.assign_coords(spatial_ref=((), np.int32(0), mapping))
         if b == d == 0:  # a rotated grid has no coordinates along its axes
             dataset = dataset.assign_coords(
-                y=("y", f + e * (rows + 0.5), self._axis_attributes("Y", "latitude", "degrees_north")),
-                x=("x", c + a * (columns + 0.5), self._axis_attributes("X", "longitude", "degrees_east")),
+                y=("y", f + e * (rows + 0.5), cf.axis_attributes("Y", self.crs)),
+                x=("x", c + a * (columns + 0.5), cf.axis_attributes("X", self.crs)),
             )
         maps = {name: array for name, array in dataset.data_vars.items() if {"y", "x"} <= set(array.dims)}
         return dataset.assign(
             {name: array.assign_attrs(grid_mapping="spatial_ref") for name, array in maps.items()}
         )
-
-    def _axis_attributes(self, axis: str, angle: str, units: str) -> dict[str, str]:
-        if self.in_degrees:
-            return {"axis": axis, "standard_name": angle, "units": units}
-        return {"axis": axis, "standard_name": f"projection_{axis.lower()}_coordinate"}
 
     @classmethod
     def of(cls, data: xr.Dataset | xr.DataArray, y: Any = "y", x: Any = "x") -> Self:

@@ -12,6 +12,7 @@ import xarray as xr
 
 from driftkernels import STREAM_VERSION
 from driftkernels.backend import Backend, device_name, driver_version
+from driftlab.runtime import conventions
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike, atomic, checksum
 
@@ -32,7 +33,6 @@ def provenance(
 ) -> dict[str, Any]:
     """The attributes that say what a file is and how it came about."""
     return {
-        "Conventions": "CF-1.11",
         "kind": kind,
         "format_version": FORMAT_VERSION,
         "stream_version": STREAM_VERSION,
@@ -90,21 +90,21 @@ def write(
     groups: Mapping[str, xr.Dataset] = {},
 ) -> None:
     """Store a dataset, compressed, with the `attributes` that `provenance` gave."""
-    dataset = dataset.drop_encoding().assign_attrs(attributes)
+    dataset = conventions.described(dataset, attributes)
     if groups:
         dataset.attrs["groups"] = json.dumps(list(groups))
     if isinstance(path, InMemory):
         path.attributes, path.dataset, path.groups = dataset.attrs, dataset.copy, dict(groups)
         return
     encoding = {
-        name: {"zlib": True, "complevel": 1}
+        name: {**variable.encoding, "zlib": True, "complevel": 1}
         for name, variable in dataset.variables.items()
         if compress and variable.dtype.kind in "biuf" and variable.size >= COMPRESS_FROM
     }
     with atomic(path) as temporary:
         dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
         for name, group in groups.items():
-            group.to_netcdf(temporary, mode="a", group=name, engine="netcdf4")
+            conventions.unfilled(group).to_netcdf(temporary, mode="a", group=name, engine="netcdf4")
 
 
 def groups_in(path: PathLike, dataset: xr.Dataset) -> dict[str, xr.Dataset]:

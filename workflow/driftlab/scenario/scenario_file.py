@@ -153,12 +153,14 @@ def _flattened(value: Any, name: str, dataset: xr.Dataset) -> Any:
         parts = {key: _flattened(part, f"{stem}_{key}", dataset) for key, part in vars(value).items()}
         return {"class": type(value).__name__, "fields": parts}
     if isinstance(value, np.ndarray):
-        dataset[name] = OTHER_DIMENSIONS.get(name.partition("_")[2], "y x").format(name).split(), value
+        stem, _, part = name.partition("_")
+        dimensions = OTHER_DIMENSIONS.get(part, "y x").format(name).split()
+        dataset[name] = dimensions, value, {"long_name": f"{part} of {stem}"}
         return {"map": name}
     if sparse.issparse(value):
         entries = value.tocoo()
         for suffix, column in ("from", entries.row), ("to", entries.col), ("weight", entries.data):
-            dataset[f"{name}_{suffix}"] = f"{name}_entry", column
+            dataset[f"{name}_{suffix}"] = f"{name}_entry", column, {"long_name": f"dispersal: {suffix}"}
         return {"matrix": name, "cells": value.shape[0]}
     return value
 

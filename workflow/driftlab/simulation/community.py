@@ -38,13 +38,13 @@ def to_dataset(
     speciation: Sequence[float],
     dims: tuple[str, ...] = ("replicate", "speciation"),
 ) -> xr.Dataset:
-    """All runs end to end, as a CF contiguous ragged array. `lengths` is by replicate and speciation."""
+    """All runs end to end, as a contiguous ragged array. `lengths` is by replicate and speciation."""
     columns = zip(MEANINGS.items(), records, strict=True)
     dataset = xr.Dataset(
         {name: ("record", values, {"long_name": meaning}) for (name, meaning), values in columns},
         coords={"replicate": np.arange(len(lengths)), "speciation": list(speciation)},
     )
-    meaning = {"long_name": "records of each run, which follow each other", "sample_dimension": "record"}
+    meaning = {"long_name": "records of each run, which follow each other", "counts_along": "record"}
     return dataset.assign(records=(dims, lengths, meaning))
 
 

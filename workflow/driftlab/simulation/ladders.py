@@ -68,7 +68,8 @@ def _to_dataset(ladder: Ladder, oldest: Period) -> xr.Dataset:
     for name in columns[0]:
         (dimension, meaning), parts = RAGGED[name], [each[name] for each in columns]
         dataset[name] = dimension, np.concatenate(parts), {"long_name": meaning}
-        dataset[f"{dimension}s"] = "rung", list(map(len, parts)), {"sample_dimension": dimension}
+        counts = {"long_name": f"each rung's length along `{dimension}`", "counts_along": dimension}
+        dataset[f"{dimension}s"] = "rung", list(map(len, parts)), counts
     if isinstance(oldest.landscape, KernelMap | MatrixMap):
         return dataset.assign(
             first_place=("lowest", ladder.places, {"long_name": "where each of the lowest nodes starts"}),
