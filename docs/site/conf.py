@@ -17,6 +17,7 @@ root_doc = "README"
 include_patterns = ["README.md", "docs/*.md"]
 exclude_patterns = [".*", "build", "results"]
 
+myst_enable_extensions = ["html_image"]
 myst_heading_anchors = 3
 smartquotes = False
 highlight_language = "text"
