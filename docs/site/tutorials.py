@@ -5,7 +5,7 @@ The pages stay plain Markdown. In one whose title starts with "Tutorial":
 - `sh` and `python` blocks are run in order, and what they print follows them. As in a notebook, so does the
   value of a last expression. A block that fails stops the build.
 - A `yaml` block whose first line is `# PATH` is that file.
-- `<!-- show PATH -->` shows a picture or a text file that they made, or links to a report.
+- `<!-- show PATH -->` shows a picture or a study that they made, or links to a report.
 - `<!-- tested -->` leaves the block below it to tests/workflow/test_manual.py.
 """
 
@@ -24,6 +24,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from sphinx.application import Sphinx
 from sphinx.errors import ExtensionError
+
+from driftlab.runtime.locations import ROOT
 
 STEP = re.compile(
     r"^(?P<tested><!-- tested -->\n)?```(?P<language>sh|python|yaml)\n(?P<code>.*?)^```$"
@@ -77,14 +79,14 @@ class Reader:
     def shown(self, file: Path) -> str:
         link = f"/{file.resolve(strict=True).relative_to(self.sources).as_posix()}"
         if file.suffix == ".png":
-            return f"![The figure {file.stem}]({link})\n"
+            return f"```{{image}} {link}\n:alt: The figure {file.stem}\n:width: 100%\n```\n"
         if file.suffix == ".html":
             return f"[Here is the report]({link}) that these steps wrote.\n"
-        return _printed(file.read_text("utf-8"))
+        return f"```{{literalinclude}} {link}\n:language: {file.suffix[1:]}\n```\n"
 
 
 def _printed(text: str) -> str:
-    text = text.replace(f"{Path.cwd()}/", "").rstrip()
+    text = text.replace(f"{Path.cwd()}/", "").replace(f"{ROOT}/", "").rstrip()
     return f"````{{code-block}} text\n:class: printed\n\n{text}\n````\n" if text else ""
 
 
