@@ -17,7 +17,8 @@ INTRODUCTION = """\
 
 A study is a YAML file. Unknown keys and keys given twice are errors. Input paths start from its folder.
 `1e-6` is a number, and most keys that take a list also take a single value. The heading `validation:`,
-`accuracy:` or `benchmarks:` with nothing under it asks for that stage's defaults.
+`accuracy:` or `benchmarks:` with nothing under it asks for that stage's defaults. A *map* is a
+path, a [map file](#map-file) or a [noise map](#noise-map).
 
 Editors complete keys from [the schema](../config/study.schema.json) if the study's first line is
 `# yaml-language-server: $schema=PATH/study.schema.json`. The schema knows each key's full form, but neither
@@ -49,14 +50,27 @@ def page() -> str:
     whole = schema()
     sections = dict(_sections("Study", whole, whole["$defs"], set()))
     lines = [INTRODUCTION]
+    tables: dict[str, dict[str, str]] = {}
     for name, section in sections.items():
         lines += [f"## {_title(name)}\n", *filter(None, [section.get("description", "").strip()]), ""]
-        if section["properties"]:
+        keys = sorted(section["properties"], key="kind".__ne__)
+        rows = tables[name] = {key: _row(key, section, sections) for key in keys}
+        other, shared = _most_alike(name, tables)
+        if rows:
             lines += ["| key | value | default | meaning |", "| --- | --- | --- | --- |"]
-            lines += [
-                _row(key, section, sections) for key in sorted(section["properties"], key="kind".__ne__)
-            ] + [""]
+            lines += [row for key, row in rows.items() if key not in shared] + [""]
+        if shared:
+            lines += [f"Also {', '.join(f'`{key}`' for key in shared)}, as in {_link(other)}.\n"]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
+
+
+def _most_alike(name: str, tables: dict[str, dict[str, str]]) -> tuple[str, list[str]]:
+    """The other section that has most of this one's rows, and their keys, if that is worth a link."""
+    rows = [(key, row) for key, row in tables[name].items() if key != "kind"]
+    shared = {other: [key for key, row in rows if table.get(key) == row] for other, table in tables.items()}
+    shared[name] = []
+    other = max(shared, key=lambda each: len(shared[each]))
+    return other, shared[other] if len(shared[other]) > 3 else []
 
 
 def _sections(name: str, section: Schema, known: Schema, seen: set[str]) -> Iterator[tuple[str, Schema]]:
@@ -71,6 +85,11 @@ def _sections(name: str, section: Schema, known: Schema, seen: set[str]) -> Iter
 
 def _title(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).capitalize()
+
+
+def _link(name: str) -> str:
+    title = _title(name).lower()
+    return f"[{title}](#{title.replace(' ', '-')})"
 
 
 def _row(key: str, section: Schema, sections: Schema) -> str:
@@ -91,12 +110,12 @@ def _row(key: str, section: Schema, sections: Schema) -> str:
 
 def _value(field: Schema) -> str:
     if name := field.get("$ref", "").rpartition("/")[2]:
-        title = _title(name).lower()
-        return "anything" if name == "JsonValue" else f"[{title}](#{title.replace(' ', '-')})"
+        return "anything" if name == "JsonValue" else _link(name)
     if choices := field.get("enum") or ([field["const"]] if "const" in field else []):
         return ", ".join(f"`{choice}`" for choice in choices)
     if options := field.get("anyOf") or field.get("oneOf"):
-        return " or ".join(dict.fromkeys(_value(each) for each in options if each.get("type") != "null"))
+        either = " or ".join(dict.fromkeys(_value(each) for each in options if each.get("type") != "null"))
+        return either.replace(f"text or {_link('MapFile')} or {_link('NoiseMap')}", "[map](#map-file)")
     if field.get("type") == "array":
         return f"list of: {_value(field['items'])}"
     values = field.get("additionalProperties") or next(
