@@ -20,7 +20,7 @@ MARGIN = 64  # a rung is entered at this many times its scale
 class MultiscaleEngine(Engine):
     """`ladder` is that of the timeline's oldest landscape, and its clock starts with that epoch.
 
-    A `start` stands for the first generations of a timeline of one epoch, and needs `members=False`.
+    A `start` stands for the first generations of a timeline of one epoch.
     """
 
     def __init__(
@@ -38,13 +38,15 @@ class MultiscaleEngine(Engine):
             self.slots.append(tables.slots)
         super().__init__(replace(timeline, epochs=epochs), sample, **options)
         if start:
-            if self.members or self.exact_epochs > 1 or self.share.size != sample.size:
-                raise ValueError("a drawn start has no members, history or shares")
-            self.total = self.seeded = len(start.cells) * start.ancestors * timeline.runs
+            if self.exact_epochs > 1 or self.share.stride > 1:
+                raise ValueError("a drawn start has no history, and its shares are consecutive individuals")
+            self.start = start.within(self.share)
+            self.total = self.seeded = len(self.start.cells) * start.ancestors * timeline.runs
+        self.foot = self.timeline.end_of(self.exact_epochs - 1) or NEVER  # of the ladder
 
     def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
-        until, foot = until or NEVER, self.timeline.end_of(self.exact_epochs - 1) or NEVER
-        if not self.members or until <= foot:
+        until, foot = until or NEVER, self.foot
+        if not self.members or self.start or until <= foot:
             return super().run(until, done)
         # The sample's members far outnumber the lineages that climb, so they are moved once, at the end.
         state, observer = super().run(foot, done), self.observer
@@ -76,7 +78,8 @@ class MultiscaleEngine(Engine):
         first, end = (seeded // self.start.ancestors for seeded in (self.seeded, self.seeded + count))
         self.seeded += count
         speciation = np.array(self.timeline.epochs[0].speciation, float)
-        return self._proceed(self.start.state(self.timeline.run_table(0, -1), speciation, first, end), goal)
+        drawn = self.start.state(self.timeline.run_table(0, -1), speciation, first, end, self.members)
+        return self._proceed(drawn, goal)
 
     def _slice_length(self, time: Time, live: int) -> float:
         if time.epoch < self.exact_epochs:

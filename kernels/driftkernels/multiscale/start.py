@@ -2,7 +2,7 @@
 
 While every cell holds many lineages, those that leave it are replaced by as many that arrive. So their number
 and the sizes of their families are as in Kingman's coalescent for the cell alone. Where their descendants
-live is not, which is why this start serves only for abundances.
+live is not: each family stays in its cell.
 """
 
 import math
@@ -14,15 +14,14 @@ from numba import int64, uint64
 from driftkernels import threads
 from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
-from driftkernels.coalescence.lineages import KEY, LINEAGE, SPECIATED
+from driftkernels.coalescence.lineages import KEY, LINEAGE, SPECIATED, Share
 from driftkernels.coalescence.sample import Sample
-from driftkernels.coalescence.state import State
+from driftkernels.coalescence.state import Members, State, signatures
 from driftkernels.coalescence.timeline import Time
-from driftkernels.compiled import cpu_kernel
+from driftkernels.compiled import cpu_helper, cpu_kernel
 from driftkernels.multiscale.graph import each_span, end_to_end
-from driftkernels.multiscale.plane import LN_4, LOG2_E
-from driftkernels.portable import exp2, log2, rounded, sincos_turn
-from driftkernels.random import chain, hashed, mix, unit
+from driftkernels.multiscale.urns import family, ln, with_room
+from driftkernels.random import chain, hashed, unit
 
 FEWEST = 16  # ancestors in the mean cell
 MOST_DRIFT = 0.1  # the share of lineages by which dispersal would have shifted their distribution meanwhile
@@ -34,19 +33,35 @@ class Start(NamedTuple):
     generations: float
     ancestors: int  # about as many in the mean cell
     cells: np.ndarray
-    sampled: np.ndarray
+    before: np.ndarray  # sampled individuals before each cell, and lastly all
     demes: np.ndarray
     turnover: np.ndarray
 
-    def state(self, runs: np.ndarray, speciation: np.ndarray, first: int, end: int) -> State:
+    def within(self, share: Share) -> "Start":
+        """The cells whose first individual is in a share of consecutive ones."""
+        first, end = np.searchsorted(self.before[:-1], [share.first, share.first + share.size])
+        return self._replace(
+            cells=self.cells[first:end],
+            before=self.before[first : end + 1],
+            demes=self.demes[first:end],
+            turnover=self.turnover[first:end],
+        )
+
+    def state(self, runs: np.ndarray, speciation: np.ndarray, first: int, end: int, members: bool) -> State:
         """Of these cells, when they are numbered run by run."""
         spans = [slice(first + span.start, first + span.stop) for span in threads.spans(end - first, 1024)]
         species, live = zip(*each_span(_draw, spans, self, runs, speciation), strict=True)
         words = end_to_end([part.view(np.uint64) for part in (*species, *live)])
-        return State(Time(0, 0), words.view(LINEAGE), sum(map(len, species)), None)
+        lineages = words.view(LINEAGE)
+        firsts, sizes = lineages["signature"].astype(np.int64), lineages["size"]
+        lineages["signature"] = sizes * signatures(
+            self.cells[np.searchsorted(self.before, firsts, "right") - 1]
+        )
+        groups = Members(np.arange(len(firsts), dtype=np.uint32), firsts, sizes.astype(np.uint32))
+        return State(Time(0, 0), lineages, sum(map(len, species)), groups if members else None)
 
 
-def start_for(landscape: object, sample: Sample, drift: float) -> Start | None:
+def start_for(landscape: object, sample: Sample, drift: float, longest: float = math.inf) -> Start | None:
     """None where it would be wrong or save little. `drift` is the ladder's."""
     if not isinstance(landscape, KernelMap | MatrixMap) or drift == math.inf:
         return None
@@ -61,12 +76,11 @@ def start_for(landscape: object, sample: Sample, drift: float) -> Start | None:
         return None
     turnover = np.broadcast_to(landscape.turnover, habitat.shape)[y, x].astype(float)
     lasting = float(np.cumsum(demes / turnover)[-1]) / count  # ancestors in the mean cell, times generations
-    generations = min(lasting / FEWEST, MOST_DRIFT / drift if drift else math.inf)
+    generations = min(lasting / FEWEST, MOST_DRIFT / drift if drift else math.inf, longest)
     if WORTH_IT * lasting / generations * count > sample.size:
         return None
-    return Start(
-        generations, math.ceil(lasting / generations), cells_at(x, y), sampled, demes.astype(float), turnover
-    )
+    before, ancestors = np.concatenate([[0], np.cumsum(sampled)]), math.ceil(lasting / generations)
+    return Start(generations, ancestors, cells_at(x, y), before, demes.astype(float), turnover)
 
 
 @cpu_kernel
@@ -81,38 +95,31 @@ def _draw(
         cell, deme, chance = start.cells[at], start.demes[at], speciation[run % len(speciation)]
         bits, theta = hashed(cell, STREAM, runs[run, KEY]), deme * chance / max(1 - chance, 1e-9)
         time = start.generations * start.turnover[at] * max(1 - chance, 1e-9) / deme
-        ancestors, bits = _ancestors(start.sampled[at], theta, time, bits)
-        left, live = start.sampled[at] - ancestors, _with_room(live, living + ancestors)
+        individual, sampled = start.before[at], start.before[at + 1] - start.before[at]
+        ancestors, bits = _ancestors(sampled, theta, time, bits)
+        left, live = sampled - ancestors, with_room(live, living + ancestors)
         for level in range(ancestors):
-            more, bits = _family(left, ancestors - 1 - level + theta, bits)
-            _put(live, living, cell, uint64(level), run, 1 + more, cell)
-            left, living = left - more, living + 1
+            bits = chain(bits[1], bits[0])
+            more = family(left, ancestors - 1 - level + theta, bits)
+            _put(live, living, cell, uint64(level), run, 1 + more, individual)
+            left, living, individual = left - more, living + 1, individual + 1 + more
         while left:
-            more, bits = _family(left - 1, theta, bits)
-            species, bits = _with_room(species, ended + 1), chain(*bits)
-            _put(species, ended, bits[0], bits[1], run | SPECIATED, 1 + more, cell)
-            left, ended = left - 1 - more, ended + 1
+            species, bits = with_room(species, ended + 1), chain(bits[1], bits[0])
+            more = family(left - 1, theta, bits)
+            _put(species, ended, bits[0], bits[1], run | SPECIATED, 1 + more, individual)
+            left, ended, individual = left - 1 - more, ended + 1, individual + 1 + more
     return species[:ended], live[:living]
 
 
-@cpu_kernel
-def _with_room(lineages: np.ndarray, count: int) -> np.ndarray:
-    if count <= len(lineages):
-        return lineages
-    larger = np.empty(2 * count, LINEAGE)
-    for at in range(len(lineages)):
-        larger[at] = lineages[at]
-    return larger
-
-
-@cpu_kernel
-def _put(lineages: np.ndarray, at: int, cell: int, level: int, run: int, size: int, home: int) -> None:
+@cpu_helper
+def _put(lineages: np.ndarray, at: int, cell: int, level: int, run: int, size: int, first: int) -> None:
+    """For now, its signature is its family's first individual."""
     one = lineages[at]
     one["cell"], one["level"], one["run"] = cell, level, run
-    one["size"], one["signature"] = size, uint64(size) * mix(home)
+    one["size"], one["signature"] = size, first
 
 
-@cpu_kernel
+@cpu_helper
 def _ancestors(count: int, theta: float, time: float, bits: tuple[int, int]) -> tuple[int, tuple[int, int]]:
     """Lineages left after a time, where k of them lose one at the rate k (k - 1 + theta).
 
@@ -120,30 +127,12 @@ def _ancestors(count: int, theta: float, time: float, bits: tuple[int, int]) -> 
     """
     if count > 4 / time + 8:
         few, extra = int64(4 / time + 8), theta - 1 if abs(theta - 1) > 1e-3 else 1e-3
-        time -= log2((1 + extra / (few + 0.5)) / (1 + extra / (count + 0.5))) / (LOG2_E * extra)
+        time -= ln((1 + extra / (few + 0.5)) / (1 + extra / (count + 0.5))) / extra
         count = few
     while count:
         bits = chain(*bits)
-        time += log2(unit(bits[0])) / (LOG2_E * count * (count - 1 + theta))
+        time += ln(unit(bits[0])) / (count * (count - 1 + theta))
         if time < 0:
             break
         count -= 1
     return count, bits
-
-
-@cpu_kernel
-def _family(draws: int, others: float, bits: tuple[int, int]) -> tuple[int, tuple[int, int]]:
-    """How many of these draws from an urn go to a colour of weight 1, beside others of this weight."""
-    bits = chain(*bits)
-    missed = exp2(max(log2(unit(bits[0])) / others, -1000.0))
-    rare = min(missed, 1 - missed)
-    if draws * rare > 32:  # the binomial distribution is all but normal
-        bits = chain(*bits)
-        spread = math.sqrt(-LN_4 * log2(unit(bits[0])) * draws * rare * (1 - rare))
-        count = min(draws, max(0, rounded(draws * rare + spread * sincos_turn(bits[1])[0])))
-    else:
-        count, chance, left = 0, exp2(draws * log2(1 - rare)), unit(bits[1])
-        while left > chance > 0 and count < draws:
-            left, count = left - chance, count + 1
-            chance *= (draws - count + 1) / count * rare / (1 - rare)
-    return draws - count if missed < 0.5 else count, bits

@@ -1,17 +1,21 @@
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import sparse
 
 import driftlab
 import driftlab.plot
 from driftkernels.coalescence.landscape import KernelMap, Normal
+from driftkernels.multiscale.course import LEAST_DEME
 from driftlab.runtime.errors import InputError
 from driftlab.scenario import estimates
 from driftlab.scenario.preparation import prepare
+from driftlab.simulation.checkpoints import Checkpoints
 from driftlab.study.experiment import Experiment
-from driftlab.validation.multiscale import exact_engine
+from driftlab.validation.multiscale import cleared, exact_engine, extinctions
 from driftlab.validation.trial import Case, Trial
 
 HABITAT = 30 * np.array([[1, 2, 1, 0, 1, 1, 0, 0, 2, 0, 0, 0, 1]] * 2)
@@ -52,6 +56,73 @@ def test_a_loss_of_no_habitat_costs_no_species():
     )
 
 
+LARGE = ISLANDS | {"habitat": 40 * HABITAT, "dispersal": NORMAL | {"sigma": 0.2, "rounding": "matched"}}
+THINNED = {
+    "after": [0, 3, 40],
+    "futures": {"same": {}, "thin": [{"density": 0.3}, {"at": 5, "density": 1.5}]},
+}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"scenario": ISLANDS, "history": [{"before": 9, "density": 2}]},
+        {"scenario": PLANE},
+        {"scenario": LARGE, "community": False},
+        {"scenario": LARGE, "history": [{"before": 9, "density": 2}], "forecast": THINNED},
+    ],
+    ids=["history", "plane", "drawn start", "steps"],
+)
+def test_no_shard_or_back_end_changes_a_result(keys, backend):
+    whole = driftlab.run_experiment(**KEYS | keys, backend="cpu")
+    parts = driftlab.run_experiment(**KEYS | keys, backend=backend, shards=2)
+    for node in {"summary", "community", "forecast"} & set(whole):
+        xr.testing.assert_equal(parts[node].to_dataset(), whole[node].to_dataset())
+
+
+def test_a_stepped_forecast_begins_with_its_community_and_only_loses_species():
+    forecast = THINNED | {"community": True, "zones": HABITAT // 30}
+    tree = driftlab.run_experiment(scenario=LARGE, forecast=forecast, **KEYS | {"speciation": 1e-3})
+    found = tree["forecast"].to_dataset().isel(speciation=0)
+    np.testing.assert_equal(found.richness.sel(future="same", after=0).values, tree["summary"].richness[:, 0])
+    assert found.extinctions.sel(future="same").equals(
+        found.extinctions.sel(future="unchanged").assign_coords(future="same")
+    )
+    assert (found.extinctions.diff("after") > 0).all()
+    assert (found.individuals.sel(future="thin") == np.array([0.3, 0.3, 1.5]) * 40 * HABITAT.sum()).all()
+    assert tree["forecast_community"]["count"].sum() == found.individuals.sum()
+    assert (tree["forecast_zones"].individuals.sum("zone").isel(speciation=0) == found.individuals).all()
+
+
+def test_a_killed_stepped_future_goes_on_from_its_checkpoint(tmp_path, monkeypatch, caplog):
+    keys, save = KEYS | {"scenario": LARGE, "forecast": {"after": [0, 9]}}, Checkpoints.__call__
+
+    def dying(self, progress, beside=xr.Dataset):
+        save(self, progress, beside)
+        if beside().get("pieces") == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setenv("DRIFTLAB_CHECKPOINT_SECONDS", "0")
+        patch.setattr("driftlab.simulation.checkpoints.MOST_OVERHEAD", 1e9)
+        patch.setattr("driftlab.forecast.stepping.RECORDS_AT_ONCE", 1)
+        patch.setattr(Checkpoints, "__call__", dying)
+        driftlab.run_experiment(results=tmp_path, **keys)
+    resumed, whole = (driftlab.run_experiment(results=each, **keys)["forecast"] for each in (tmp_path, None))
+    assert "resuming from the checkpoint" in caplog.text and resumed.to_dataset().equals(whole.to_dataset())
+
+
+def test_a_real_forest_in_large_cells_loses_as_many_species_as_with_the_exact_engine(data):
+    rasterio = pytest.importorskip("rasterio")
+    with rasterio.open(data / "guadeloupe/fcc123.tif") as raster:
+        forest = raster.read(1, window=((1500, 1542), (900, 954))) == 3
+    demes = 41 * forest.reshape(7, 6, 9, 6).sum(axis=(1, 3))
+    assert demes[demes > 0].mean() > LEAST_DEME
+    case = replace(cleared("Guadeloupe", KernelMap(demes, 1.0, Normal(0.27)), cost=1), speciation=4e-3)
+    for comparison in extinctions(Trial(case, 30, 0, "cpu"), 0.02):
+        assert abs(comparison.z) < 3 and comparison.standard_error < 0.015 * comparison.expected
+
+
 def test_a_forecast_names_its_immigrants_on_the_ladder():
     """At this speciation probability the joined islands have one species, so no immigrant brings another."""
     keys = KEYS | {
@@ -87,7 +158,7 @@ WIDE = {"habitat": np.ones((1500, 1500), int), "dispersal": NORMAL | {"sigma": 2
             "`noise` needs `engine: independent`",
         ),
         ({"genealogy": True}, "`genealogy` needs `engine: independent`"),
-        ({"shards": 2}, "`shards` needs `engine: independent`"),
+        ({"pause_before": 2}, "`pause_before` needs `engine: independent`"),
         ({"speciation": 1e-16}, "1e-15 with `engine: multiscale`"),
         ({"engine": "independent"}, "1e-15 with `engine: multiscale`"),
         (

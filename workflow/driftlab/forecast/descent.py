@@ -1,36 +1,28 @@
 """Tracing a future's individuals back to the start, and tallying whom they descend from."""
 
+import functools
 import itertools
-import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from driftkernels.coalescence import future
 from driftkernels.coalescence.cells import positions
-from driftkernels.coalescence.engine import PIECE, Checkpoint, Engine, Progress
-from driftkernels.coalescence.fixups import DoesNotFit
-from driftkernels.coalescence.landscape import KernelMap
+from driftkernels.coalescence.engine import PIECE, Checkpoint, Engine
+from driftkernels.coalescence.future import by_slot
 from driftkernels.coalescence.lineages import SPECIATED, Share
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.state import State
-from driftkernels.coalescence.timeline import Epoch
 from driftlab.forecast import tallies
-from driftlab.forecast.inputs import zone_at
+from driftlab.forecast.inputs import Future, Observer, zone_at
 from driftlab.forecast.tallies import NEW, OUTSIDE, STARTING
-from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import PathLike, checksum
+from driftlab.runtime.files import PathLike
 from driftlab.runtime.memory import require_memory
-from driftlab.scenario import scenario_file
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import running
-from driftlab.simulation.checkpoints import Checkpoints
 from driftlab.simulation.community import communities
-from driftlab.simulation.progress import steady_bar
 
 AT_ONCE = {"cpu": PIECE["cpu"], "cuda": PIECE["cuda"] // 4}  # lineages; their ancestors return to the host
 
@@ -45,86 +37,34 @@ class Piece:
     share: Share
 
 
-def trace_future(
-    scenario: PathLike,
-    community: PathLike,
-    stages: Sequence[PathLike],
-    zones: PathLike | None,
-    after: Sequence[float],
-    by_cell: bool,
+def traced(
+    future: Future,
+    runner: running.Runner,
     shard: tuple[int, int, str] | None,
-    path: PathLike,
-    checkpoint: PathLike | None,
-    backend: str,
-    memory_gb: float | None,
-) -> None:
-    """Write the tally of one future at all its times, or a shard of it."""
-    start = scenario_file.read_to_simulate(scenario)
-    later = [scenario_file.read_to_simulate(stage) for stage in stages]
-    if not later or later[0].periods[0].start > 0:
-        later.insert(0, start)
-    epochs = _epochs(start, later)
-    places = artefacts.read(zones, "zones")["place"].values if zones else None
-    runner = running.runner(start, backend, by_cell or places is not None, memory_gb)
-    samples = [[each.sample for each in later if each.periods[0].start <= time][-1] for time in after]
-    pieces = _pieces(start, samples, shard, AT_ONCE[runner.backend])
-
-    saved, tally, done = None, tallies.empty(*["zone"] * bool(zones), *["y", "x"] * by_cell), 0
-    if checkpoint:
-        what = [[each.identity for each in (start, *later)], list(after), by_cell, shard, runner.backend]
-        saved = Checkpoints(checkpoint, json.dumps([*what, zones and checksum(zones)]))
-    resumed = saved.latest() if saved else None
-    if saved and resumed:
-        tally, done = tallies.from_dataset(saved.beside), int(saved.beside["pieces"])
-    parts = [tally]
+    done: int,
+    resumed: Checkpoint | None,
+    observe: Observer,
+) -> Iterator[pd.DataFrame]:
+    """The tallies of the pieces from number `done` on, the first of which may be `resumed`."""
+    start, after = future.start, future.after
+    pieces = _pieces(start, list(map(future.sample_at, after)), shard, AT_ONCE[runner.backend])
     weights = np.cumsum(
         [0, *(len(p.replicates) * p.share.size * (3 + math.log1p(after[p.time])) for p in pieces)]
     )
-    tables = _starting_species(community, start, [piece.replicates for piece in pieces[done:]])
-    with steady_bar() as show:
-        for number, (piece, table) in enumerate(zip(pieces[done:], tables, strict=True), done):
-
-            def observe(progress: Progress, number: int = number) -> None:
-                show(weights[number] / weights[-1])
-                if saved:
-                    saved(progress, lambda: tallies.to_dataset(pd.concat(parts)).assign(pieces=number))
-
-            timeline = future.back_from(
-                after[piece.time], start.timeline.epochs[0], epochs, piece.replicates, start.seed
-            )
-            tracer = Engine(
-                timeline,
-                piece.sample,
-                share=piece.share,
-                backend=runner.backend,
-                members=runner.community,
-                settings=runner.settings,
-                observer=observe,
-            )
-            try:
-                state = tracer.run(timeline.start, resumed or Checkpoint())
-            except DoesNotFit as error:
-                raise InputError(f"{error} That key goes in the future's stage.") from None
-            resumed = None
-            parts.append(_tally(state, piece, start, table, places, by_cell))
-    attributes = artefacts.derived("tally", [scenario, community, *stages], backend=runner.backend)
-    artefacts.write(tallies.to_dataset(tallies.summed(pd.concat(parts))), path, attributes)
-    if saved:
-        saved.discard()
-
-
-def _epochs(start: Setup, stages: Sequence[Setup]) -> list[Epoch]:
-    """Where a change both clears and adds habitat, the loss comes first: what is cleared seeds nothing."""
-    epochs = []
-    for before, stage in itertools.pairwise([start, *stages]):
-        old, new = before.landscape, stage.landscape
-        if isinstance(old, KernelMap) and isinstance(new, KernelMap):
-            kept = np.minimum(old.demes, new.demes)
-            if old.reproduction is None and 0 < kept.sum() < min(old.demes.sum(), new.demes.sum()):
-                between = replace(stage.periods[0], landscape=replace(old, demes=kept))
-                epochs.append(replace(stage, periods=[between]).timeline.epochs[0])
-        epochs.append(stage.timeline.epochs[0])
-    return epochs
+    tables = _starting_species(future.community, start, [piece.replicates for piece in pieces[done:]])
+    for number, (piece, table) in enumerate(zip(pieces[done:], tables, strict=True), done):
+        timeline = future.back_from(after[piece.time], piece.replicates)
+        tracer = Engine(
+            timeline,
+            piece.sample,
+            share=piece.share,
+            backend=runner.backend,
+            members=runner.community,
+            settings=runner.settings,
+            observer=functools.partial(observe, number, weights[number] / weights[-1]),
+        )
+        state, resumed = tracer.run(timeline.start, resumed or Checkpoint()), None
+        yield _tally(state, piece, start, table, future.places, future.by_cell)
 
 
 def _pieces(
@@ -158,7 +98,7 @@ def _starting_species(community: PathLike, start: Setup, batches: Sequence[range
         table = np.empty((len(replicates) * len(start.speciation), size), kind)
         for row, run in zip(table, wanted, strict=False):
             row[:] = np.repeat(run.species.astype(kind), run.individuals)
-        future.by_slot(table, start.sample, replicates, start.seed)
+        by_slot(table, start.sample, replicates, start.seed)
         yield from (table for _ in same)
 
 

@@ -1,11 +1,16 @@
-"""What a forecast reads of the user's maps: each stage's landscape, and the zones."""
+"""What a future is simulated from: each stage's landscape, and the zones."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
 
+from driftkernels.coalescence import future as futures
+from driftkernels.coalescence.engine import Progress
+from driftkernels.coalescence.landscape import KernelMap
+from driftkernels.coalescence.sample import Sample
 from driftlab.maps.layers import read_named_labels
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
@@ -15,11 +20,61 @@ from driftlab.scenario.draws import Draw, at_draw
 from driftlab.scenario.periods import in_steps
 from driftlab.scenario.preparation import changed
 from driftlab.scenario.sampling import candidates_of
-from driftlab.scenario.scenario_file import Period
+from driftlab.scenario.scenario_file import Period, Setup
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import Stage
 from driftlab.study.maps import MapSource
 from driftlab.study.scenario import input_files
+
+# It takes a piece's number, the share of the work that is done, and the piece's progress.
+Observer = Callable[[int, float, Progress], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Future:
+    start: Setup
+    community: PathLike
+    stages: Sequence[Setup]  # the first starts at 0
+    after: Sequence[float]
+    places: np.ndarray | None  # of each cell's zone
+    by_cell: bool
+
+    def sample_at(self, time: float) -> Sample:
+        return [each.sample for each in self.stages if each.periods[0].start <= time][-1]
+
+    def back_from(self, time: float, replicates: range) -> futures.Future:
+        epochs = [each.timeline.epochs[0] for each in self.stages]
+        return futures.back_from(time, self.start.timeline.epochs[0], epochs, replicates, self.start.seed)
+
+
+def read_future(
+    scenario: PathLike,
+    community: PathLike,
+    stages: Sequence[PathLike],
+    zones: PathLike | None,
+    after: Sequence[float],
+    by_cell: bool,
+) -> Future:
+    start = scenario_file.read_to_simulate(scenario)
+    later = [scenario_file.read_to_simulate(stage) for stage in stages]
+    if not later or later[0].periods[0].start > 0:
+        later.insert(0, start)
+    places = artefacts.read(zones, "zones")["place"].values if zones else None
+    return Future(start, community, _losses_first(start, later), after, places, by_cell)
+
+
+def _losses_first(start: Setup, stages: Sequence[Setup]) -> list[Setup]:
+    """Where a change both clears and adds habitat, the loss comes first: what is cleared seeds nothing."""
+    ordered = []
+    for before, stage in itertools.pairwise([start, *stages]):
+        old, new = before.landscape, stage.landscape
+        if isinstance(old, KernelMap) and isinstance(new, KernelMap):
+            kept = np.minimum(old.demes, new.demes)
+            if old.reproduction is None and 0 < kept.sum() < min(old.demes.sum(), new.demes.sum()):
+                between = replace(stage.periods[0], landscape=replace(old, demes=kept))
+                ordered.append(replace(stage, periods=[between]))
+        ordered.append(stage)
+    return ordered
 
 
 def generate_stages(

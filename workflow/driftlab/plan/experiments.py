@@ -133,7 +133,8 @@ class ExperimentSteps:
                 for at, shard in enumerate(shards):
                     lineage_file = {"lineages": Writes(f"{folder}/shards/{leg}/{shard}.nc")}
                     part = at, experiment.shards, experiment.shard_by
-                    yield None, _leg(case, f"{leg}-{shard}", experiment, earlier, before, lineage_file, part)
+                    name = f"{leg}-{shard}"
+                    yield None, _leg(case, name, experiment, earlier, before, lineage_file, part, ladder)
                 earlier = [Via(f"{folder}/shards/{leg}/{shard}.nc") for shard in shards]
             if before is None:
                 stems = ["diversity", *["community"] * experiment.community]

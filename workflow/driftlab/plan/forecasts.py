@@ -138,6 +138,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
             arguments = common | {
                 "stages": list(map(Reads, paths)),
                 "by_cell": forecast.community,
+                "may_step": experiment.has_ladder() and not experiment.samples_a_part(),
                 "shard": shard,
                 "path": Writes(tallies[future][-1]),
                 "checkpoint": Scratch(f"{folder}/checkpoints/future-{own}{part}.nc"),
@@ -148,7 +149,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
                 Step(
                     f"simulate_future/{case}/{own}{part}",
                     "simulate",
-                    "forecast.descent:trace_future",
+                    "forecast.futures:simulate_future",
                     arguments,
                     settings,
                     seconds=1,

@@ -5,7 +5,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from driftkernels.threads import cores as usable_cores
@@ -27,13 +27,13 @@ class Work:
     bytes: float = 0
     core_seconds: float = 0
     serial_seconds: float = 0
+    stepped_generations: float = 0  # a future no longer than this is stepped forward...
+    seconds_per_generation: float = 0  # ...at this cost
 
     @staticmethod
     def stated(attributes: Mapping[str, Any], runs: int) -> "Work":
         """From the attributes of a scenario file."""
-        estimates = (
-            float(attributes[f"estimated_{key}"]) for key in ("bytes", "core_seconds", "serial_seconds")
-        )
+        estimates = (float(attributes.get(f"estimated_{each.name}", 0)) for each in fields(Work)[1:])
         return Work(float(attributes["individuals"]) * runs, *estimates)
 
     @staticmethod
@@ -96,9 +96,13 @@ def _stored_work(scenario: str, modified: float) -> Work:
 def work_of(step: Step, scenario: Work) -> Work:
     """What a step that simulates costs, given the estimate for its scenario."""
     if step.name.startswith("simulate_future/"):
-        # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
-        births = sum(SETTING_OUT + math.log1p(time) for time in step.arguments["after"])
-        scenario = Work(scenario.lineages, scenario.bytes, scenario.lineages * births * SECONDS_PER_BIRTH)
+        after = step.arguments["after"]
+        if step.arguments["may_step"] and max(after) < scenario.stepped_generations:
+            scenario = Work(0, scenario.bytes, max(after) * scenario.seconds_per_generation)  # for no GPU
+        else:
+            # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
+            births = sum(SETTING_OUT + math.log1p(time) for time in after)
+            scenario = Work(scenario.lineages, scenario.bytes, scenario.lineages * births * SECONDS_PER_BIRTH)
     shard = step.arguments.get("shard")
     return scenario.shard(shard[1]) if shard else scenario
 

@@ -34,6 +34,8 @@ class Cost(NamedTuple):
     bytes: float  # on the host
     core_seconds: float
     serial_seconds: float  # the last lineages, which no number of cores speeds up
+    stepped_generations: float = 0  # a future no longer than this is stepped forward, in all runs...
+    seconds_per_generation: float = 0  # ...at this cost
 
 
 class Run(NamedTuple):
@@ -110,17 +112,28 @@ def runs(setup: Setup) -> Iterator[Run]:
 
 
 def _multiscale_cost(setup: Setup, community: bool) -> Cost:
-    size, oldest = setup.sample.size, setup.periods[-1]
+    size, oldest, large = setup.sample.size, setup.periods[-1], multiscale.in_large_cells(setup, community)
     everybody, species, events = max(size, setup.timeline.epochs[-1].scenario.individuals), 0.0, 0.0
     for speciation in oldest.speciation:
         around = _neighbourhood(oldest.landscape, speciation)
         theta = everybody * speciation + around
         species += setup.replicates * min(size, 1 + theta * math.log1p(size / theta))
         events += setup.replicates * multiscale.events(setup, community, speciation, around)
-    ladder_bytes, ladder_seconds = multiscale.ladder_cost(setup)
-    memory = species * BYTES_PER_SPECIES + min(size * setup.runs, PIECE["cpu"]) * BYTES_PER_LINEAGE
-    memory += setup.runs * multiscale.records(setup) * BYTES_PER_RECORD if community else 0
-    return Cost(memory + ladder_bytes, events * SECONDS_PER_EVENT + ladder_seconds, 0.0)
+    memory, seconds = multiscale.ladder_cost(setup)
+    memory += species * BYTES_PER_SPECIES + min(size * setup.runs, PIECE["cpu"]) * BYTES_PER_LINEAGE
+    if not large:
+        memory += setup.runs * multiscale.records(setup) * BYTES_PER_RECORD if community else 0
+        return Cost(memory, seconds + events * SECONDS_PER_EVENT, 0.0)
+    today, ancestors = large.course.stages[-1], setup.runs * multiscale.drawn_ancestors(large)
+    records = [multiscale.stepped_records(today, speciation) for speciation in oldest.speciation]
+    step = setup.replicates * sum(records) * multiscale.SECONDS_PER_STEPPED_RECORD
+    memory += ancestors * multiscale.BYTES_PER_ANCESTOR + max(records) * multiscale.BYTES_PER_STEPPED_RECORD
+    memory += setup.replicates * sum(records) * BYTES_PER_RECORD * community
+    seconds += ancestors * multiscale.EVENTS_PER_ANCESTOR * SECONDS_PER_EVENT
+    seconds += step * large.course.steps(large.present)
+    return Cost(
+        memory, seconds, 0.0, max(0, today.most_steps()) * today.longest_step(), step / today.longest_step()
+    )
 
 
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:

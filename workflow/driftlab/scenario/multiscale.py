@@ -6,9 +6,11 @@ import numpy as np
 
 from driftkernels.coalescence import jumps
 from driftkernels.coalescence.landscape import Infinite, KernelMap, MatrixMap
+from driftkernels.multiscale.course import Stage
 from driftkernels.multiscale.engine import MARGIN
 from driftkernels.multiscale.graph import NoLadder
 from driftkernels.multiscale.ladder import FIRST_SCALE, check
+from driftkernels.multiscale.large_cells import DRAWN, LargeCells, large_cells
 from driftkernels.multiscale.maps import Size, size_of
 from driftkernels.multiscale.start import FEWEST, WORTH_IT
 from driftlab.runtime.errors import InputError
@@ -20,7 +22,8 @@ MOST_PAIRS = 1e12
 # Measured on one core, to within a factor of two.
 SECONDS_PER_NODE, SECONDS_PER_EDGE, SECONDS_PER_PAIR = 1e-5, 3e-7, 1e-8
 BYTES_PER_NODE, BYTES_PER_EDGE, BYTES_PER_CELL = 700, 45, 12
-EVENTS_PER_DRAWN_CELL = 6000
+EVENTS_PER_DRAWN_CELL, EVENTS_PER_ANCESTOR = 6000, 140
+SECONDS_PER_STEPPED_RECORD, BYTES_PER_STEPPED_RECORD, BYTES_PER_ANCESTOR = 4.5e-7, 100, 80
 EVENTS_EARLY, EVENTS_PER_RUNG = 5, 200  # of the simplest kind: for each exact turnover, and for each rung
 
 
@@ -48,6 +51,17 @@ def check_ladder(setup: Setup) -> None:
                 f"dispersal joins over {MOST_PAIRS:.0e} pairs of cells, too many for a ladder; {remedy}"
             )
     require_memory(ladder_cost(setup)[0], "the ladder", "choose a larger `grid.cell_size` or a smaller map")
+
+
+def abundances_alone(setup: Setup, community: bool) -> bool:
+    """Whether nobody's place matters. A loss's baseline starts as its other cases do, to share luck."""
+    return not community and len(setup.periods) == 1 and not setup.first_stream
+
+
+def in_large_cells(setup: Setup, community: bool) -> LargeCells | None:
+    if abundances_alone(setup, community):
+        return None
+    return large_cells(setup.timeline, [period.landscape for period in setup.periods], setup.sample)
 
 
 def ladder_cost(setup: Setup) -> tuple[float, float]:
@@ -80,6 +94,21 @@ def records(setup: Setup) -> float:
         deme = setup.landscape.demes.sum() / np.count_nonzero(setup.landscape.demes)
     migrants = max(deme * _leaving(setup), 1e-9)
     return cells * min(each, 1 + deme / EXACT_FOR + migrants * math.log1p(each / migrants))
+
+
+def stepped_records(stage: Stage, speciation: float) -> float:
+    """The species in each large cell, summed. A cell's θ is as on the plane, at most the whole map's."""
+    deme, leaving = float(stage.demes.mean()), max(stage.leaving(), 1e-30)
+    plane = math.pi * leaving * deme / math.log(math.e + 16 * leaving / speciation)
+    theta = deme * speciation + 1 / (1 / plane + 1 / (stage.demes.sum() * speciation))
+    return len(stage.demes) * min(deme, 1 + theta * math.log1p(deme / theta))
+
+
+def drawn_ancestors(large: LargeCells) -> float:
+    """Of one run, over all cells."""
+    oldest = large.course.stages[0]
+    generations = DRAWN * large.course.lengths[0] * oldest.epoch.scenario.turnover
+    return max(FEWEST * len(oldest.demes), float(oldest.demes.sum()) / generations)
 
 
 def events(setup: Setup, community: bool, speciation: float, neighbourhood: float) -> float:

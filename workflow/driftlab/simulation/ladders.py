@@ -20,8 +20,9 @@ from driftlab.scenario import scenario_file
 from driftlab.scenario.scenario_file import Period
 
 APPROXIMATION = (
-    "The multiscale engine is approximate. Where it has been measured, mean richness and Shannon's index are "
-    "within 2% of the exact engine's if 4πσ²K is 100 or more, and within 4% otherwise."
+    "The multiscale engine is approximate. Where it has been measured, mean richness, Shannon's index and "
+    "a forecast's extinctions are within 2% of the exact engine's if 4πσ²K is 100 or more, and within 4% "
+    "otherwise."
 )
 MOST_PIXELS = 600  # along a side of the ladder's view of its map
 # Each is stored for all rungs end to end, along a dimension whose plural counts them by rung.

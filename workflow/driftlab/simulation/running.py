@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,21 @@ from driftkernels.coalescence import state as states
 from driftkernels.coalescence.engine import Checkpoint, Engine, Progress
 from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.lineages import Share
+from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.settings import Settings, tuned
 from driftkernels.coalescence.state import State
-from driftkernels.coalescence.timeline import Time
+from driftkernels.coalescence.timeline import Time, Timeline
 from driftkernels.multiscale.engine import MultiscaleEngine
 from driftkernels.multiscale.ladder import Ladder
-from driftkernels.multiscale.start import start_for
+from driftkernels.multiscale.large_cells import LargeCells
+from driftkernels.multiscale.start import Start, start_for
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.machine import WORTH_A_GPU
+from driftlab.scenario import multiscale
 from driftlab.scenario.own_scenario import OwnLandscape
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
-from driftlab.simulation.progress import progress_bar
+from driftlab.simulation.progress import progress_bar, steady_bar
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,15 @@ class Shard:
         return state.selected(np.concatenate([np.zeros(state.ended, int), owner]) == self.number)
 
 
+class Traced(NamedTuple):
+    """What the engine is given."""
+
+    timeline: Timeline
+    sample: Sample
+    members: bool
+    start: Start | None
+
+
 @dataclass(frozen=True)
 class Runner:
     """How to run a setup. Only a ladder changes the result."""
@@ -66,7 +78,11 @@ class Runner:
     def leg(self, earlier: Sequence[State], before: float | None) -> State:
         """From some states, or from the start, to a pause or to the end."""
         until = None if before is None else self.setup.timeline.before(before)
-        return self._run(earlier or self._start(), until, None)
+        state = self._run(earlier or self._start(), until, None)
+        if not self._large:
+            return state
+        with steady_bar() as show:
+            return self._large.to_the_present(state, self.community, show)
 
     def shard(self, shard: Shard, earlier: Sequence[State], before: float | None) -> State:
         """A shard of a leg. All stop together, once few lineages are left, so that no tail is run twice."""
@@ -76,7 +92,23 @@ class Runner:
             first.start + math.sqrt(size) / first.scenario.turnover, math.inf if before is None else before
         )
         parts = [shard.of_state(state) for state in earlier or self._start()]
-        return self._run(parts, timeline.before(stop), shard.of_sample(size))
+        dealt = (
+            replace(shard, by="landscape") if self._traced.start else shard
+        )  # a drawn start has whole cells
+        return self._run(parts, timeline.before(stop), dealt.of_sample(self._traced.sample.size))
+
+    @functools.cached_property
+    def _large(self) -> LargeCells | None:
+        return multiscale.in_large_cells(self.setup, self.community) if self.ladder else None
+
+    @functools.cached_property
+    def _traced(self) -> Traced:
+        setup, ladder, start = self.setup, self.ladder, None
+        if ladder and (large := self._large):
+            return Traced(large.timeline, large.everybody, True, large.start(ladder.drift))
+        if ladder and multiscale.abundances_alone(setup, self.community):
+            start = start_for(setup.landscape, setup.sample, ladder.drift)
+        return Traced(setup.timeline, setup.sample, self.community, start)
 
     def _start(self) -> list[State]:
         start = self.setup.start
@@ -85,6 +117,8 @@ class Runner:
     def _run(self, earlier: Sequence[State], until: Time | None, share: Share | None) -> State:
         with self.engine(self.setup.timeline.generations(until) if until else math.inf, share) as engine:
             done = self.checkpoints.latest() if self.checkpoints else None
+            if until and isinstance(engine, MultiscaleEngine):
+                until = min(until, engine.foot)  # a lineage file knows nothing of rungs
             try:
                 return engine.run(until, done or Checkpoint(earlier, engine.total if earlier else 0))
             except DoesNotFit as error:
@@ -93,10 +127,7 @@ class Runner:
     @contextlib.contextmanager
     def engine(self, before: float = math.inf, share: Share | None = None) -> Iterator[Engine]:
         """It shows its progress towards that many generations ago, and makes the checkpoints."""
-        setup, ladder, start = self.setup, self.ladder, None
-        # The baseline of a loss shares its events with the other cases, so it starts as they do.
-        if ladder and not self.community and len(setup.periods) == 1 and not setup.first_stream:
-            start = start_for(setup.landscape, setup.sample, ladder.drift)
+        setup, ladder, (timeline, sample, members, start) = self.setup, self.ladder, self._traced
         with progress_bar(None if ladder else setup, before) as show:
 
             def observe(progress: Progress) -> None:
@@ -106,11 +137,11 @@ class Runner:
 
             make = functools.partial(MultiscaleEngine, ladder=ladder, start=start) if ladder else Engine
             engine = make(
-                setup.timeline,
-                setup.sample,
+                timeline,
+                sample,
                 share=share,
                 backend=self.backend,
-                members=self.community,
+                members=members,
                 settings=self.settings,
                 observer=observe,
             )

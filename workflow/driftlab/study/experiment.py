@@ -306,11 +306,7 @@ class Experiment(Section):
             raise ValueError(
                 f"the scenario `{self.scenario.kind}` needs `engine: independent`; remove `engine`"
             )
-        exact = {
-            "shards": self.shards > 1,
-            "pause_before": self.pause_before,
-            "sample.lineages": self.sample.lineages,
-        }
+        exact = {"pause_before": self.pause_before, "sample.lineages": self.sample.lineages}
         if keys := [*self.traced_for(), *filter(exact.get, exact)]:
             raise ValueError(f"`{keys[0]}` needs `engine: independent`; remove one of them")
         return self

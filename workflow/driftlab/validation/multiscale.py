@@ -1,5 +1,6 @@
 """The multiscale engine against the exact one, and against theory where that one would take days."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,15 +33,17 @@ def extinctions(trial: Trial, tolerance: float) -> list[Comparison]:
         trial.seed,
         trial.backend,
     )
-    expected, found = (each.forecast["extinctions"].sel(future="cleared") for each in (exact, trial))
+    both = [each.forecast.sel(future="cleared") for each in (exact, trial)]
+
+    def compared(name: str, **where: float) -> Comparison:
+        means = of_means("exact engine", name, *(each[name].sel(where).values for each in both))
+        return within(means, tolerance)._replace(at=where.get("after", math.nan))
+
+    times = both[0]["after"].values
     return [
-        within(
-            of_means(
-                "exact engine", "extinctions", *(each.sel(after=time).values for each in (expected, found))
-            ),
-            tolerance,
-        )._replace(at=time)
-        for time in found["after"].values
+        compared("starting_richness"),
+        *(compared("extinctions", after=time) for time in times),
+        compared("richness", after=times[-1]),
     ]
 
 
@@ -59,6 +62,11 @@ def _patches(deme: int, side: int, grain: float, level: float, seed: int) -> np.
     return deme * (_field(side, side + 14, grain, seed) > level).astype(np.int64)
 
 
+def _ragged(deme: int, seed: int) -> np.ndarray:
+    """Full cells inland, and ever emptier ones towards the coast."""
+    return (deme * np.clip(1.5 * _field(8, 14, 1.2, seed) + 1, 0, 1)).astype(np.int64)
+
+
 def _beside_exact(name: str, landscape: Landscape, tolerance: float = TOLERANCE, **options: Any) -> Case:
     if isinstance(landscape, KernelMap | MatrixMap) and "mask" not in options:
         options.setdefault("fraction", SAMPLE / int(landscape.demes.sum()))
@@ -73,17 +81,17 @@ def _beside_exact(name: str, landscape: Landscape, tolerance: float = TOLERANCE,
     return replace(case, **options)
 
 
-def _cleared(name: str, landscape: KernelMap) -> Case:
+def cleared(name: str, landscape: KernelMap, later: float = 20, cost: int = 20) -> Case:
     """A forecast in which only the first third of the columns is left."""
     left = landscape.demes * (3 * np.arange(landscape.demes.shape[1]) < landscape.demes.shape[1])
-    keys = {"forecast": {"after": [0, 20], "futures": {"cleared": {"habitat": left}}}}
+    keys = {"forecast": {"after": [0, later], "futures": {"cleared": {"habitat": left}}}}
     compared = [partial(extinctions, tolerance=TOLERANCE)]
     return Case(
         f"multiscale, {name}, cleared",
         landscape,
         4 * SPECIATION,
         compared,
-        cost=20,
+        cost=cost,
         engine="multiscale",
         keys=keys,
     )
@@ -124,8 +132,15 @@ CASES = {
             "large cells", KernelMap(_patches(3000, 6, 1, -0.6, 9), 1.0, Normal(0.3)), fraction=1.0, cost=100
         ),
         _beside_theory("islands", KernelMap(ISLANDS, 1.0, Normal(0.5)), mask=np.tile([[True], [False]], 13)),
-        _cleared("specks", KernelMap(_patches(8, 36, 1.5, 0.8, 13), 1.0, Normal(1.0))),
-        _cleared("infinite edges", KernelMap(_patches(8, 8, 2, -0.5, 14), 1.0, Normal(1.0), "infinite")),
+        cleared("specks", KernelMap(_patches(8, 36, 1.5, 0.8, 13), 1.0, Normal(1.0))),
+        cleared("infinite edges", KernelMap(_patches(8, 8, 2, -0.5, 14), 1.0, Normal(1.0), "infinite")),
+        cleared("large cells", KernelMap(_ragged(1500, 15), 1.0, Normal(0.27)), 100, 200),
+        cleared(
+            "large cells with turnover",
+            KernelMap(_ragged(1500, 16), np.exp(0.3 * _field(8, 14, 2, 17)), Normal(0.18)),
+            100,
+            200,
+        ),
     ],
     "multiscale_tails": [
         _beside_exact("Clark, patches", KernelMap(_patches(8, 120, 3, 0.5, 10), 1.0, Clark2Dt(2.0))),
