@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs a command beside a one-node Slurm of its own: one_node_slurm.sh FOLDER COMMAND...
+# Runs a command beside a one-node Slurm of its own, with accounting: one_node_slurm.sh FOLDER COMMAND...
 # Start it in new network, mount, UTS and PID namespaces. Then it sees no other Slurm, changes nothing outside
 # FOLDER, and leaves no process behind. What each job asked for ends up in FOLDER/jobs.txt.
 set -eu
@@ -26,18 +26,41 @@ TaskPlugin=task/none
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=localhost
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:dummy:2
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:a100-80gb:2
 PartitionName=other Nodes=localhost Default=YES
 PartitionName=plain Nodes=localhost
 PartitionName=cards Nodes=localhost
+PartitionName=urgent Nodes=localhost PriorityTier=2
 END
-printf 'Name=gpu Type=dummy File=/dev/%s\n' null zero >/etc/slurm/gres.conf
+printf 'Name=gpu Type=a100-80gb File=/dev/%s\n' null zero >/etc/slurm/gres.conf
 
 (umask 077 && head -c 128 /dev/urandom >/run/munge/key)
 munged --force --key-file=/run/munge/key --log-file="$folder/munged.log" --seed-file=/run/munge/seed
+
+mariadb-install-db --no-defaults --datadir=/run/accounts --skip-test-db >"$folder/mariadb.log" 2>&1
+mariadbd --no-defaults --datadir=/run/accounts --socket=/run/accounts/socket --user=root --skip-grant-tables \
+    --bind-address=127.0.0.1 >>"$folder/mariadb.log" 2>&1 &
+(umask 077 && cat >/etc/slurm/slurmdbd.conf) <<END
+DbdHost=localhost
+SlurmUser=root
+LogFile=$folder/slurmdbd.log
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+END
+patiently() { timeout 120 sh -c "until $1; do sleep 0.5; done" >/dev/null 2>&1; }
+patiently "mariadb-admin --no-defaults --socket=/run/accounts/socket ping"
+slurmdbd
+patiently "sacctmgr --immediate add cluster test"
+sacctmgr --immediate add account trees >/dev/null
+sacctmgr --immediate add user root account=trees >/dev/null
+
 slurmctld
 slurmd -N localhost
 

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ import xarray as xr
 from tests.workflow.running import run, run_here
 
 import driftlab
+from driftlab.genealogy import limits
+from driftlab.rules import slurm
 
 NAMESPACES = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
 EXPERIMENT = {
@@ -23,7 +26,7 @@ pytestmark = pytest.mark.extra("slurm")
 @pytest.fixture
 def beside_slurm(tmp_path):
     """The start of a command that is to run beside a one-node Slurm."""
-    for program in "slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare":
+    for program in "slurmctld", "slurmd", "slurmdbd", "sbatch", "munged", "mariadbd", "ip", "unshare":
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
     if not os.path.isdir("/etc/slurm") or subprocess.run([*NAMESPACES, "true"]).returncode:
@@ -32,22 +35,64 @@ def beside_slurm(tmp_path):
     return [*NAMESPACES, "sh", str(script), str(tmp_path / "slurm"), "timeout", "600"]
 
 
-def test_a_sharded_study_on_slurm_has_the_local_fingerprint(tmp_path, beside_slurm):
+def test_shards_that_are_cancelled_and_preempted_end_with_the_local_fingerprint(tmp_path, beside_slurm):
     local = driftlab.simulate(**EXPERIMENT, backend="cpu")
-    cluster = {"partition": "plain", "gpu_partition": "cards", "gpus": 1, "gpu_model": "dummy"}
+    cluster = {"account": "trees", "gpu_partition": "cards", "gpus": 1, "gpu_model": "a100-80gb"}
     study = {"cluster": cluster, "experiments": {"a": EXPERIMENT | {"shards": 2}}}
-    flags = "--slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 1"
-    flags += " --seconds-between-status-checks 1 --profile slurm"
+    flags = "--slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1 --profile slurm"
     # Here, since each round of Slurm's jobs costs 12 to 33 s of polling.
     run_here(tmp_path, study, "experiments/a/scenario.nc")
-    run(tmp_path, None, "results/experiments/a/diversity.nc", *flags.split(), within=beside_slurm)
+    within = [*beside_slurm, "sh", str(Path(__file__).with_name("interfere.sh"))]
+    run(tmp_path, None, "results/experiments/a/diversity.nc", *flags.split(), within=within)
 
     found = xr.load_dataset(tmp_path / "results/experiments/a/diversity.nc")
     assert found.fingerprint.equals(local.fingerprint)
-    jobs = (tmp_path / "slurm/jobs.txt").read_text().splitlines()
-    asked = [re.search(r"TimeLimit=(\S+).* Partition=(\S+)", job).groups() for job in jobs]
-    assert asked == [("00:11:00", "cards")] * 3
-    assert sum("gpu:dummy:1" in job for job in jobs) == 3
+    jobs = [job for job in (tmp_path / "slurm/jobs.txt").read_text().splitlines() if "=cards" in job]
+    assert [re.search(r"JobState=(\S+).* TimeLimit=(\S+)", job).groups() for job in jobs] == [
+        ("CANCELLED", "00:11:00"),
+        ("PREEMPTED", "00:11:00"),
+        *[("COMPLETED", "00:21:00")] * 2,
+        ("COMPLETED", "00:11:00"),
+    ]
+    assert all("gpu:a100-80gb:1" in job and "Account=trees" in job for job in jobs)
+
+
+@pytest.mark.parametrize(
+    ("queued", "state"), [({}, "CANCELLED"), ({"7": "PENDING"}, "PENDING"), (None, "PREEMPTED")]
+)
+def test_a_preempted_job_is_given_up_only_if_the_queue_is_known_to_lack_it(queued, state):
+    async def query(command, logger):
+        return (queued if command == slurm.QUEUED else {"7": "PREEMPTED", "8": "CANCELLED by 1000"}), 0.1
+
+    assert asyncio.run(slurm._states(query, "sacct", None))[0] == {"7": state, "8": "CANCELLED"}
+
+
+def requests(folder, study, *arguments):
+    """The threads and resources of each rule's last job, in a dry run."""
+    output = run(folder, study, *arguments, "--profile", "slurm", "--dry-run")
+    found = re.findall(r"^rule (\w+):(.*?)resources: (.*?)$", output, re.MULTILINE | re.DOTALL)
+    return {
+        rule: dict(re.findall(r"(\w+)=([^,]+)", resources)) | dict(re.findall(r"(threads): (\d+)", before))
+        for rule, before, resources in found
+    }
+
+
+@pytest.mark.parametrize(("login_cores", "threads"), [(96, 1), (1, 6)])
+def test_cores_follow_the_study_and_tracing_its_sample(login_cores, threads, tmp_path):
+    wood = {"kind": "infinite", "deme": 5000, "area": {"kind": "rectangle", "width": 50, "height": 80}}
+    wood["dispersal"] = {"kind": "normal", "sigma": 1}
+    traced = {"scenario": wood, "speciation": 0.1, "genealogy": True, "analyses": {}}
+    study = {"backend": "cpu", "cluster": {"threads": threads}, "experiments": {"a": traced}}
+    run_here(tmp_path, study, "experiments/a/scenario.nc")
+    asked = requests(tmp_path, None, "--cores", str(login_cores))
+    assert all(int(each.get("threads", 1)) <= threads for each in asked.values())
+    assert int(asked["analyse_communities"]["cpus_per_task"]) == threads
+    tracing, plain = asked["trace_lineages"], asked["simulate"]
+    assert int(tracing["cpus_per_task"]) == threads
+    assert int(tracing["mem_mb"]) - int(plain["mem_mb"]) == pytest.approx(
+        2 * 20 * limits.BYTES_PER_INDIVIDUAL
+    )
+    assert int(plain["runtime"]) < int(tracing["runtime"]) < 20
 
 
 def test_every_job_names_the_account_and_only_simulations_ask_for_a_gpu(tmp_path):

@@ -2,6 +2,9 @@
 # results are no outputs, as Snakemake would delete those before a job starts and if it fails.
 
 
+RETRIES = 3 if MACHINE.is_cluster else None  # for the long jobs, which Slurm may cut short
+
+
 def ended(rule):
     return temp(touch(RUN.ended(rule)))
 
@@ -30,16 +33,17 @@ use rule generate_scenario as check_inputs with:
 use rule generate_scenario as fit_model with:
     output:
         ended("fit_model"),
-    retries: 3 if MACHINE.is_cluster else None
-    threads: workflow.cores
+    retries: RETRIES
+    threads: MACHINE.cores
     resources:
-        **WHOLE_MACHINE,
+        **MACHINE.for_fits(),
 
 
 # Coarsen a landscape, rung by rung, for the multiscale engine.
 use rule generate_scenario as build_ladder with:
     output:
         ended("build_ladder"),
+    retries: RETRIES
     threads: lambda wildcards: MACHINE.share(RUN.order(wildcards))
     resources:
         **MACHINE.for_ladders(RUN.order),
@@ -49,7 +53,7 @@ use rule generate_scenario as build_ladder with:
 use rule generate_scenario as simulate with:
     output:
         ended("simulate"),
-    retries: 3 if MACHINE.is_cluster else None
+    retries: RETRIES
     threads: lambda wildcards, input: MACHINE.threads(RUN.order(wildcards))
     resources:
         **MACHINE.for_simulations(RUN.order),
@@ -78,7 +82,7 @@ use rule generate_scenario as tune_suite with:
     output:
         ended("tune_suite"),
     priority: 0
-    threads: workflow.cores
+    threads: MACHINE.cores
     resources:
         **WHOLE_MACHINE,
 
@@ -88,7 +92,7 @@ use rule generate_scenario as time_suite with:
     output:
         ended("time_suite"),
     priority: 0
-    threads: workflow.cores
+    threads: MACHINE.cores
     resources:
         **WHOLE_MACHINE,
 
@@ -97,9 +101,10 @@ use rule generate_scenario as time_suite with:
 use rule generate_scenario as trace_lineages with:
     output:
         ended("trace_lineages"),
-    threads: workflow.cores
+    retries: RETRIES
+    threads: MACHINE.cores
     resources:
-        **WHOLE_MACHINE,
+        **MACHINE.for_tracing(RUN.order),
 
 
 # Take statistics, replay logs, build genealogies and export.
@@ -107,6 +112,8 @@ use rule generate_scenario as analyse_communities with:
     output:
         ended("analyse_communities"),
     threads: lambda wildcards: MACHINE.share(RUN.order(wildcards))
+    resources:
+        **MACHINE.for_analyses(RUN.order),
 
 
 # Join the points of a sweep, or the results of several machines.

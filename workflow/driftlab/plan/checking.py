@@ -85,7 +85,7 @@ def estimate(plan: Plan, name: str) -> Estimate:
     for scenario in in_memory.performed(_preparing(plan, name)[0], {}):
         if scenario.name in scenarios:
             setup: Setup = scenario.source
-            estimates[scenario.name] = Work.stated(scenario.attributes, setup.runs)
+            estimates[scenario.name] = Work.stated(scenario.attributes, setup.replicates, setup.speciation)
         if scenario.name in own:
             areas.append(_area(setup))
             sizes.append(setup.sample.size)

@@ -16,6 +16,7 @@ from driftlab.runtime.terminal import duration, say
 
 WORTH_A_THREAD = 2.0  # seconds of work: about what it takes to start a job
 SECONDS_PER_BIRTH, SETTING_OUT = 8e-8, 3  # of a forecast's lineage; seeding and tallying it cost three
+SECONDS_PER_EVENT, SECONDS_PER_LOGGED_EVENT, BYTES_PER_TRACED = 3e-8, 1e-6, 600  # see docs/events.md
 PYTHON_BYTES = 3e8
 BASE_MB, BASE_MINUTES = 2000, 10  # for Python, its libraries and compiling
 MEMORY_MARGIN, TIME_MARGIN = 2, 4  # the estimates hold to within a small factor
@@ -29,12 +30,16 @@ class Work:
     serial_seconds: float = 0
     stepped_generations: float = 0  # a future no longer than this is stepped forward...
     seconds_per_generation: float = 0  # ...at this cost
+    runs: float = 1
+    last_lives: float = 0  # events from each run's last lineage to its speciation, all together
 
     @staticmethod
-    def stated(attributes: Mapping[str, Any], runs: int) -> "Work":
+    def stated(attributes: Mapping[str, Any], replicates: int, speciation: Sequence[float]) -> "Work":
         """From the attributes of a scenario file."""
-        estimates = (float(attributes.get(f"estimated_{each.name}", 0)) for each in fields(Work)[1:])
-        return Work(float(attributes["individuals"]) * runs, *estimates)
+        runs, lives = replicates * len(speciation), replicates * sum(1 / each for each in speciation if each)
+        estimates = {each.name: float(attributes.get(f"estimated_{each.name}", 0)) for each in fields(Work)}
+        lineages = float(attributes["individuals"]) * runs
+        return Work(**estimates | {"lineages": lineages, "runs": runs, "last_lives": lives})
 
     @staticmethod
     def of_all(works: Sequence["Work"]) -> "Work":
@@ -60,6 +65,14 @@ class Work:
     def shard(self, shards: int) -> "Work":
         """A shard stops before the last lineages, but may meet as many species as the whole sample has."""
         return Work(self.lineages / shards, self.bytes, self.core_seconds / shards)
+
+    def traced(self, moves: bool) -> "Work":
+        """Tracing holds one run's whole sample, follows merging lineages again, and logs on one core."""
+        events = self.core_seconds / SECONDS_PER_EVENT + self.last_lives
+        logging = (self.lineages + events * moves) * SECONDS_PER_LOGGED_EVENT
+        serial = self.serial_seconds + self.last_lives * SECONDS_PER_EVENT + logging
+        memory = self.bytes + self.lineages / self.runs * BYTES_PER_TRACED
+        return Work(self.lineages, memory, 2 * self.core_seconds, serial)
 
     def threads(self, cores: int) -> int:
         """As many as it can keep busy, so that small jobs run side by side."""
@@ -87,8 +100,8 @@ def _stored_work(scenario: str, modified: float) -> Work:
 
     try:
         with netCDF4.Dataset(scenario) as file:
-            runs = file.dimensions["replicate"].size * file.dimensions["speciation"].size
-            return Work.stated({name: file.getncattr(name) for name in file.ncattrs()}, runs)
+            attributes = {name: file.getncattr(name) for name in file.ncattrs()}
+            return Work.stated(attributes, file["replicate"].size, file["speciation"][:].tolist())
     except OSError:
         return Work()  # the job says what is wrong with the file
 
@@ -103,6 +116,8 @@ def work_of(step: Step, scenario: Work) -> Work:
             # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
             births = sum(SETTING_OUT + math.log1p(time) for time in after)
             scenario = Work(scenario.lineages, scenario.bytes, scenario.lineages * births * SECONDS_PER_BIRTH)
+    if step.rule == "trace_lineages":
+        return scenario.traced(moves=step.arguments["holds"] == "all")
     shard = step.arguments.get("shard")
     return scenario.shard(shard[1]) if shard else scenario
 

@@ -10,19 +10,23 @@ from snakemake.settings.types import ResourceSettings
 from driftkernels import backend, cards
 from driftlab.plan.step import Step
 from driftlab.plan.work import Work, work_in, work_of
+from driftlab.rules import slurm
 from driftlab.rules.order import Order
 from driftlab.runtime import locks, machine, terminal
 from driftlab.runtime.errors import InputError
 from driftlab.study.accuracy import Accuracy
 from driftlab.study.load import StudyFile
 
+WHOLE_MB, WHOLE_MINUTES = 16_000, 120  # for a job that has no estimate
+
 
 class Machine:
     def __init__(self, loaded: StudyFile, cores: int, settings: ResourceSettings) -> None:
         study, cluster = loaded.study, loaded.study.cluster
-        self.study, self.cores = study, cores
+        self.study = study
         # The Snakefile is read before the executor is known. Only the Slurm profile counts GPUs by the node.
         self.is_cluster = settings.overwrite_resource_scopes.get("gpu") == "local"
+        self.cores = cluster.threads if self.is_cluster else cores  # the most for one job
         self.node: dict[str, Any] = {}
         self.defaults: dict[str, Any] = {}  # for the rules that state no request of their own
         if not self.is_cluster:
@@ -35,6 +39,11 @@ class Machine:
         )
         if study.backend == "cuda" and not self.gpus:
             raise InputError(f"{loaded.file} has `backend: cuda` and `cluster.gpus: 0`; change one of them")
+        if {":", ","} & set(cluster.gpu_model or ""):
+            raise InputError(
+                f"{loaded.file}: `cluster.gpu_model` should be one name alone, such as a100-80gb"
+            )
+        slurm.mend_plugin()
         self.defaults = _stated(
             slurm_account=cluster.account,
             slurm_partition=cluster.partition,
@@ -47,9 +56,9 @@ class Machine:
         # The login node cannot see the device that a job will get.
         self.name = machine.slug(["slurm", partition or "", self.node.get("gpu_model", "gpu" * self.gpus)])
         self.whole = self.node | {
-            "cpus_per_task": cluster.threads,
-            "mem_mb": 16_000,
-            "runtime": min(120, cluster.max_minutes),
+            "cpus_per_task": self.cores,
+            "mem_mb": WHOLE_MB,
+            "runtime": min(WHOLE_MINUTES, cluster.max_minutes),
         }
 
     def say_why_no_gpu(self) -> None:
@@ -76,7 +85,7 @@ class Machine:
         return 1 if (self.study.accuracy or Accuracy()) == Accuracy() and not self.gpus else self.cores
 
     def share(self, order: Order) -> int:
-        return self.study.cluster.threads if self.is_cluster else max(1, self.cores // order.beside)
+        return self.cores if self.is_cluster else max(1, self.cores // order.beside)
 
     def takes_a_gpu(self, order: Order) -> int:
         on_device = any(step.arguments.get("engine") != "sequential" for step in _simulations(order))
@@ -85,7 +94,7 @@ class Machine:
 
     def threads(self, order: Order) -> int:
         if self.is_cluster:
-            return _work(order).threads(self.study.cluster.threads)
+            return _work(order).threads(self.cores)
         # Jobs on the GPUs leave each other their share of the cores, and none stay idle where jobs are few.
         most = self.cores // max(1, self.gpus * self.takes_a_gpu(order))
         return max(_work(order).threads(most), self.share(order))
@@ -103,31 +112,45 @@ class Machine:
 
         return {"mem_mb": memory_mb} if self.is_cluster else {}
 
-    def for_simulations(self, order: Callable[[Any], Order]) -> dict[str, Any]:
-        """Their resources. With `input` among its arguments, Snakemake asks again when the job is ready."""
-        gpu = {"gpu": lambda wildcards, input: self.takes_a_gpu(order(wildcards))}
+    def for_analyses(self, order: Callable[[Any], Order]) -> dict[str, Any]:
+        return self.for_files(order) | {"cpus_per_task": self.cores} if self.is_cluster else {}
+
+    def for_fits(self) -> dict[str, Any]:
+        """A fit that runs out of memory or time goes on from its stored simulations, with more of both."""
         if not self.is_cluster:
-            return gpu
-        return (
-            gpu
-            | self.node
-            | {
-                # `threads` is capped at the login node's cores.
-                "cpus_per_task": lambda wildcards, input: self.threads(order(wildcards)),
-                "mem_mb": lambda wildcards, input, attempt: _work(order(wildcards)).memory_mb(attempt),
-                "runtime": lambda wildcards, input, attempt: min(
-                    _work(order(wildcards)).minutes(self.threads(order(wildcards)), attempt),
-                    self.study.cluster.max_minutes,
-                ),
-            }
-        )
+            return self.whole
+        most = self.study.cluster.max_minutes
+        return self.whole | {
+            "mem_mb": lambda wildcards, attempt: WHOLE_MB * attempt,
+            "runtime": lambda wildcards, attempt: min(WHOLE_MINUTES * 2 ** (attempt - 1), most),
+        }
+
+    def for_tracing(self, order: Callable[[Any], Order]) -> dict[str, Any]:
+        return self.whole | self._estimated(order, lambda order: self.cores)
+
+    def for_simulations(self, order: Callable[[Any], Order]) -> dict[str, Any]:
+        gpu = {"gpu": lambda wildcards, input: self.takes_a_gpu(order(wildcards))}
+        return gpu | self.node | self._estimated(order, self.threads)
 
     def for_ladders(self, order: Callable[[Any], Order]) -> dict[str, Any]:
         """As for their simulations, whose estimates include them, but with no GPU."""
+        return self._estimated(order, self.share)
+
+    def _estimated(self, order: Callable[[Any], Order], threads: Callable[[Order], int]) -> dict[str, Any]:
+        """With `input` among a resource's arguments, Snakemake asks again when the job is ready."""
         if not self.is_cluster:
             return {}
-        resources = self.for_simulations(order)
-        return {key: resources[key] for key in ("cpus_per_task", "mem_mb", "runtime")}
+
+        def minutes(wildcards: Any, input: Any, attempt: int) -> int:
+            given = order(wildcards)
+            return min(_work(given).minutes(threads(given), attempt), self.study.cluster.max_minutes)
+
+        return {
+            # The rule's `threads` is capped at the login node's cores.
+            "cpus_per_task": lambda wildcards, input: threads(order(wildcards)),
+            "mem_mb": lambda wildcards, input, attempt: _work(order(wildcards)).memory_mb(attempt),
+            "runtime": minutes,
+        }
 
 
 def _stated(**resources: Any) -> dict[str, Any]:
@@ -139,5 +162,5 @@ def _simulations(order: Order) -> list[Step]:
 
 
 def _work(order: Order) -> Work:
-    steps = [step for step in order.steps if step.rule in ("build_ladder", "simulate")]
+    steps = [step for step in order.steps if step.rule in ("build_ladder", "simulate", "trace_lineages")]
     return Work.of_all([work_of(step, work_in(f"{order.results}/{step.reads[0]}")) for step in steps])
