@@ -11,8 +11,9 @@ from driftlab.plan import fits, forecasts
 from driftlab.plan.drawing import figure
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Via, Writes
 from driftlab.runtime.errors import log
-from driftlab.study.experiment import BASELINE, Experiment, LossCase, label
+from driftlab.study.experiment import Experiment
 from driftlab.study.exports import EXPORTS
+from driftlab.study.keys import BASELINE, LossCase, label
 from driftlab.study.model import Figures
 from driftlab.study.sweep import Point
 

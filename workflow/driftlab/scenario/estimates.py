@@ -126,10 +126,12 @@ def _multiscale_cost(setup: Setup, community: bool) -> Cost:
         return Cost(memory, seconds + events * SECONDS_PER_EVENT, 0.0)
     today, ancestors = large.course.stages[-1], setup.runs * multiscale.drawn_ancestors(large)
     records = [multiscale.stepped_records(today, speciation) for speciation in oldest.speciation]
-    step = setup.replicates * sum(records) * multiscale.SECONDS_PER_STEPPED_RECORD
+    far = isinstance(getattr(oldest.landscape, "kernel", None), plain.Clark2Dt)
+    effort = multiscale.FAT_TAILS_COST if far else 1
+    step = effort * setup.replicates * sum(records) * multiscale.SECONDS_PER_STEPPED_RECORD
     memory += ancestors * multiscale.BYTES_PER_ANCESTOR + max(records) * multiscale.BYTES_PER_STEPPED_RECORD
     memory += setup.replicates * sum(records) * BYTES_PER_RECORD * community
-    seconds += ancestors * multiscale.EVENTS_PER_ANCESTOR * SECONDS_PER_EVENT
+    seconds += effort * ancestors * multiscale.EVENTS_PER_ANCESTOR * SECONDS_PER_EVENT
     seconds += step * large.course.steps(large.present)
     return Cost(
         memory, seconds, 0.0, max(0, today.most_steps()) * today.longest_step(), step / today.longest_step()

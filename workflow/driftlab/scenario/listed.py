@@ -17,11 +17,11 @@ from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import lineage_file, stored
 from driftlab.scenario.scenario_file import Setup
-from driftlab.study import experiment as study
+from driftlab.study import keys
 from driftlab.study.history import FixUps
 
 
-def starting_from(setup: Setup, listing: study.Sample) -> Setup:
+def starting_from(setup: Setup, listing: keys.Sample) -> Setup:
     """A setup whose sample and first state are those that `sample.lineages` lists."""
     path = str(listing.lineages)
     if not Path(path).is_file():
@@ -29,7 +29,7 @@ def starting_from(setup: Setup, listing: study.Sample) -> Setup:
     return (_from_pause if Path(path).suffix.lower() == ".nc" else _from_table)(setup, listing, path)
 
 
-def _from_pause(setup: Setup, listing: study.Sample, path: str) -> Setup:
+def _from_pause(setup: Setup, listing: keys.Sample, path: str) -> Setup:
     dataset = lineage_file.unseal(path, "lineages")
     generations, epoch = float(dataset["generations"]), json.loads(dataset.attrs["epoch"])
     if listing.after is not None and not np.isclose(listing.after, generations):
@@ -64,7 +64,7 @@ def _check_within_map(setup: Setup, path: str) -> None:
             )
 
 
-def _from_table(setup: Setup, listing: study.Sample, path: str) -> Setup:
+def _from_table(setup: Setup, listing: keys.Sample, path: str) -> Setup:
     table = read_table(path, {"x": int, "y": int}, {"slot": int})
     table = table.assign(slot=table.get("slot", 0)).sort_values(["y", "x", "slot"], kind="stable")
     extent = setup.timeline.epochs[0].scenario.extent
@@ -95,7 +95,7 @@ def _from_table(setup: Setup, listing: study.Sample, path: str) -> Setup:
     return _fitted(setup, State(Time(0, 0), lineages, 0, members), None)
 
 
-def _cut(setup: Setup, listing: study.Sample, generations: float) -> Setup:
+def _cut(setup: Setup, listing: keys.Sample, generations: float) -> Setup:
     """Without the time before `generations`."""
     first, *older = setup.periods[sum(period.start <= generations for period in setup.periods) - 1 :]
     fix_ups = {key: getattr(listing, key) for key in FixUps.model_fields if getattr(listing, key) != "abort"}

@@ -18,7 +18,8 @@ from driftlab.scenario.periods import in_steps, protracted
 from driftlab.scenario.pool import pool_of
 from driftlab.scenario.sampling import sample_of
 from driftlab.scenario.scenario_file import Period, Setup
-from driftlab.study.experiment import BASELINE, Experiment, LossCase
+from driftlab.study.experiment import Experiment
+from driftlab.study.keys import BASELINE, LossCase
 from driftlab.study.mistakes import validated
 
 
