@@ -1,6 +1,7 @@
 """The report, the `figures` target and the user's own rules, on the example of an analysis."""
 
 import html.parser
+import itertools
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
+from scipy import stats
+from tests.workflow import browser
 from tests.workflow.running import due, run, steps_run
 
 from driftlab.runtime.locations import ROOT, SNAKEFILE
@@ -17,6 +20,12 @@ from driftlab.study.syntax import read_yaml
 HOSTILE = "<script>alert(1)<script> =1+1 $(x) {y} $a_b_c$"
 DRAWING = ["draw/experiments/meadow/diversity", "draw/experiments/meadow/landscape"]
 MAPS = ["<script src=x> $(x) $a_b_c$.npy", "=plain.npy"]
+OWN_WARNING = """
+from driftlab.jobs import log
+
+with job(snakemake):
+    log.warning("<b>rare</b> is a matter of taste")
+"""
 
 
 class Page(html.parser.HTMLParser):
@@ -32,7 +41,11 @@ class Page(html.parser.HTMLParser):
         self.texts.append(data.strip())
 
     def pictures(self):
-        return {each["alt"].split("/")[-1]: each["src"] for tag, each in self.tags if tag == "img"}
+        return {
+            figure["data-file"].split("/")[-1]: image["src"]
+            for (tag, figure), (_, image) in itertools.pairwise(self.tags)
+            if tag == "figure"
+        }
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +56,11 @@ def finished(tmp_path_factory):
     study = read_yaml(folder / "study.yaml") | {"title": HOSTILE, "backend": "cpu", "figures": {"dpi": 40}}
     for at, name in enumerate(MAPS):
         np.save(folder / name, np.tri(12, k=at))
-    study["experiments"]["meadow"]["sweep"] = {"scenario.habitat": MAPS}
+    study["experiments"]["meadow"] |= {"sweep": {"scenario.habitat": MAPS}, "shard_by": "landscape"}
     rules = (folder / "rarity.smk").read_text()
     (folder / "rarity.smk").write_text(rules.replace("/meadow/", "/{FOLDERS['meadow'][0]}/"))
+    script = (folder / "count_rare.py").read_text()
+    (folder / "count_rare.py").write_text(f"{script}\n{OWN_WARNING}")
     run(folder, study)
     return folder, study
 
@@ -60,8 +75,21 @@ def test_the_page_is_whole_in_itself_and_users_text_stays_text(finished):
     assert "Rare species against speciation. Each point is a replicate." in page.texts
     table = pd.read_csv(folder / "results/experiments/meadow/summary.csv")
     assert "'=plain.npy" in set(table["scenario.habitat"])
-    for mean in table.groupby(["speciation", "scenario.habitat"])["richness"].mean():
-        assert f"{mean:.4g}" in page.texts
+    for _, runs in table.groupby(["speciation", "scenario.habitat"])["richness"]:
+        low, high = stats.ttest_1samp(runs, 0).confidence_interval()
+        assert f"{runs.mean():.1f} ({low:.1f} to {high:.1f})" in page.texts
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_in_a_browser_the_answer_comes_first_and_nothing_is_wider_than_the_window(finished, tmp_path, width):
+    seen = browser.look_at(finished[0] / "results/report.html", width, tmp_path)
+    assert seen["title"] == HOSTILE and seen["sections"][:4] == ["answer", "warnings", "figures", "methods"]
+    assert seen["answerTop"] < browser.HEIGHT / 2 and not seen["deadLinks"]
+    assert seen["pageWidth"] <= width and seen["unfoldedWidth"] <= width
+    assert len(seen["pictures"]) == 3 and all(250 < shown <= width for shown in seen["pictures"])
+    assert "<b>rare</b> is a matter of taste" in seen["text"] and "Hubbell, S. P. (2001)" in seen["text"]
+    assert "shard_by has no effect" in seen["text"]
+    assert "SHA-256" not in seen["text"] and "SHA-256" in seen["unfoldedText"]
 
 
 def test_the_users_rule_counts_between_the_singletons_and_all_species(finished):
@@ -109,7 +137,7 @@ def test_figures_follow_new_settings_and_the_page_owns_up_to_results_of_an_earli
 def test_snakemakes_own_report_holds_the_figures_and_captions(finished):
     folder, _ = finished
     run(folder, None, "--report", "snakemake.html")
-    assert "The habitat that was simulated" in (folder / "snakemake.html").read_text("utf-8")
+    assert "The habitat on which the community lives" in (folder / "snakemake.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@ import pytest
 from tests.workflow.running import due, run_here
 
 import driftlab
+from driftlab.figures import style
+from driftlab.report import pictures
 
 NOISE = {"kind": "noise", "width": 12, "height": 10}
 WOOD = {"kind": "map", "habitat": NOISE | {"coverage": 1}, "dispersal": {"kind": "normal", "sigma": 1}}
@@ -32,6 +34,16 @@ def test_no_line_leads_to_the_equilibrium():
     means = tree["loss"]["species_lost"].mean("replicate").values.ravel()
     np.testing.assert_allclose(axes.lines[0].get_ydata(), means[:2])
     assert list(axes.lines[1].get_ydata()) == pytest.approx([means[2]])
+
+
+def test_the_report_puts_a_single_patch_in_words(tmp_path):
+    tree = driftlab.run_experiment(scenario=WOOD, analyses=["patches", "octaves"], **RUNS)
+    for name in "patches", "octaves":
+        style.save(getattr(driftlab.plot, name)(tree, dpi=30), tmp_path / f"figures/wood/{name}.png")
+    shown = pictures.figures(str(tmp_path), ["wood/patches", "wood/octaves"], "wood")
+    species = f"{tree['summary']['richness'].mean().item():.1f}"
+    assert shown["patches"] == f"A patch has on average {species} of the {species} species (β = 1)."
+    assert f"of {species} species have under 8 individuals" in shown["octaves"].finding
 
 
 def test_a_figure_of_a_single_point_is_drawn_only_by_name(tmp_path):

@@ -8,6 +8,8 @@ import xarray as xr
 from tests.workflow.running import due, run_here
 
 import driftlab
+from driftlab.figures.amounts import estimate
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.fit import simulations
 from driftlab.fit.model import PRIOR, Model
 from driftlab.fit.wording import in_words
@@ -176,9 +178,9 @@ def test_each_replicate_of_a_forecast_has_its_own_draw():
     assert found["original_species"].sel(future="halved", after=50).values.tolist() == [0, 18, 1, 18]
     assert tree["forecast_map"]["endemism"].sum() == pytest.approx(433 / 4)
     assert found["starting_richness_most"] == np.quantile([360, 36, 1, 36], 0.975)
-    assert (
-        "95% of 4 draws of the posterior give" in forecast_report.in_words(tree["forecast"].to_dataset())[0]
-    )
+    lost = found["extinctions"].isel(after=-1, future=0).values
+    central = estimate(lost.mean(), *np.quantile(lost, [0.025, 0.975]))
+    assert central in forecast_report.in_words(tree["forecast"].to_dataset(), ErrorBars())[-1]
 
 
 def test_replicates_at_equal_draws_are_independent_and_a_tree_may_stand_for_the_name(tree):

@@ -13,6 +13,7 @@ from tests.workflow.running import due, run_here
 import driftlab
 from driftkernels.coalescence import scenarios
 from driftlab.community import communities
+from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast import descent, specks
 from driftlab.forecast.summary import derived
 from driftlab.report import forecast as report
@@ -179,7 +180,7 @@ def test_the_geotiff_lies_on_the_users_grid_and_the_figures_name_the_futures(fin
     axes = driftlab.plot.forecast(tree, dpi=30).axes[0]
     assert [line.get_label() for line in axes.lines] == ["unchanged", r"Clear = all \$x\$"]
     assert axes.lines[0].get_xdata().tolist() == [0, 25, 125, 500]
-    assert "within 500 years" in report.in_words(tree["forecast"].to_dataset())[0]
+    assert "after 500 years" in report.in_words(tree["forecast"].to_dataset(), ErrorBars())[0]
 
 
 def test_a_new_future_or_time_leaves_the_start_alone(finished, tmp_path):
@@ -248,14 +249,17 @@ def test_half_of_the_excess_is_placed_between_the_times_and_the_report_says_so()
     runs = xr.Dataset(dict.fromkeys(COUNTS[1:], left), coordinates, {"swept": "[]"})
     found = derived(runs.assign(starting_richness=(("replicate", "speciation"), [[20], [20]])), False)
     np.testing.assert_allclose(found.half_excess_after, [[np.nan, 7, 0, np.nan]])
-    slow, sudden, same, *_ = report.in_words(found.assign_coords(years=10 * found.after))
-    assert slow == (
-        "The future “slow” costs 10.0 (95% interval 10.0 to 10.0) species within 990 years. By then 10.0 of "
-        "today's 20.0 species go extinct, against 0.0 if nothing changes. Half of the highest cost is paid "
-        "within 70 years, and more may follow the last time."
-    )
-    assert "within 150 years, and costs 9.0 (9.0 to 9.0) species within 990 years" in sudden
-    assert "may be chance" in same
+    assert report.in_words(found.assign_coords(years=10 * found.after), ErrorBars()) == [
+        "The future “slow” costs 10.0 of today's 20.0 species after 990 years. Half of the highest cost is "
+        "paid within 70 years, and more may follow the last time.",
+        "The future “sudden” costs 10.0 of today's 20.0 species after 150 years, and 9.0 after 990 years. "
+        "Half of the highest cost is paid at once.",
+        "The future “same” makes no difference after 990 years.",
+        "Against “sudden”, “slow” saves 6.0 species after 30 years, and costs 1.0 species after 990 years.",
+        "Against “sudden”, “same” saves 10.0 species after 150 years, and 9.0 after 990 years.",
+        "Against “slow”, “same” saves 10.0 species after 990 years.",
+        "If nothing changes, 0.0 of today's 20.0 species are extinct after 990 years.",
+    ]
 
 
 @pytest.mark.parametrize(

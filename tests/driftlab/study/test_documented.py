@@ -10,6 +10,7 @@ from tests.manual import PAGES, blocks, execute
 
 import driftlab
 from driftlab.reference import files
+from driftlab.report import methods
 from driftlab.runtime.locations import ROOT
 from driftlab.study import reference
 from driftlab.study.load import load
@@ -42,6 +43,13 @@ def test_a_study_in_the_manual_is_valid_and_simulates_if_it_needs_no_file(name):
             cheaply = {"replicates": 1, "speciation": 0.1, "community": False, "backend": "cpu"}
             summary = driftlab.simulate(**first.experiment.simulated() | cheaply)
             assert 1 < summary["richness"].item() < summary["individuals"].item()
+
+
+@pytest.mark.parametrize("name", SHOWN)
+def test_a_study_in_the_manual_has_methods_with_no_raw_values(name):
+    for first, *_ in load(changes=whole_study(SHOWN[name])).points.values():
+        text = " ".join(methods.sentences(first.experiment, []))
+        assert "We traced" in text and not re.search(r"None|[{}\[\]]", text), text
 
 
 def test_the_manuals_call_of_the_engine_agrees_with_simulate():

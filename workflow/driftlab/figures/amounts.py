@@ -16,12 +16,12 @@ def amount(value: float, finest: float | None = None) -> str:
     return f"{round(float(value), decimals) + 0:,.{decimals}f}".replace("-", "−")
 
 
-def estimate(mean: float, low: float, high: float, called: str = "") -> str:
+def estimate(mean: float, low: float, high: float) -> str:
     """With its interval, if it has one. An end near 0 keeps its sign."""
     if not low < high:
         return amount(mean)
     finest = min(max(abs(each), 0.01) for each in (mean, low, high) if each)
-    return f"{amount(mean, finest)} ({called}{amount(low, finest)} to {amount(high, finest)})"
+    return f"{amount(mean, finest)} ({amount(low, finest)} to {amount(high, finest)})"
 
 
 def may_be_chance(one: xr.Dataset, name: str) -> bool:

@@ -217,12 +217,13 @@ def _census(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
             scale * x, _drawable(y, curve), "o", color="black", markersize=3.5, label="Census", zorder=3
         )
         for (words, part), colour in zip(parts, style.PALETTE, strict=False):
-            x, runs = _runs(curve, part)
-            x = x * _in_metres(curve, part)[0]
-            axes.plot(x, _drawable(runs.mean("replicate"), curve), color=colour, label=style.literal(words))
+            along, runs = _runs(curve, part)
+            along = along * _in_metres(curve, part)[0]
+            means = _drawable(runs.mean("replicate"), curve)
+            axes.plot(along, means, color=colour, label=style.literal(words))
             if part is best:
                 some = _drawable(runs[:RUNS_SHOWN], curve).T
-                axes.plot(x, some, color=colour, linewidth=0.6, alpha=0.35, zorder=1)
+                axes.plot(along, some, color=colour, linewidth=0.6, alpha=0.35, zorder=1)
         _tidy(axes)
     layout.legend(figure, grid[0])
     count = min(RUNS_SHOWN, dataset.sizes["replicate"])

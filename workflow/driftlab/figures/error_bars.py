@@ -10,6 +10,7 @@ from matplotlib.transforms import offset_copy
 from scipy.special import stdtrit
 
 from driftlab.figures import style
+from driftlab.figures.amounts import estimate
 from driftlab.simulation.replicates import drawn_keys
 
 MOST_BARS = 16  # along a line; more become a band
@@ -39,12 +40,16 @@ class ErrorBars(NamedTuple):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # where all are missing
             mean, count = np.nanmean(values, axis=0), np.isfinite(values).sum(axis=0)
             if not self.of_mean(runs):
-                quantile = (
-                    np.nanquantile if np.isnan(values).any() else np.quantile
-                )  # the first is far slower
+                # nanquantile is far slower.
+                quantile = np.nanquantile if np.isnan(values).any() else np.quantile
                 return mean, *quantile(values, [1 - share, share], axis=0)
             reach = np.nanstd(values, axis=0, ddof=1) / np.sqrt(count) * stdtrit(count - 1, share)
         return mean, mean - reach, mean + reach
+
+    def in_words(self, runs: xr.DataArray) -> str:
+        """Of one value in each replicate."""
+        mean, low, high = map(float, self.spread(runs))
+        return estimate(mean, low, high)
 
     def draw(
         self,
@@ -73,7 +78,7 @@ class ErrorBars(NamedTuple):
         shift = min(APART, 5 * APART / among[1]) * (among[0] - (among[1] - 1) / 2)
         shifted = offset_copy(axes.transData, axes.get_figure(), shift, units="points")  # type: ignore[arg-type]
         crowded = len(x) > 100
-        shared = {"transform": shifted, "rasterized": crowded}
+        shared: dict[str, Any] = {"transform": shifted, "rasterized": crowded}
         axes.vlines(x, low, high, color=colour, linewidth=1.2, alpha=0.4 if crowded else 1, **shared)
         axes.plot(x, mean, "o-" if joined else "o", markersize=2.5 if crowded else 4.5, **look, **shared)
         for ends in mean, low, high:  # what is shifted does not set the limits by itself

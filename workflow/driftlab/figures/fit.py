@@ -91,7 +91,9 @@ def _checks(fit: xr.Dataset) -> Figure:
         figure, f"The shading reaches {FAR_OFF:g} standard deviations (SD) from the simulations' mean."
     )
     far = int((np.abs(fit["z"]) > FAR_OFF).sum())
-    layout.finding(figure, f"{far} of the census's {len(names)} statistics lie far from the fitted model's.")
+    layout.finding(
+        figure, f"the fitted model misses {far or 'none'} of the census's {len(names)} statistics."
+    )
     return figure
 
 

@@ -1,7 +1,7 @@
 """Figures of a forecast: species through time, the differences between futures, and where it happens."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from driftlab.figures import layout, maps, settings, style
-from driftlab.figures.amounts import amount, estimate, may_be_chance, telling_time, when
+from driftlab.figures.amounts import amount, may_be_chance, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.study.forecast import UNCHANGED
 from driftlab.study.names import capital, listing
@@ -31,11 +31,12 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
         return _maps(results(name), results("forecast"), bars)
     dataset = results("forecast_zones" if name == "forecast_zones" else "forecast")
     rows, futures = settings.split(dataset, most=MOST_ROWS), dataset.sizes["future"]
-    draw, columns, height = {
+    kinds: dict[str, tuple[Callable[..., str], int, float]] = {
         "forecast": (_species, 1 + (futures > 1), 3.3),
         "forecast_differences": (_differences, 2, 3.5),
         "forecast_zones": (_zones, 1, 1.2 + 0.13 * min(dataset.sizes.get("zone", 0), MOST_ZONES) * futures),
-    }[name]
+    }
+    draw, columns, height = kinds[name]
     size = layout.inches(4 + 2.8 * columns, max(height, 2.4) * len(rows) + 0.7)
     drawn, grid = plt.subplots(len(rows), columns, figsize=size, squeeze=False)
     findings = [draw(row, bars, *panels) for (_, row), panels in zip(rows, grid, strict=True)]
@@ -139,9 +140,9 @@ def _zones(dataset: xr.Dataset, bars: ErrorBars, axes: Axes) -> str:
     axes.set(xlabel=f"Local extinctions {when(then)}" + further * (len(places) < dataset.sizes["zone"]))
     axes.set_xlim(left=0)
     lost = then["extinctions_mean"].transpose("future", "zone").values
-    future, zone = np.unravel_index(lost.argmax(), lost.shape)
+    worst, zone = np.unravel_index(lost.argmax(), lost.shape)
     return (
-        f"the largest mean loss {when(then)} is that of {names[zone]} in “{list(colours)[future]}”: "
+        f"the largest mean loss {when(then)} is that of {names[zone]} in “{list(colours)[worst]}”: "
         f"{amount(lost.max())} of its {amount(starting[zone])} species."
     )
 
@@ -160,7 +161,7 @@ def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
 
     image = sheet.smoothed(sheet.pixels(today, per))
     shown = sheet.draw(first, image, SPECIES, Normalize(0, _most([image])))
-    layout.title(first, "Today", f"{estimate(*bars.spread(counts['starting_richness']))} species")
+    layout.title(first, "Today", f"{bars.in_words(counts['starting_richness'])} species")
     label = f"Weighted endemism today (a)\n(species {unit})"
     maps.colour_bar(drawn, shown, [first, *panels], label, extend="max", location="left")
 
@@ -168,25 +169,26 @@ def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
     images = [sheet.smoothed(sheet.pixels(lost.sel(future=name).values, per)) for name in names]
     most, signed = _most(images), bool(np.nanmin(images) < 0)
     colours, norm = (EXCESS, Normalize(-most, most)) if signed else (LOST, Normalize(0, most))
-    totals = {name: bars.spread(counts[variable].sel(future=name)) for name in names}
+    totals = {name: counts[variable].sel(future=name) for name in names}
     for axes, name, image in zip(panels, names, images, strict=True):
         shown = sheet.draw(axes, image, colours, norm)
         chance = bool(futures) and may_be_chance(counts.sel(future=name), variable)
-        layout.title(axes, name, f"{estimate(*totals[name])} {what}", "may be chance" * chance, width=44)
+        layout.title(axes, name, f"{bars.in_words(totals[name])} {what}", "may be chance" * chance, width=44)
     label = f"{capital(what)} {when(then)}\n(species {unit})"
     maps.colour_bar(drawn, shown, [first, *panels], label, extend="both" if signed else "max")
     left = then.sizes["future"] - 1 - len(futures)
-    events = int(np.abs(counts[variable].sel(future=names)).sum("replicate").max())
+    events = max(int(abs(total).sum()) for total in totals.values())
     layout.note(
         drawn,
         f"With {setting}." * bool(setting),
-        f"Smoothed over {sheet.distance(sheet.reach)} (Gaussian).",
+        f"Smoothed over {sheet.distance(sheet.reach)} (Gaussian)."
+        * bool(sheet.reach > sheet.sides.min() / 4),
         f"All replicates together have at most {events} {what} in a panel, so single spots are chance."
         * (0 < events < FEW),
         bars.meaning(counts),
         f"{left} further futures are not shown." * bool(left),
     )
-    sums = listing(f"{amount(total[0])} in “{name}”" for name, total in totals.items())
+    sums = listing(f"{amount(total.mean().item())} in “{name}”" for name, total in totals.items())
     layout.finding(drawn, f"{when(then)}, the {what} add up to {sums}.", setting)
     return drawn
 

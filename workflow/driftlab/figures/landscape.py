@@ -63,7 +63,7 @@ def _futures(results: layout.Results) -> Figure:
     dataset = results("forecast_habitat")
     setting, first = settings.split(dataset, settings.keys_of(dataset)[1:], 1)[0]
     names, layers = first["future"].values.tolist(), first["individuals"].values
-    sheet = maps.Sheet(first, layers.any(axis=0), settings.cell_size(first))
+    sheet = maps.Sheet(first, layers.max(axis=0) > 0, settings.cell_size(first))
     habitats = [
         ("Today" if name == UNCHANGED else name, sheet, layer)
         for name, layer in zip(names[: 1 + MOST_FUTURES], layers, strict=False)

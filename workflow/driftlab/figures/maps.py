@@ -122,11 +122,11 @@ class Sheet:
         """Along the left and lower edges. Degrees are of no use around a pole, or where the Earth ends."""
         columns, rows = np.linspace(*axes.get_xlim(), PROBES), np.linspace(*axes.get_ylim(), PROBES)
         edges = (columns, np.full(PROBES, rows[0])), (np.full(PROBES, columns[0]), rows)
-        grid, systems = self.grid, []
+        grid, systems = self.grid, list[tuple[Any, ...]]()
         if self.areas is not None and grid.transform:
             x, y = (np.array(grid.to_map(*edge)) for edge in edges)
             if projections.on_earth(grid.crs):
-                east, north = (projections.project(*each, grid.crs, projections.WGS84) for each in (x, y))
+                east, north = (projections.project(a, b, grid.crs, projections.WGS84) for a, b in (x, y))
                 systems.append((np.unwrap(east[0], period=360), north[1], _longitude, _latitude, "", ""))
             if not grid.in_degrees:
                 scale = projections.unit(grid.crs) / 1000
@@ -134,7 +134,7 @@ class Sheet:
         columns_on, rows_on = columns + self.first[0], rows + self.first[1]
         if self.cell_size:
             metres = (each * self.cell_size for each in (columns_on, rows_on))
-            systems.append((*metres, number, number, "x (m)", "y (m)"))  # type: ignore[arg-type]
+            systems.append((*metres, number, number, "x (m)", "y (m)"))
         systems.append((columns_on - 0.5, rows_on - 0.5, number, number, "Column", "Row"))
         along_x, along_y, x_words, y_words, x_name, y_name = next(
             each for each in systems if _is_steady(each[0]) and _is_steady(each[1])

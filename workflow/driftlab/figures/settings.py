@@ -67,8 +67,10 @@ def label(dataset: xr.Dataset, place: dict[str, int]) -> str:
     words = []
     for key in (key for key in place if dataset.sizes[key] > 1):
         value = texts(dataset, key)[place[key]]
-        numeric = dataset[key].dtype.kind in "iuf"
-        words.append(f"{name_of(key, brief=True)} = {value}" if numeric else value)
+        plain = not isinstance(
+            _parsed(str(dataset[key].values[place[key]])), dict
+        )  # a mapping names its keys
+        words.append(f"{name_of(key, brief=True)} = {value}" if plain else value)
     return ", ".join(words)
 
 
@@ -163,4 +165,4 @@ def _leaf(key: str, value: Any, shorten: Callable[[str], str]) -> str:
     text = listing(
         [number(each) if type(each) in (int, float) else shorten(str(each)) for each in items] or ["none"]
     )
-    return f"{name_of(key, brief=True)} {text}" if key and not key.endswith(("file", "kind")) else text
+    return f"{name_of(key, brief=True)} = {text}" if key and not key.endswith(("file", "kind")) else text

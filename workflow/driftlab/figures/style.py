@@ -10,7 +10,9 @@ from typing import Any
 import matplotlib
 import matplotlib.pyplot as plt
 import matplotlib.rcsetup
+import numpy as np
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from driftlab.runtime.errors import InputError
@@ -20,6 +22,7 @@ from driftlab.runtime.files import PathLike, atomic
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#999999"]
 COLOUR_MAP = "viridis"
 FINDING = "Description"  # the text of a PNG file that holds its figure's label
+SINGLE_POINTS = "Comment"  # one that it has if no panel shows more than a point
 VERDICTS = {"pass": PALETTE[0], "fail": PALETTE[1], "not run": PALETTE[7]}
 
 
@@ -65,6 +68,10 @@ def literal(text: object) -> str:
     return re.sub("^_", "\N{ZERO WIDTH SPACE}_", str(text)).replace("$", r"\$")
 
 
+def _is_one_point(axes: Axes) -> bool:
+    return len(axes.lines) == 1 and np.size(axes.lines[0].get_xdata()) == 1 and not axes.images
+
+
 def save(figure: Figure, paths: PathLike | Iterable[PathLike]) -> None:
     """Write a figure to each of the paths that has a picture's suffix, and close it."""
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
@@ -74,10 +81,12 @@ def save(figure: Figure, paths: PathLike | Iterable[PathLike]) -> None:
     # Laid out once for all formats, since that takes longer than drawing.
     figure.draw_without_rendering()
     box = figure.get_tightbbox().padded(matplotlib.rcParams["savefig.pad_inches"])
+    single = "a single point" if all(map(_is_one_point, figure.axes)) else None
+    texts = {FINDING: figure.get_label() or None, SINGLE_POINTS: single}
+    metadata = {".pdf": {"CreationDate": None}, ".png": texts}
     with matplotlib.rc_context({"figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)
         for path in pictures:
-            metadata = {".pdf": {"CreationDate": None}, ".png": {FINDING: figure.get_label() or None}}
             with atomic(path) as temporary:
                 figure.savefig(temporary, bbox_inches=box, metadata=metadata.get(path.suffix))
     plt.close(figure)

@@ -142,11 +142,12 @@ def run(steps: Iterable[Step], ledger: Ledger, forced: set[str], options: Mappin
             failed.add(step.name)
             continue
         began = perf_counter()
-        if not step.outputs and not step.reads:  # it leaves nothing to keep a record of
+        recorded = bool(step.outputs or step.reads)
+        if not recorded:
             work: Callable[[], Any] = functools.partial(step.perform, ledger.path, options)
         else:
             work = functools.partial(ledger.perform, step, options, step.name in forced)
-        with reported(ledger.path(f"logs/{step.name}.log")) as failure:
+        with reported(ledger.path(step.log), append=recorded) as failure:
             if work() and step.rule != "write_report":  # which speaks for itself
                 terminal.say(f"{step.name.replace('/', ' ', 1)}: {terminal.duration(perf_counter() - began)}")
         if failure:

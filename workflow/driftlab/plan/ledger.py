@@ -82,6 +82,8 @@ class Ledger:
                 return False
             sources, former = self.sources(step), self.record(step.name).get("outputs", {})
             self._write(step.name, UNFINISHED | {"outputs": former})
+            with contextlib.suppress(FileNotFoundError):  # its warnings were those of the former result
+                os.truncate(self.path(step.log), 0)
             for path in (Path(self.path(result)) for result in step.outputs):
                 remove_partial(path)
                 if path.is_dir():  # it has a file for each run, and there may be fewer now

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from driftlab.plan.step import Reads, Step, Via, Writes
 from driftlab.plan.steps import Plan
+from driftlab.runtime import terminal
 
 PAGE = "report.html"
 JUDGED = ("validation", "accuracy")
 
 
-def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) -> Step:
-    """It shows whatever is stored, and says which results are `outdated`."""
+def report(
+    plan: Plan, own: Mapping[str, str], own_logs: Sequence[str], outdated: Callable[[str], bool]
+) -> Step:
+    """It shows whatever is stored, with the warnings in every log, and says which results are `outdated`."""
     study = plan.loaded.study
     shown = [
         step
@@ -23,13 +26,16 @@ def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) 
     ]
     tables = [result for step in shown for result in step.outputs if result.endswith(".nc")]
     pictures = [step.outputs[0] for step in plan.figures()]
+    logs = {name: step.log for name, step in plan.steps.items() if step.rule != "write_report"}
     contents = {
         "title": study.title,
         "question": study.question,
-        "experiments": list(study.experiments),
+        "bars": (study.figures.error_bars, study.figures.interval),
         "tables": [str(each) for each in tables],
         "figures": [each.removeprefix("figures/").removesuffix(".png") for each in pictures],
         "own": dict(own),
+        "own_logs": list(own_logs),
+        "warnings": list(dict.fromkeys(terminal.WARNED)),
         "outdated": [str(each) for each in [*tables, *pictures] if outdated(each)],
         "study": plan.loaded.written,
     }
@@ -38,6 +44,7 @@ def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) 
     settings = contents | {
         "study": repr({key: value for key, value in plan.loaded.written.items() if key not in how})
     }
+    experiments = {name: [point.experiment for point in each] for name, each in plan.loaded.points.items()}
     own_files = [os.path.relpath(path, plan.results) for path in own]
     return Step(
         "write_report",
@@ -45,8 +52,8 @@ def report(plan: Plan, own: Mapping[str, str], outdated: Callable[[str], bool]) 
         "report.page:write",
         {"path": Writes(PAGE)},
         settings,
-        watches=[*tables, *pictures, *own_files],
-        given={"results": plan.results, **contents},
+        watches=[*tables, *pictures, *own_files, *logs.values()],
+        given={"results": plan.results, "experiments": experiments, "logs": logs, **contents},
     )
 
 

@@ -31,6 +31,7 @@ class Schedule:
         self.jobs: dict[str, Job] = {}
         self.placed: dict[Step, Job] = {}
         self._wanted: set[Step] = set()
+        self._reported: list[Step] = []  # the report waits for their warnings
         self._outdated: dict[Step, bool] = {}
 
     def is_outdated(self, step: Step) -> bool:
@@ -58,6 +59,7 @@ class Schedule:
 
     def _watched(self, step: Step) -> list[Step]:
         makers = dict.fromkeys(self.plan.maker.get(result) for result in step.watches)
+        makers |= dict.fromkeys(self._reported if step.name == "write_report" else [])
         return [maker for maker in makers if maker and maker in self._wanted]
 
     def drawable(self) -> list[Step]:
@@ -117,7 +119,9 @@ class Schedule:
             name, "check_inputs", "plan.work:announce", {"scenarios": scenarios}, given={"steps": steps}
         )
 
-    def closing(self, steps: Sequence[Step], stages: Sequence[str], own: Mapping[str, str]) -> list[Step]:
+    def closing(
+        self, steps: Sequence[Step], stages: Sequence[str], own: Mapping[str, str], own_logs: Sequence[str]
+    ) -> list[Step]:
         """What follows these steps: the report, and then the verdicts of these stages."""
         if self.drawing_only and not steps:
             raise InputError(
@@ -125,6 +129,7 @@ class Schedule:
                 "run the study first"
             )
         self._wanted.update(self.plan.leading_to(steps))
+        self._reported += [step for step in steps if step.rule != "write_report"]
 
         def stays_outdated(result: str) -> bool:
             step = self.plan.maker[result]
@@ -134,7 +139,7 @@ class Schedule:
                 judged and not remade and os.path.exists(self.ledger.path(result)) and self.is_outdated(step)
             )
 
-        report = reporting.report(self.plan, own, stays_outdated)
+        report = reporting.report(self.plan, own, own_logs, stays_outdated)
         closing = [report, *reporting.verdicts(stages)]
         self.plan.add((None, step) for step in closing)
         self.ledger.makers = {**self.ledger.makers, **dict.fromkeys(report.outputs, report.name)}

@@ -60,6 +60,11 @@ class Step:
         return self.name
 
     @property
+    def log(self) -> str:
+        """Within the results folder."""
+        return f"logs/{self.name}.log"
+
+    @property
     def version(self) -> int:
         return (
             sum(VERSIONS.get(kind, FIRST) - FIRST for kind in {self.name.partition("/")[0], self.variant})

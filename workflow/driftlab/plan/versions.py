@@ -14,5 +14,5 @@ VERSIONS = {
     "fit_model": 1,
     "check_engine": 2,
     "draw": 2,
-    "write_report": 1,
+    "write_report": 2,
 }

@@ -1,130 +1,123 @@
 """A forecast in words and as a table."""
 
-import itertools
 import math
 
 import xarray as xr
 
-from driftlab.report.tables import MOST_ANSWERS, Table, estimates, settings_of, text
+from driftlab.figures import layout, settings
+from driftlab.figures.amounts import amount, may_be_chance, when
+from driftlab.figures.error_bars import ErrorBars
+from driftlab.report import tables
+from driftlab.report.tables import MOST_ANSWERS, Table
 from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.forecast import UNCHANGED
+from driftlab.study.names import capital, counted
 
-INTERVAL, CHANCE = "95% interval ", ", which may be chance"
+CHANCE = ", which may be chance"
+EXCESS = (
+    "A future's cost is its extinctions beyond those of the unchanged landscape. Species drift to extinction "
+    "there too, so a cost can shrink with time without any species coming back."
+)
 
 
-def in_words(dataset: xr.Dataset) -> list[str]:
-    """The answer for each setting, or for the first few."""
-    keys = settings_of(dataset)
-    places = list(itertools.product(*(range(dataset.sizes[key]) for key in keys)))
-    shown = max(1, MOST_ANSWERS // max(1, dataset.sizes["future"] - 1))
-    answers = []
-    for place in places[:shown]:
-        one = dataset.isel(dict(zip(keys, place, strict=True)))
-        setting = ", ".join(f"{key} = {text(one[key].item())}" for key in keys if dataset.sizes[key] > 1)
-        answers += [f"At {setting}: {each}" if setting else each for each in _answers(one)]
+def in_words(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
+    """The answer for each setting, or for a few."""
+    chosen = settings.split(dataset, most=max(1, MOST_ANSWERS // max(1, dataset.sizes["future"] - 1)))
+    return [
+        f"With {setting}, {each}" if setting else capital(each)
+        for setting, one in chosen
+        for each in _answers(one, bars)
+    ]
+
+
+def remarks(dataset: xr.Dataset, answers: list[str]) -> list[str]:
+    """How to read these answers."""
+    futures = dataset.sizes["future"] - 1
+    found = [EXCESS] * bool(futures)
+    if futures > MOST_ANSWERS or settings.count(dataset) > MOST_ANSWERS // max(1, futures):
+        found.append("The result files have the other futures and settings.")
     if any(CHANCE in each for each in answers):
-        answers.append(
+        found.append(
             "More `replicates` would tell these means from 0."
             if drawn_keys(dataset)
-            else "More `replicates` would narrow these intervals."
-            if dataset.sizes["replicate"] > 1
-            else "One replicate gives no interval; raise `replicates`."
+            else "More `replicates` would tell differences from chance."
         )
-    return answers + [f"The tables have all {len(places)} settings."] * (len(places) > shown)
+    return found
 
 
-def _answers(one: xr.Dataset) -> list[str]:
-    """Each future's own toll comes first, since most extinctions happen whatever is done."""
+def _answers(one: xr.Dataset, bars: ErrorBars) -> list[str]:
+    """Each future's own toll comes first, since many extinctions happen whatever is done."""
     futures = [name for name in one["future"].values.tolist() if name != UNCHANGED][:MOST_ANSWERS]
-    last, when = one.isel(after=-1), _time(one, one["after"].values[-1])
-    gone = (
-        "are gone from the sampled area (local extinctions)"
-        if one.attrs["scope"] == "local"
-        else "go extinct"
-    )
-    today = f"of today's {_number(one['starting_richness_mean'].item())} species {gone}"
-    control = last.sel(future=UNCHANGED)
-    answers = [f"If nothing changes, {_estimate(control, 'extinctions', INTERVAL)} {today} {when}."] * (
-        not futures
-    )
+    today, local = amount(one["starting_richness_mean"].item()), one.attrs["scope"] == "local"
+    species = f"of today's {today} species" + " in the sampled area" * local
+    answers = []
     for future in futures:
         line = one.sel(future=future)
-        lost, anyway = (_number(each["extinctions_mean"].item()) for each in (line.isel(after=-1), control))
-        toll = _course(line, "excess_extinctions", ("costs", "saves"), INTERVAL)
-        answers.append(
-            f"The future “{future}” {toll}. By then {lost} {today}, against {anyway} if nothing changes."
-            + _half_paid(line)
+        toll = _course(
+            line, "excess_extinctions", line["excess_extinctions"], ("costs", "saves"), species, bars
         )
-    if len(futures) > 1:
-        worst = min(futures, key=lambda name: one["original_species_mean"].sel(future=name).sum())
-        for future in (name for name in futures if name != worst):
-            saved = _course(one.sel(future=future, against=worst), "saved", ("saves", "costs"))
-            answers.append(f"Against “{worst}”, “{future}” {saved}.")
-    return answers
+        answers.append(f"the future “{future}” {toll}.{_half_paid(line)}")
+    kept = one["original_species"]
+    ranked = sorted(futures, key=lambda name: kept.sel(future=name).sum().item())
+    pairs = [(ranked[0], better) for better in ranked[1:]] + [tuple(ranked[-2:])] * (len(ranked) > 2)
+    for worse, better in pairs:
+        runs = kept.sel(future=better, drop=True) - kept.sel(future=worse, drop=True)
+        pair = one.sel(future=better, against=worse)
+        clear = bool(_clear_times(pair, "saved"))
+        saved = _course(
+            pair, "saved", runs, ("saves", "costs") if clear else ("differs by",) * 2, "species", bars
+        )
+        answers.append(f"against “{worse}”, “{better}” {saved}.")
+    control = one.sel(future=UNCHANGED).isel(after=-1)
+    gone = "are gone from the sampled area (local extinctions)" if local else "are extinct"
+    lost = bars.in_words(control["extinctions"])
+    return [*answers, f"if nothing changes, {lost} of today's {today} species {gone} {when(control)}."]
 
 
-def _course(line: xr.Dataset, name: str, verbs: tuple[str, str], called: str = "") -> str:
-    """A difference at the last time, and before that at its peak: in the end, all species go anyway."""
+def _clear_times(line: xr.Dataset, name: str) -> list[int]:
+    """Those at which a difference is beyond chance."""
+    return [at for at in range(line.sizes["after"]) if not may_be_chance(line.isel(after=at), name)]
 
-    def at(time: int, called: str) -> str:
-        then = line.isel(after=time)
-        negative = bool(then[f"{name}_mean"] < 0)
-        doubt = "" if then[f"{name}_low"] * then[f"{name}_high"] > 0 else CHANCE
-        amount = _estimate(then, name, called, -1 if negative else 1)
-        return f"{verbs[negative]} {amount} species {_time(line, then['after'].item())}{doubt}"
 
-    peak = int(line[f"{name}_mean"].values.argmax())
-    if peak == line.sizes["after"] - 1 or not line[f"{name}_low"][peak] > 0:
-        return at(-1, called)
-    return f"{at(peak, called)}, and {at(-1, '')}"
+def _course(
+    line: xr.Dataset, name: str, runs: xr.DataArray, verbs: tuple[str, ...], what: str, bars: ErrorBars
+) -> str:
+    """A difference at the last time, and before that at its clear peak: in the end, all species go anyway."""
+    means, last, clear = line[f"{name}_mean"].values, line.sizes["after"] - 1, _clear_times(line, name)
+    peak = max(clear[::-1], key=lambda at: abs(means[at]), default=last)
+    clauses = []
+    for at in sorted({peak, last}):
+        then, differences, negative = line.isel(after=at), runs.isel(after=at), bool(means[at] < 0)
+        if not differences.any():
+            clauses.append(f"makes no difference {when(then)}")
+            continue
+        size = bars.in_words(-differences if negative else differences)
+        said = at != peak and negative == (means[peak] < 0)
+        words = size if said else f"{verbs[negative]} {size} {what}"
+        clauses.append(f"{words} {when(then)}{CHANCE * (at not in clear)}")
+    return ", and ".join(clauses)
 
 
 def _half_paid(line: xr.Dataset) -> str:
-    if (
-        math.isnan(half := line["half_excess_after"].item())
-        or not line["excess_extinctions_mean"].values.argmax()
-    ):
+    half, peak = line["half_excess_after"].item(), line["excess_extinctions_mean"].values.argmax()
+    if math.isnan(half) or not peak:
         return ""
-    rising = line["excess_extinctions_mean"].values.argmax() == line.sizes["after"] - 1
-    more = ", and more may follow the last time" * bool(rising)
-    return f" Half of the highest cost is paid {_time(line, half, digits=2)}{more}."
-
-
-def _time(one: xr.Dataset, generations: float, digits: int = 6) -> str:
-    if not generations:
-        return "at once"
-    years = "years" in one.coords
-    length = (one["years"][-1] / one["after"][-1]).item() if years else 1
-    rounded = float(f"{generations * length:.{digits}g}")
-    return f"within {rounded:,.15g} {'years' if years else 'generations'}"
-
-
-def _number(value: float) -> str:
-    return f"{value + 0:,.{0 if abs(value) >= 100 else 1}f}".replace("-", "−")
-
-
-def _estimate(at: xr.Dataset, name: str, called: str = "", sign: int = 1) -> str:
-    mean, *ends = (sign * at[f"{name}_{end}"].item() for end in ("mean", "low", "high"))
-    if f"{name}_least" in at and not math.isnan(ends[0]):  # the mean's interval would hide the fit's doubt
-        ends = [sign * at[f"{name}_{end}"].item() for end in ("least", "most")]
-        called = called and f"95% of {at.sizes['replicate']} draws of the posterior give "
-    return _number(mean) + f" ({called}{_number(min(ends))} to {_number(max(ends))})" * (
-        not math.isnan(ends[0])
+    times, unit = layout.times_of(line)
+    time = float(f"{half * times[-1] / line['after'].values[-1]:.2g}")
+    more = ", and more may follow the last time" * bool(peak == len(times) - 1)
+    return (
+        f" Half of the highest cost is paid {f'within {counted(time, unit)}' if time else 'at once'}{more}."
     )
 
 
-def table(dataset: xr.Dataset) -> Table:
-    keys = [*settings_of(dataset), *["zone"] * ("zone" in dataset.dims), "future"]
-    found = dataset.drop_dims(["replicate", "against"]).to_dataframe([*keys, "after"]).reset_index()
-    local = "local " * (dataset.attrs["scope"] == "local")
+def table(dataset: xr.Dataset, bars: ErrorBars) -> Table:
+    zones, local = "zone" in dataset.dims, "local " * (dataset.attrs["scope"] == "local")
     columns = {
-        **{"generations": found["after"]} | ({"years": found["years"]} if "years" in found else {}),
-        "individuals": found["individuals_mean"].round().astype(int),
-        "today's species left": found["original_species_mean"],
-        f"{local}extinctions": estimates(found, "extinctions", ",.1f"),
-        "excess": estimates(found, "excess_extinctions", ",.1f"),
-        "all species": found["richness_mean"],
+        "individuals": dataset["individuals_mean"].round().astype(int),
+        "today's species left": dataset["original_species"],
+        f"{local}extinctions": dataset["extinctions"],
+        "excess": dataset["excess_extinctions"],
+        "all species, with new ones": dataset["richness"],
     }
-    where = "each zone" if "zone" in keys else "each future"
-    caption = f"Species in {where}: means over replicates, with their 95% confidence intervals"
-    return Table(caption, found[keys].assign(**columns), folded="zone" in keys)
+    rows = tables.by_setting(dataset, [*["zone"] * zones, "future", "after"], columns, bars)
+    return Table(f"Species in each {'zone' if zones else 'future'}", rows, zones, bars.meaning(dataset))

@@ -1,21 +1,21 @@
 """The report's tables, with every value as text."""
 
+import itertools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from driftlab.benchmarking.results import OURS
+from driftlab.figures import layout, settings
+from driftlab.figures.error_bars import ErrorBars
+from driftlab.study.names import capital, number
 
-NET_LOSS = (
-    "Net loss compares the richness of separate simulations, so new species offset extinct ones. In the long "
-    "run it can be a gain, as the model lets every fragment breed species of its own. It is no count of "
-    "extinctions: `forecast` gives those."
-)
 MOST_ROWS = 60
 MOST_ANSWERS = 6
 VERDICTS = ["pass", "fail", "not run"]
@@ -26,6 +26,7 @@ class Table:
     caption: str
     rows: pd.DataFrame
     folded: bool = False
+    note: str = ""
 
     @property
     def cells(self) -> list[list[str]]:
@@ -40,69 +41,36 @@ def text(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def settings_of(dataset: xr.Dataset) -> list[str]:
-    return ["speciation", *json.loads(dataset.attrs["swept"])]
-
-
-def diversity(summary: xr.Dataset) -> Table:
-    keys, count = settings_of(summary), summary.sizes["replicate"]
-    means = summary[["richness", "singletons", "shannon", "simpson"]].mean("replicate")
-    means["individuals"] = summary["individuals"].isel(replicate=0, drop=True)
-    means["SD"] = summary["richness"].std("replicate", ddof=1) if count > 1 else math.nan
-    rows = means.to_dataframe(keys).reset_index()
-    names = {"richness": "species", "shannon": "Shannon (nats)", "simpson": "Simpson"}
-    columns = [*keys, "individuals", "richness", *["SD"] * (count > 1), "singletons", "shannon", "simpson"]
-    over = f"means over {count:,} replicates" if count > 1 else "one replicate"
-    return Table(f"Diversity at equilibrium: {over}", rows[columns].rename(columns=names))
-
-
-def estimates(rows: pd.DataFrame, name: str, form: str) -> list[str]:
-    return [
-        format(mean, form) + f" ({low:{form}} to {high:{form}})" * bool(low < high)
-        for mean, low, high in rows[[f"{name}_mean", f"{name}_low", f"{name}_high"]].to_numpy()
-    ]
-
-
-def loss(dataset: xr.Dataset) -> Table:
-    keys = settings_of(dataset)
-    found = dataset.drop_dims("replicate").to_dataframe([*keys, "after"]).reset_index()
-
-    times = {"generations": found["after"]} | ({"years": found["years"]} if "years" in found else {})
-    columns = {name: values.replace(math.inf, "equilibrium") for name, values in times.items()} | {
-        "species before": found["baseline_richness_mean"],
-        "species left": found["richness_mean"],
-        "net share lost": estimates(found, "fraction_lost", ".1%"),
-        "extinction debt": estimates(found, "extinction_debt", ",.1f"),
-    }
-    caption = "Species after the loss: means over replicates, with their 95% confidence intervals"
-    return Table(caption, found[keys].assign(**columns))
-
-
-def loss_in_words(dataset: xr.Dataset) -> list[str]:
-    """A sentence for each setting, if there are few."""
-    keys = settings_of(dataset)
-    varied = [key for key in keys if dataset.sizes[key] > 1]
-    found = dataset.drop_dims("replicate").to_dataframe([*keys, "after"]).reset_index()
-    sentences = []
-    for _, rows in found.groupby(keys, sort=False):
-        first = rows.astype(object).iloc[0]
-        setting = ", ".join(f"{key} = {text(first[key])}" for key in varied)
-        change = first["individuals"] / first["baseline_individuals"] - 1
-        ends = rows.iloc[sorted({0, len(rows) - 1})]
-        shares = [
-            f"{abs(share):.0%} {'fewer' if share >= 0 else 'more'} species {_when(after)}"
-            for share, after in ends[["fraction_lost_mean", "after"]].to_numpy()
-        ]
-        sentence = (
-            f"with {abs(change):.0%} {'fewer' if change <= 0 else 'more'} individuals, the net change is "
+def by_setting(
+    dataset: xr.Dataset, dims: Sequence[str], columns: Mapping[str, xr.DataArray], bars: ErrorBars
+) -> pd.DataFrame:
+    """A row for each setting and each place along these `dims`. Columns with replicates get intervals."""
+    keys = [*settings.keys_of(dataset), *dims]
+    names = {settings.heading(dataset, key): (key, _names(dataset, key)) for key in settings.varied(dataset)}
+    for dim in dims:
+        names[dim] = dim, dataset[dim].values.tolist()
+    if names.pop("after", None):
+        times, unit = layout.times_of(dataset)
+        names[f"{unit}s"] = (
+            "after",
+            [number(each) if each < math.inf else "long run" for each in times.tolist()],
         )
-        sentence = f"At {setting}, {sentence}" if setting else sentence.capitalize()
-        sentences.append(f"{sentence}{' and '.join(shares)}.")
-    return sentences if len(sentences) <= MOST_ANSWERS else []
+    rows = []
+    for at in itertools.islice(np.ndindex(*(dataset.sizes[key] for key in keys)), MOST_ROWS + 1):
+        place = dict(zip(keys, at, strict=True))
+        cells = {name: column.isel(place, missing_dims="ignore") for name, column in columns.items()}
+        rows.append(
+            {name: texts[place[key]] for name, (key, texts) in names.items()}
+            | {name: bars.in_words(cell) if cell.ndim else cell.item() for name, cell in cells.items()}
+        )
+    return pd.DataFrame(rows).rename(columns=capital)
 
 
-def _when(after: float) -> str:
-    return {0: "at once", math.inf: "in the long run"}.get(after, f"after {text(float(after))} generations")
+def _names(dataset: xr.Dataset, key: str) -> list[str]:
+    """Without units, which the heading has."""
+    if dataset[key].dtype.kind in "iuf":
+        return [number(each) for each in settings.values(dataset, key).tolist()]
+    return settings.texts(dataset, key)
 
 
 def verdicts(summary: xr.Dataset, by: list[str], details: list[str]) -> list[Table]:
@@ -150,6 +118,6 @@ def provenance(files: Mapping[str, Mapping[str, Any]], results: str) -> list[Tab
     tables = [
         Table("Where each result was computed", pd.DataFrame(origins)),
         Table("Input files", pd.DataFrame(inputs, columns=["file", "SHA-256"])),
-        Table("Software", pd.DataFrame(gathered("package_versions"), columns=["package", "version"]), True),
+        Table("Software", pd.DataFrame(gathered("package_versions"), columns=["package", "version"])),
     ]
     return [table for table in tables if len(table.rows)]

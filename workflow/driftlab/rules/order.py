@@ -3,6 +3,7 @@
 import functools
 import gc
 import pickle
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from driftlab.plan import jobs
 from driftlab.plan.ledger import Ledger
 from driftlab.plan.step import Step
+from driftlab.runtime.errors import log
 from driftlab.runtime.files import atomic
 from driftlab.runtime.jobs import job
 
@@ -39,6 +41,8 @@ class Order:
         for step in self.steps:
             step.imported()
         gc.enable()
+        # The kernels warn as a library does, and the report takes its warnings from the logs.
+        warnings.showwarning = lambda message, *_: log.warning("%s", message)
         with job(snakemake):
             options = {"backend": backend, "memory_gb": self.memory_gb}
             jobs.run(self.steps, Ledger(self.results, self.makers), self.forced, options)

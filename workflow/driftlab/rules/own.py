@@ -15,8 +15,11 @@ class Own:
     captions: dict[str, str] = field(default_factory=dict)  # of each file that joins `all`
     pictures: dict[str, list[str]] = field(default_factory=dict)  # the inputs of each, for `figures`
     suites: dict[str, str] = field(default_factory=dict)  # the file of each suite that they time
+    logs: list[str] = field(default_factory=list)  # with their wildcards
 
     def add(self, rules: Iterable[Any]) -> None:
+        rules = list(rules)
+        self.logs += [str(path) for rule in rules for path in rule.log]
         for rule in (rule for rule in rules if not rule.has_wildcards()):
             if not rule.output:  # a target, which names what rules with wildcards should make
                 self.captions |= {

@@ -111,7 +111,7 @@ class Run:
                 path: text for path, text in self.own.captions.items() if path not in self.own.suites.values()
             }
             closing = schedule.closing(
-                wanted, [stage for name in reported for stage in stages[name]], captions
+                wanted, [stage for name in reported for stage in stages[name]], captions, self.own.logs
             )
             wanted += closing
             steps |= {name: steps[name] + closing for name in reported}

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,8 @@ from driftkernels import threads
 from driftkernels.backend import BackendError
 from driftlab.runtime import locks, terminal
 from driftlab.runtime.errors import InputError, log
-from driftlab.runtime.files import PathLike, cannot_write
+from driftlab.runtime.files import PathLike
+from driftlab.runtime.logs import logging_to
 
 
 @contextlib.contextmanager
@@ -32,13 +32,13 @@ def job(snakemake: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reported(*logs: PathLike) -> Iterator[list[Exception]]:
+def reported(*logs: PathLike, append: bool = False) -> Iterator[list[Exception]]:
     """Log the block to these files. What it raises is logged too, and ends up in the list."""
     failure: list[Exception] = []
     with contextlib.ExitStack() as files:
         try:
             for path in logs:
-                files.enter_context(_logging_to(Path(path)))
+                files.enter_context(logging_to(Path(path), append))
             yield failure
         except (InputError, BackendError) as error:
             log.error("%s", error)
@@ -49,20 +49,3 @@ def reported(*logs: PathLike) -> Iterator[list[Exception]]:
         except Exception as error:
             log.exception("the job failed")
             failure.append(error)
-
-
-@contextlib.contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = logging.FileHandler(path, "w", encoding="utf-8")
-    except OSError as error:
-        raise cannot_write(path, error) from None
-    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s: %(message)s"))
-    log.addHandler(file)
-    try:
-        yield
-    finally:
-        log.removeHandler(file)
-        with contextlib.suppress(OSError):  # a full disk has been reported already
-            file.close()

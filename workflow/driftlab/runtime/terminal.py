@@ -13,6 +13,7 @@ from pathlib import Path
 from driftlab.runtime.errors import log
 
 SAID = "DRIFTLAB_SAID"
+WARNED: list[str] = []  # by this process
 
 
 def say(text: str) -> None:
@@ -35,6 +36,8 @@ def show_warnings() -> None:
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:
+            WARNED.append(record.getMessage())
         text = f"{record.levelname.lower()}: {self.format(record)}"
         if _is_news(text):
             say(text)

@@ -1,0 +1,111 @@
+"""The report's warnings and methods, with the schedule's jobs run in this process."""
+
+import contextlib
+import html
+import re
+
+import numpy as np
+import pytest
+from tests.workflow import browser
+from tests.workflow.running import write
+
+from driftlab.plan import jobs
+from driftlab.plan.schedule import Schedule
+from driftlab.plan.steps import Plan
+from driftlab.study.load import load
+
+KERNEL = {"kind": "normal", "sigma": 1}
+PLAIN = {
+    "kind": "infinite",
+    "area": {"kind": "rectangle", "width": 6, "height": 5},
+    "cell_size": 10,
+    "per_hectare": 150,  # 1.5 in a cell, which is rounded with a warning
+    "dispersal": KERNEL,
+}
+NOISE = {"kind": "noise", "width": 8, "height": 8, "coverage": 1}
+
+
+def report(folder, experiment, **study):
+    """The text of each section, after a run that draws nothing."""
+    write(folder, {"backend": "cpu", "experiments": {"wood": {"speciation": 0.1} | experiment}} | study)
+    with contextlib.chdir(folder):
+        schedule = Schedule(plan := Plan(load("study.yaml")))
+        steps = [step for step in plan.of_stages(plan.held) if step.rule != "draw_figures"]
+        for job in schedule.jobs_in_order(steps + schedule.closing(steps, [], {}, [])):
+            for _ in range(2):  # the second finds each step up to date
+                jobs.run(job.steps, schedule.ledger, set(), {"backend": "cpu", "memory_gb": None})
+    page = (folder / "results/report.html").read_text("utf-8")
+    sections = re.findall(r'<section id="(.*?)">(.*?)</section>', page, re.DOTALL)
+    return {name: html.unescape(re.sub("<.*?>", "", text)) for name, text in sections}
+
+
+def test_a_warning_stays_while_its_result_does_and_goes_with_its_cause(tmp_path):
+    assert report(tmp_path, {"scenario": PLAIN})["warnings"].count("rounding changes that by +33.3%") == 1
+    made = (tmp_path / "results/experiments/wood/scenario.nc").stat().st_mtime_ns
+    assert "rounding changes" in report(tmp_path, {"scenario": PLAIN}, title="Another")["warnings"]
+    assert (tmp_path / "results/experiments/wood/scenario.nc").stat().st_mtime_ns == made
+    assert "There were none" in report(tmp_path, {"scenario": PLAIN | {"per_hectare": 200}})["warnings"]
+
+
+def test_the_multiscale_engine_is_owned_up_to_even_with_no_logs(tmp_path):
+    experiment = {"scenario": PLAIN, "engine": "multiscale"}
+    report(tmp_path, experiment)
+    for log in (tmp_path / "results/logs").rglob("*.log"):
+        log.unlink()
+    found = report(tmp_path, experiment)
+    assert found["warnings"].count("The multiscale engine is approximate") == 1
+    assert "approximate multiscale" in found["methods"] and "Tyree" not in found["methods"]
+
+
+def test_failed_checks_are_warned_of_and_open_and_passed_ones_are_folded(tmp_path):
+    pond = {"scenario": {"kind": "non_spatial", "individuals": 50}, "speciation": 1, "replicates": 2}
+    for richness, failed in (50, False), (10, True):
+        results = [{"speciation": 1, "mean": richness, "sd": 1}]
+        found = report(tmp_path, pond | {"published": {"source": "a guess", "richness": results}})
+        assert list(found)[-1] == "self-checks" and ("Validation failed" in found["warnings"]) == failed
+        seen = browser.look_at(tmp_path / "results/report.html", 360, tmp_path)
+        assert ("Simulations compared with exact theory" in seen["text"]) == failed
+        assert seen["sections"][-1] == "self-checks" and seen["unfoldedWidth"] <= 360
+
+
+@pytest.mark.parametrize(
+    ("experiment", "stated", "unstated"),
+    [
+        (
+            {"scenario": PLAIN, "sweep": {"scenario.dispersal.sigma": [1, 2]}, "replicates": 3, "seed": 7},
+            [
+                "a normal kernel",
+                "σ (10 m and 20 m)",
+                "3 replicates of each setting",
+                "60 individuals (seed 7)",
+            ],
+            ["σ of", "Clark"],
+        ),
+        (
+            {
+                "scenario": {
+                    "kind": "map",
+                    "habitat": "map.npy",
+                    "dispersal": {"kind": "clark2dt", "shape": 2},
+                },
+                "history": [{"before": 5, "density": 2}],
+                "sample": {"fraction": 0.5},
+            },
+            ["was map.npy", "shape 2 cells²", "Ecology 80", "Until 5 generations ago", "individuals (0.5)"],
+            ["equilibrium"],
+        ),
+        (
+            {
+                "scenario": {"kind": "map", "habitat": NOISE, "dispersal": KERNEL},
+                "sweep": {"scenario.habitat.coverage": [0.5, 1]},
+                "protracted": {"min_age": 2},
+            },
+            ["a generated map of 8 × 8 cells.", "habitat cover (0.5 and 1)", "Ecology Letters 13"],
+            ["% habitat"],
+        ),
+    ],
+)
+def test_the_methods_state_what_holds_for_the_whole_experiment(tmp_path, experiment, stated, unstated):
+    np.save(tmp_path / "map.npy", np.full((4, 4), 2))
+    methods = report(tmp_path, experiment)["methods"]
+    assert [each for each in stated + unstated if each in methods] == stated, methods

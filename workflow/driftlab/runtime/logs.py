@@ -1,0 +1,38 @@
+"""The log file of a step or a rule, and the warnings that it holds."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from driftlab.runtime.errors import log
+from driftlab.runtime.files import PathLike, cannot_write
+
+FORMAT = "%(asctime)s %(levelname)s: %(message)s"
+ENTRY = re.compile(r"^\d{4}-\d\d-\d\d [\d:,]+ ([A-Z]+): ", re.MULTILINE)  # how one starts in that format
+
+
+@contextlib.contextmanager
+def logging_to(path: Path, append: bool) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = logging.FileHandler(path, "a" if append else "w", encoding="utf-8")
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    file.setFormatter(logging.Formatter(FORMAT))
+    log.addHandler(file)
+    try:
+        yield
+    finally:
+        log.removeHandler(file)
+        with contextlib.suppress(OSError):  # a full disk has been reported already
+            file.close()
+
+
+def warnings_in(path: PathLike) -> list[str]:
+    """None if there is no such log."""
+    if not Path(path).is_file():
+        return []
+    _, *parts = ENTRY.split(Path(path).read_text("utf-8", errors="replace"))
+    return [text.strip() for level, text in zip(parts[::2], parts[1::2], strict=True) if level == "WARNING"]
