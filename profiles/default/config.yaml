@@ -3,3 +3,5 @@ cores: all
 rerun-incomplete: true
 # The run holds a lock of its own, which ends with its process. See workflow/rules/start.smk.
 nolock: true
+# The other scheduler's solver is a program for Intel Macs, which Apple silicon runs only with Rosetta.
+scheduler: greedy

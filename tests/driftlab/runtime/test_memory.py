@@ -1,4 +1,5 @@
 import resource
+import sys
 
 import psutil
 import pytest
@@ -7,6 +8,7 @@ from driftlab import InputError
 from driftlab.runtime.memory import require_memory
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to these limits")
 @pytest.mark.parametrize(
     ("limit", "option", "kind"), [(resource.RLIMIT_AS, "-v", "vms"), (resource.RLIMIT_DATA, "-d", "data")]
 )

@@ -129,3 +129,12 @@ def test_a_year_can_be_a_title(tmp_path):
     (tmp_path / "study.yaml").write_text("title: 2020\nquestion:\n" + STUDY)
     study = load(tmp_path / "study.yaml").study
     assert (study.title, study.question) == ("2020", "")
+
+
+def test_names_that_differ_only_in_case_are_refused_where_folders_do_not(tmp_path, monkeypatch):
+    (tmp_path / "study.yaml").write_text(STUDY.replace("forest:", "forest: &same") + "  Forest: *same\n")
+    monkeypatch.setattr("sys.platform", "linux")
+    assert list(load(tmp_path / "study.yaml").points) == ["forest", "Forest"]
+    monkeypatch.setattr("sys.platform", "darwin")
+    with pytest.raises(InputError, match="`forest` and `Forest` would share a folder"):
+        load(tmp_path / "study.yaml")

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,6 +57,7 @@ def _checked(raw: dict[str, Any], home: Path, folder: Path, file: str) -> StudyF
             raise InputError(
                 "experiments: the experiment has no name; indent its keys under one, as in `forest:`"
             )
+        _check_folders([str(name) for name in raw["experiments"]])
         swept = {
             str(name): points(
                 _with_speciation(experiment, raw["experiments"]), folder=folder, prefix=f"experiments.{name}"
@@ -69,6 +71,13 @@ def _checked(raw: dict[str, Any], home: Path, folder: Path, file: str) -> StudyF
                 places = [point.coordinates for point in swept[name]]
                 first.published.check_covered(f"experiments.{name}", places, first.speciation)
     return StudyFile(validated(Study, raw, folder=home), swept, file, folder, written)
+
+
+def _check_folders(names: list[str]) -> None:
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(name.casefold(), name)) != name and sys.platform == "darwin":
+            raise InputError(f"experiments: `{other}` and `{name}` would share a folder on macOS; rename one")
 
 
 def _with_speciation(experiment: Any, experiments: Mapping[str, Any]) -> Any:
