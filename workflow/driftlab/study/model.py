@@ -83,7 +83,7 @@ class Cluster(Section):
     gpu_model: Word | None = None
     """The kind of GPU, as Slurm names it."""
     threads: Count = 8
-    """CPU cores for each simulation job."""
+    """The most CPU cores for a job."""
     max_minutes: Count = 1440
     """The longest time to ask for. A job that runs out of time resumes from its checkpoint."""
 
