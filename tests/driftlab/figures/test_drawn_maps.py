@@ -63,3 +63,14 @@ def test_even_habitat_keeps_its_density_in_blocks_and_when_smoothed(rows, column
     values = np.full((rows, columns), trees)
     sheet = sheet_of(values, cell_size=50)
     np.testing.assert_allclose(sheet.smoothed(sheet.pixels(values, per=1e4)), 4 * trees, rtol=1e-4)
+
+
+def test_a_ring_marks_a_loss_on_an_islet():
+    values = np.zeros((300, 400))
+    values[5:200, 10:200] = values[290, 390] = 1
+    lost = np.zeros_like(values)
+    lost[290, 390], lost[50, 50] = 1, 0.01
+    sheet = sheet_of(values)
+    axes = drawn(sheet, lost)
+    sheet.ring_peaks(axes, sheet.pixels(lost), "red")
+    assert axes.collections[0].get_offsets().tolist() == [[390.5, 290.5]]

@@ -254,7 +254,7 @@ def test_half_of_the_excess_is_placed_between_the_times_and_the_report_says_so()
         "paid within 70 years, and more may follow the last time.",
         "The future “sudden” costs 10.0 of today's 20.0 species after 150 years, and 9.0 after 990 years. "
         "Half of the highest cost is paid at once.",
-        "The future “same” makes no difference after 990 years.",
+        "The future “same” made no difference in any replicate after 990 years.",
         "Against “sudden”, “slow” saves 6.0 species after 30 years, and costs 1.0 species after 990 years.",
         "Against “sudden”, “same” saves 10.0 species after 150 years, and 9.0 after 990 years.",
         "Against “slow”, “same” saves 10.0 species after 990 years.",

@@ -19,6 +19,7 @@ from driftlab.study.names import capital, listing
 
 MOST_ROWS, MOST_PAIRS, MOST_MAPS, MOST_ZONES = 4, 10, 8, 30
 FEW = 100  # extinctions; with fewer, a map shows each as a spot of its own
+HARD_TO_SEE = 0.003  # of a map's pixels, in strong colour
 SPECIES = LinearSegmentedColormap.from_list("species", [maps.BARE, "#9ECAE1", "#6A51A3", "#2D004B"])
 LOST = LinearSegmentedColormap.from_list("lost", [maps.BARE, "#F2B56B", style.PALETTE[1], "#5A1000"])
 EXCESS = LinearSegmentedColormap.from_list(
@@ -169,9 +170,12 @@ def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
     images = [sheet.smoothed(sheet.pixels(lost.sel(future=name).values, per)) for name in names]
     most, signed = _most(images), bool(np.nanmin(images) < 0)
     colours, norm = (EXCESS, Normalize(-most, most)) if signed else (LOST, Normalize(0, most))
+    specks = 0 < np.mean(np.abs(images) > most / 5, axis=(1, 2)).max() < HARD_TO_SEE
     totals = {name: counts[variable].sel(future=name) for name in names}
     for axes, name, image in zip(panels, names, images, strict=True):
         shown = sheet.draw(axes, image, colours, norm)
+        if specks:
+            sheet.ring_peaks(axes, sheet.pixels(lost.sel(future=name).values, per), style.PALETTE[1])
         chance = bool(futures) and may_be_chance(counts.sel(future=name), variable)
         layout.title(axes, name, f"{bars.in_words(totals[name])} {what}", "may be chance" * chance, width=44)
     label = f"{capital(what)} {when(then)}\n(species {unit})"
@@ -185,6 +189,7 @@ def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
         * bool(sheet.reach > sheet.sides.min() / 4),
         f"All replicates together have at most {events} {what} in a panel, so single spots are chance."
         * (0 < events < FEW),
+        "Rings mark the largest losses." * bool(specks),
         bars.meaning(counts),
         f"{left} further futures are not shown." * bool(left),
     )

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, maximum_filter
 
 from driftlab.figures import layout
 from driftlab.maps import projections
@@ -83,6 +83,15 @@ class Sheet:
             gaussian_filter(each, sigmas, mode="constant") for each in (np.nan_to_num(pixels), 1.0 * shown)
         )
         return sums / np.where(shown, weights, np.nan)
+
+    def ring_peaks(self, axes: Axes, pixels: np.ndarray, colour: Any) -> None:
+        """Around the places that hold most, which may be too small to see."""
+        sigmas = self.reach / self.sides[::-1] / self.block
+        held = gaussian_filter(np.nan_to_num(pixels), sigmas, mode="constant")
+        peaks = held == maximum_filter(held, 2 * np.ceil(3 * sigmas).astype(int) + 1)
+        rows, columns = np.nonzero(peaks & (held > 0) & (held > held.max() / 10))
+        x, y = self.left + (columns + 0.5) * self.block, self.top + (rows + 0.5) * self.block
+        axes.scatter(x, y, 130, facecolors="none", edgecolors=colour, linewidths=1)
 
     def distance(self, span: float) -> str:
         """In words, from the unit of `sides`."""

@@ -89,7 +89,7 @@ def _course(
     for at in sorted({peak, last}):
         then, differences, negative = line.isel(after=at), runs.isel(after=at), bool(means[at] < 0)
         if not differences.any():
-            clauses.append(f"makes no difference {when(then)}")
+            clauses.append(f"made no difference in any replicate {when(then)}")
             continue
         size = bars.in_words(-differences if negative else differences)
         said = at != peak and negative == (means[peak] < 0)

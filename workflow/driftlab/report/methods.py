@@ -73,7 +73,8 @@ def sentences(experiment: Experiment, free: Sequence[str]) -> Iterator[str]:
         yield f"We set ν to {_listed([number(each) for each in experiment.speciation])}."
     yield from _origins(keys | {section: [] for key in free if (section := key.partition(".")[0]) in ORIGINS})
     yield f"We traced the lineages of {_sample(keys['sample'])} back in time ({references.COALESCENCE}), " + (
-        "with driftlab's approximate multiscale algorithm, which merges cells as lineages age."
+        "with driftlab's approximate multiscale algorithm, which merges cells as lineages age and, where "
+        "cells are large, follows counts in place of individuals."
         if experiment.has_ladder()
         else "with an exact sequential algorithm."
         if experiment.engine == "sequential"
