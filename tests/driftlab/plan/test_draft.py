@@ -8,6 +8,7 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
+from scipy import stats
 from tests.driftlab.maps import making
 
 from driftlab import cli
@@ -101,6 +102,7 @@ def test_the_cell_is_the_finest_round_one_that_fits_the_budget(init, monkeypatch
         init("--keep", "1", "--speciation", "1e-9", "--sigma", "5", "--replace", *flags, file="specks.tif")
         return checking.estimate(Plan(load("mine/study.yaml")), "forest").work.seconds(1)
 
+    monkeypatch.setattr(draft.specks, "NOTABLE", 1)
     monkeypatch.setattr(sizing, "ENGINES", ["independent"])
     assert seconds() <= sizing.BUDGET_SECONDS
     finer = sizing.ROUND_SIZES[sizing.ROUND_SIZES.index(written().scenario.grid.cell_size) - 1]
@@ -108,6 +110,18 @@ def test_the_cell_is_the_finest_round_one_that_fits_the_budget(init, monkeypatch
     monkeypatch.setattr(sizing, "ENGINES", ["independent", "multiscale"])
     assert seconds() <= sizing.BUDGET_SECONDS
     assert (written().scenario.grid.cell_size, written().engine) == (30, "multiscale")
+
+
+def test_specks_that_would_hold_many_of_the_species_are_reached_by_a_fat_tail(init):
+    cover = np.pad(np.ones((40, 40), np.uint8), [(0, 0), (0, 60)])
+    cover[:3, 60:63] = cover[-3:, -3:] = 1
+    making.tiff("specks.tif", cover, making.transform(50))
+    init("--speciation", "1e-4", file="specks.tif")
+    assert written().scenario.dispersal.kind == "normal"
+    said = init("--speciation", "1e-8", "--replace", file="specks.tif")
+    assert "2 isolated specks would each breed one of about 3 species" in said
+    kernel = written().scenario.dispersal
+    assert stats.t(2 * kernel.tail, scale=np.sqrt(kernel.shape / kernel.tail / 2)).std() == pytest.approx(40)
 
 
 @pytest.mark.parametrize(

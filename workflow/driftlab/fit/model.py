@@ -1,10 +1,7 @@
 """An experiment as a model of its census: from values of the fitted keys to counts by site and species."""
 
-import contextlib
 import hashlib
 import json
-import logging
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +11,7 @@ from driftkernels.multiscale import ladder
 from driftlab.fit import SIMULATIONS_VERSION
 from driftlab.fit.design import design_of
 from driftlab.fit.statistics import Statistics
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, unsaid
 from driftlab.scenario import estimates
 from driftlab.scenario.preparation import prepare
 from driftlab.scenario.scenario_file import Setup
@@ -86,7 +83,7 @@ class Model:
     def _setup(self, values: np.ndarray) -> Setup:
         chosen = dict(zip(self.keys, values.tolist(), strict=True))
         try:
-            with _unsaid():
+            with unsaid():
                 return prepare(with_values(self.experiment, chosen))
         except InputError as error:
             place = ", ".join(f"{key} = {value:g}" for key, value in chosen.items())
@@ -96,7 +93,7 @@ class Model:
         """A guess at one simulation's time on one core, from the two ends of the priors."""
         engine = self.experiment.engine
         engine = "independent" if engine == "multiscale" and not self.experiment.has_ladder() else engine
-        with _unsaid():
+        with unsaid():
             costs = [estimates.check(setup, True, engine) for setup in self.ends]
         low, high = sorted(cost.core_seconds + cost.serial_seconds + SETTING_UP for cost in costs)
         return (high - low) / np.log(high / low) if high > low else high  # their logarithm is about linear
@@ -113,17 +110,3 @@ class Model:
             rungs = ladder.build(setup.periods[-1].landscape) if self.experiment.has_ladder() else None
             state = running.runner(setup, backend, True, ladder=rungs).leg([], None)
         return self.design.counts(summary.community(setup, state)[0], rng)
-
-
-@contextlib.contextmanager
-def _unsaid() -> Iterator[None]:
-    """The experiment's own scenario has been described, and thousands of others need not be."""
-
-    def drop(record: logging.LogRecord) -> bool:
-        return False
-
-    log.addFilter(drop)
-    try:
-        yield
-    finally:
-        log.removeFilter(drop)

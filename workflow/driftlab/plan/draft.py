@@ -8,16 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.matching import LEAST_SQUARE
+from driftlab.forecast import specks
 from driftlab.maps import polygons
 from driftlab.maps.formats import local_files
 from driftlab.maps.inventory import inventory, text_of
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.plan import sizing
 from driftlab.plan.sizing import Choice
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, log, unsaid
+from driftlab.scenario import isolation
 from driftlab.scenario.landscapes import JOINING, LARGEST_KERNEL_DEME
+from driftlab.scenario.preparation import prepare
 from driftlab.study.base import SWITCH_WORDS, expanded
+from driftlab.study.experiment import Experiment
 from driftlab.study.maps import GridSettings, MapFile, Polygons
 from driftlab.study.wishes import Cells, Wishes, in_words
 
@@ -43,7 +48,7 @@ experiments:
       habitat: {habitat}{assumed}
       # In individuals. A smaller patch would breed species of its own, so it is emptied, in futures too.
       smallest_patch: {smallest_patch}
-      dispersal: {dispersal}
+      dispersal: {dispersal}{tail}
     engine: {engine}
     speciation: {speciation} # the chance that a birth starts a new species; a `fit` to plots estimates it
     replicates: {replicates}
@@ -86,7 +91,7 @@ class Draft:
         if self.individuals < FEWEST_IN_A_CELL:
             raise InputError(f"that habitat holds {self.individuals:.2g} individuals; raise --per-hectare")
         self.speciation = wishes.speciation or min(max(_one_digit(THETA / self.individuals), 1e-15), 0.01)
-        self.dispersal = {"kind": "normal", "sigma": wishes.sigma, "units": "m"}
+        self.dispersal: dict[str, Any] = {"kind": "normal", "sigma": wishes.sigma, "units": "m"}
         self.futures, least = self._futures()
         # A hectare or more, but little beside what any future keeps.
         patch = min(max(1, SMALLEST_SHARE * self.hectares), least / 100)
@@ -113,7 +118,7 @@ class Draft:
 
     def _futures(self) -> tuple[dict[str, Any], float]:
         """Their keys, and the fewest hectares that any has."""
-        futures = []
+        futures: list[tuple[str, dict[str, Any], np.ndarray]] = []
         reserved, in_reserves = np.zeros_like(self.cover), {}
         if self.wishes.reserves:
             reserved = self._reserved(self.wishes.reserves)
@@ -183,6 +188,25 @@ class Draft:
             "forecast": {"after": AFTER, "futures": dict.fromkeys(self.futures, {})},
         }
 
+    def _choice(self) -> Choice:
+        """With a fat-tailed kernel, if isolated specks would otherwise hold a notable share of species."""
+        choice = sizing.choose(self._trial, self._sizes())
+        with unsaid():
+            setup = prepare(Experiment.model_validate(self._trial(choice.cell_size)))
+        assert isinstance(setup.landscape, KernelMap)
+        gap = isolation.widest_gap(setup.landscape, self.speciation)
+        patches = isolation.patches(setup.landscape, setup.sample, gap).individuals
+        count = np.count_nonzero(patches < specks.SPECK * patches.sum())
+        species = len(patches) + self.individuals * self.speciation * -math.log(self.speciation)
+        if count <= specks.NOTABLE * species:
+            return choice
+        print(
+            f"With normal dispersal, {count:,} isolated specks would each breed one of about {species:,.0f} "
+            "species. So the kernel is clark2dt, with the same sigma, whose rare long jumps reach them."
+        )
+        self.dispersal = {"kind": "clark2dt", "shape": 2 * self.wishes.sigma**2, "tail": 2, "units": "m"}
+        return sizing.choose(self._trial, self._sizes())
+
     def _explain(self, choice: Choice) -> None:
         wishes, size = self.wishes, choice.cell_size
         print(f"Habitat is {in_words(self.habitat)}: {self.hectares:,.0f} ha.")
@@ -219,7 +243,7 @@ class Draft:
             )
 
     def text(self) -> str:
-        wishes, choice = self.wishes, sizing.choose(self._trial, self._sizes())
+        wishes, choice = self.wishes, self._choice()
         self._explain(choice)
         grid: dict[str, Any] = {"cell_size": choice.cell_size}
         if region := wishes.region:
@@ -236,6 +260,7 @@ class Draft:
             assumed=" # ASSUMED: check the map's legend" * (not wishes.habitat),
             smallest_patch=self.smallest_patch,
             dispersal=_yaml(self.dispersal),
+            tail=f" # sigma {wishes.sigma:g} m, with a fat tail" * ("tail" in self.dispersal),
             engine=choice.engine,
             speciation=_yaml(self.speciation),
             replicates=wishes.replicates,

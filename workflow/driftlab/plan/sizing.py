@@ -1,15 +1,13 @@
 """The finest cells, and the engine, with which an experiment ends in minutes."""
 
 import bisect
-import contextlib
 import functools
-import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from driftlab.plan import checking, in_memory
 from driftlab.plan.checking import Estimate
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, unsaid
 from driftlab.study.sweep import points
 
 BUDGET_SECONDS, BUDGET_BYTES = 200, 4e9  # of one CPU core, and what a laptop can spare
@@ -42,7 +40,7 @@ def choose(keys_at: Callable[[float], dict[str, Any]], sizes: Sequence[float]) -
     @functools.cache
     def tried(size: float, engine: str) -> Choice | None:
         try:
-            with _quietly():
+            with unsaid():
                 plan = in_memory.plan_of(points(keys_at(size) | {"engine": engine}))
                 return Choice(size, engine, checking.estimate(plan, in_memory.NAME))
         except InputError as refusal:
@@ -64,14 +62,3 @@ def choose(keys_at: Callable[[float], dict[str, Any]], sizes: Sequence[float]) -
     chosen = fitting(sizes[at])
     assert chosen
     return chosen
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """Warnings about a size that is only tried would mislead."""
-    level = log.level
-    log.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        log.setLevel(level)

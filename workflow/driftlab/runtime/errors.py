@@ -16,6 +16,20 @@ class InputError(ValueError):
 
 
 @contextlib.contextmanager
+def unsaid() -> Iterator[None]:
+    """Drop the log of a scenario that is only tried."""
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(drop)
+    try:
+        yield
+    finally:
+        log.removeFilter(drop)
+
+
+@contextlib.contextmanager
 def exit_on_mistake() -> Iterator[None]:
     """End the program with an `InputError`'s message, where no job is there to report it."""
     try:
