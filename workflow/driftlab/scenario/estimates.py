@@ -129,7 +129,9 @@ def _multiscale_cost(setup: Setup, community: bool) -> Cost:
     far = isinstance(getattr(oldest.landscape, "kernel", None), plain.Clark2Dt)
     effort = multiscale.FAT_TAILS_COST if far else 1
     step = effort * setup.replicates * sum(records) * multiscale.SECONDS_PER_STEPPED_RECORD
-    memory += ancestors * multiscale.BYTES_PER_ANCESTOR + max(records) * multiscale.BYTES_PER_STEPPED_RECORD
+    memory += max(
+        ancestors * multiscale.BYTES_PER_ANCESTOR, max(records) * multiscale.BYTES_PER_STEPPED_RECORD
+    )
     memory += setup.replicates * sum(records) * BYTES_PER_RECORD * community
     seconds += effort * ancestors * multiscale.EVENTS_PER_ANCESTOR * SECONDS_PER_EVENT
     seconds += step * large.course.steps(large.present)

@@ -102,7 +102,8 @@ def stepped_records(stage: Stage, speciation: float) -> float:
     deme, leaving = float(stage.demes.mean()), max(stage.leaving(), 1e-30)
     plane = math.pi * leaving * deme / math.log(math.e + 16 * leaving / speciation)
     theta = deme * speciation + 1 / (1 / plane + 1 / (stage.demes.sum() * speciation))
-    return len(stage.demes) * min(deme, 1 + theta * math.log1p(deme / theta))
+    founders = deme * (leaving + speciation) * math.log1p(1 / (leaving + speciation))
+    return len(stage.demes) * min(deme, 1 + theta * math.log1p(founders / theta))
 
 
 def drawn_ancestors(large: LargeCells) -> float:
