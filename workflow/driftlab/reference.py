@@ -11,6 +11,7 @@ from typing import Any
 from driftlab import cli, plot
 from driftlab.runtime import locations
 from driftlab.study import reference as keys
+from driftlab.study.names import capital
 
 COMMANDS = """\
 # Commands
@@ -52,7 +53,7 @@ def commands() -> str:
     for entry in listed._choices_actions:
         command = listed.choices[entry.dest]
         usage = " ".join(command.format_usage().replace("[-h]", "").split()[1:])
-        parts += [f"## driftlab {entry.dest}\n", f"`{usage}`\n", f"{_sentence(entry.help)}\n"]
+        parts += [f"## driftlab {entry.dest}\n", f"`{usage}`\n", f"{capital(str(entry.help))}.\n"]
         if rows := [_argument(each) for each in command._actions if each.help and each.dest != "help"]:
             parts.append("\n".join(["| argument | meaning |", "| --- | --- |", *rows, ""]))
     return "\n".join(parts)
@@ -62,10 +63,6 @@ def _argument(action: argparse.Action) -> str:
     value = "..." if action.nargs == argparse.REMAINDER else action.metavar or action.dest.upper()
     name = " ".join([*action.option_strings, *[str(value)] * (action.nargs != 0)])
     return f"| `{name}` | {(action.help or '') % vars(action)} |"
-
-
-def _sentence(text: str | None) -> str:
-    return f"{text[0].upper()}{text[1:]}." if text else ""
 
 
 def api() -> str:

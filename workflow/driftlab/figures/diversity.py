@@ -30,11 +30,10 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     layout.legend(drawn, panels[0])
     layout.note(drawn, bars.meaning(dataset), settings.omitted(dataset, shown))
     means = dataset["richness"].mean("replicate")
-    ends = []
-    for value in dict.fromkeys([means.min().item(), means.max().item()]):
-        place = dict(zip(map(str, means.dims), np.argwhere(means.values == value)[0], strict=True))
-        label = settings.label(dataset, place)
-        ends.append(f"{amount(value)} species" + f" ({label})" * bool(label))
+    ends = [
+        f"{amount(means[place].item())} species" + f" ({label})" * bool(label)
+        for label, place in settings.extremes(dataset, means)
+    ]
     layout.finding(drawn, f"on average the sample holds {'from ' * (len(ends) > 1)}{' to '.join(ends)}.")
     return drawn
 

@@ -74,6 +74,15 @@ def label(dataset: xr.Dataset, place: dict[str, int]) -> str:
     return ", ".join(words)
 
 
+def extremes(dataset: xr.Dataset, means: xr.DataArray) -> list[tuple[str, dict[str, int]]]:
+    """The label and the positions of the settings with the least and the largest mean, each once."""
+    places = [
+        dict(zip(map(str, means.dims), map(int, np.unravel_index(at, means.shape)), strict=True))
+        for at in dict.fromkeys([means.values.argmin(), means.values.argmax()])
+    ]
+    return [(label(dataset, place), place) for place in places]
+
+
 def heading(dataset: xr.Dataset, key: str) -> str:
     """For an axis that has the key's `values`."""
     unit = _unit(dataset, key)[0]

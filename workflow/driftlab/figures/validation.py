@@ -6,7 +6,6 @@ import textwrap
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
@@ -40,7 +39,7 @@ def verdicts(rows: pd.DataFrame) -> Figure:
     limit, cases = rows["limit"].max(), list(checks["case"].unique())
     heights = [len(cases) + 1, len(faults) + 1]
     figure, (upper, lower) = plt.subplots(
-        2, height_ratios=heights, figsize=_inches(10, 2 + ROW_INCHES * sum(heights))
+        2, height_ratios=heights, figsize=layout.inches(10, 2 + ROW_INCHES * sum(heights))
     )
     edge = 1.5 * limit
     checks = checks.assign(x=checks["z"].clip(-edge, edge), y=checks["case"].map(cases.index))
@@ -71,7 +70,7 @@ def curves(rows: pd.DataFrame) -> Figure:
     rows = rows[rows["at"].notna() & (rows["quantity"] != "offset along y")]
     shown = [check for check in CURVES if check in set(rows["check"])]
     lines = math.ceil(len(shown) / 2)
-    figure, grid = plt.subplots(lines, 2, figsize=_inches(11, 4.4 * lines))
+    figure, grid = plt.subplots(lines, 2, figsize=layout.inches(11, 4.4 * lines))
     for axes, check in zip(grid.flat, shown, strict=True):
         for (case, part), colour in zip(
             rows[rows["check"] == check].groupby("case", sort=False), style.PALETTE, strict=False
@@ -93,7 +92,7 @@ def curves(rows: pd.DataFrame) -> Figure:
 def published(rows: pd.DataFrame) -> Figure:
     sources = [textwrap.fill(f"Source: {source}", 130) for source in rows["source"].unique()]
     figure, (left, right) = plt.subplots(
-        1, 2, sharey=True, width_ratios=[3, 2], figsize=_inches(11, 2.2 + 1.5 * ROW_INCHES * len(rows))
+        1, 2, sharey=True, width_ratios=[3, 2], figsize=layout.inches(11, 2.2 + 1.5 * ROW_INCHES * len(rows))
     )
     y, colours = np.arange(len(rows)), rows["verdict"].map(style.VERDICTS)
     left.errorbar(
@@ -113,12 +112,6 @@ def published(rows: pd.DataFrame) -> Figure:
     right.set(xlabel="driftlab minus published (published SDs)")
     figure.supxlabel(style.literal("\n".join(sources)), fontsize="x-small")
     return figure
-
-
-def _inches(width: float, height: float) -> tuple[float, float]:
-    """A size that grows with the text of seaborn's context."""
-    scale = sns.plotting_context()["font.size"] / 12
-    return scale * width, scale * height
 
 
 def _passing_band(axes: Axes, limit: float) -> None:

@@ -91,10 +91,8 @@ class Model:
 
     def seconds(self) -> float:
         """A guess at one simulation's time on one core, from the two ends of the priors."""
-        engine = self.experiment.engine
-        engine = "independent" if engine == "multiscale" and not self.experiment.has_ladder() else engine
         with unsaid():
-            costs = [estimates.check(setup, True, engine) for setup in self.ends]
+            costs = [estimates.check(setup, True, self.experiment.engine_used()) for setup in self.ends]
         low, high = sorted(cost.core_seconds + cost.serial_seconds + SETTING_UP for cost in costs)
         return (high - low) / np.log(high / low) if high > low else high  # their logarithm is about linear
 

@@ -1,6 +1,5 @@
 """Diversity, and its net change after a loss of habitat, in words and as tables."""
 
-import numpy as np
 import xarray as xr
 
 from driftlab.analysis.loss import linear_shares
@@ -19,11 +18,10 @@ NET_LOSS = (
 
 def in_words(summary: xr.Dataset, bars: ErrorBars) -> list[str]:
     """Of the poorest and the richest setting."""
-    means, ends = summary["richness"].mean("replicate"), []
-    for at in dict.fromkeys([means.values.argmin(), means.values.argmax()]):
-        place = dict(zip(map(str, means.dims), map(int, np.unravel_index(at, means.shape)), strict=True))
-        setting, species = settings.label(summary, place), bars.in_words(summary["richness"][place])
-        ends.append(f"{species} species" + f" with {setting}" * bool(setting))
+    ends = [
+        f"{bars.in_words(summary['richness'][place])} species" + f" with {setting}" * bool(setting)
+        for setting, place in settings.extremes(summary, summary["richness"].mean("replicate"))
+    ]
     return [f"The sample holds {'from ' * (len(ends) > 1)}{', to '.join(ends)}."]
 
 

@@ -97,8 +97,7 @@ def generate_scenario(
     experiment = at_draw(validated(Experiment, settings), draw)
     try:
         setup = prepare(experiment, loss=loss)
-        exact = experiment.engine == "multiscale" and not experiment.has_ladder()
-        cost = estimates.check(setup, experiment.community, "independent" if exact else experiment.engine)
+        cost = estimates.check(setup, experiment.community, experiment.engine_used())
     except InputError as error:
         raise InputError(f"experiment {name}: " * bool(name) + str(error)) from None
     attributes = artefacts.provenance(

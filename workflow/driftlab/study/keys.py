@@ -199,6 +199,9 @@ class ExperimentKeys(Section):
         """A scenario with no space is simulated exactly, whatever the engine."""
         return self.engine == "multiscale" and self.scenario.kind not in WITHOUT_SPACE
 
+    def engine_used(self) -> str:
+        return "independent" if self.engine == "multiscale" and not self.has_ladder() else self.engine
+
     def samples_a_part(self) -> bool:
         """Whether species may live on outside the sample."""
         closed = self.scenario.kind == "non_spatial" or getattr(self.scenario, "edges", "") in (
