@@ -188,8 +188,16 @@ def test_replicates_at_equal_draws_are_independent_and_a_tree_may_stand_for_the_
         scenario=POND, speciation=0.5, replicates=3, posterior={"speciation": [0.1] * 3}
     )
     assert len(set(equal["fingerprint"].values.ravel())) == 3
-    drawn = driftlab.simulate(scenario=POND, speciation=0.5, replicates=2, posterior=tree["fit"])
+    drawn = driftlab.simulate(scenario=POND, replicates=2, posterior=tree["fit"])
     assert (drawn["drawn_speciation"].values == tree["fit/posterior"]["speciation"].values[0, :2]).all()
+
+
+def test_speciation_may_be_left_out_only_where_the_draws_give_it():
+    pond = {"scenario": POND, "replicates": 2, "posterior": {"speciation": ["1e-1", 0.3]}}
+    stated, left_out = driftlab.simulate(**pond, speciation=0.9), driftlab.simulate(**pond)
+    assert left_out["fingerprint"].equals(stated["fingerprint"])
+    with pytest.raises(InputError, match="speciation: this key is missing"):
+        driftlab.simulate(**pond | {"posterior": {"scenario.individuals": [5, 6]}})
 
 
 SIGMA = {"scenario.dispersal.sigma": [1, 2]}

@@ -1,5 +1,6 @@
 """The `fit` section of an experiment, its `posterior`, and setting the keys that they name."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from driftlab.runtime.errors import log
 from driftlab.study.analyses import Pair
-from driftlab.study.base import Count, Number, OneOrMore, Positive, Section
+from driftlab.study.base import Count, Number, OneOrMore, Positive, Section, listed
 from driftlab.study.mistakes import nearest, validated
 
 DRAWS = 2000
@@ -58,6 +59,16 @@ Posterior = Annotated[
     Discriminator(lambda value: "draws" if isinstance(value, dict) else "name"),
     BeforeValidator(_as_draws),
 ]
+
+
+def with_drawn_speciation(keys: Any) -> Any:
+    """An experiment need not state a speciation probability that its own list of draws gives.
+
+    The first draw stands in, so that adding draws reruns no replicate.
+    """
+    with contextlib.suppress(KeyError, IndexError, TypeError):  # any mistake here is reported in its place
+        return {"speciation": listed(_as_draws(keys["posterior"])["speciation"])[0], **keys}
+    return keys
 
 
 def _parts(value: Any) -> dict[str, Any]:

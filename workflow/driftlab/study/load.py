@@ -81,7 +81,7 @@ def _check_folders(names: list[str]) -> None:
 
 
 def _with_speciation(experiment: Any, experiments: Mapping[str, Any]) -> Any:
-    """An experiment need not state a speciation probability that its posterior gives."""
+    """An experiment need not state a speciation probability that the fit named in `posterior` gives."""
     with contextlib.suppress(KeyError, TypeError, ValueError):  # any mistake here is reported in its place
         low, high = map(unquoted, experiments[experiment["posterior"]]["fit"]["parameters"]["speciation"][:2])
         return {"speciation": (low * high) ** 0.5, **experiment}

@@ -13,6 +13,7 @@ from typing import Any
 from driftlab.runtime.errors import InputError
 from driftlab.study.base import listed
 from driftlab.study.experiment import Experiment
+from driftlab.study.fit import with_drawn_speciation
 from driftlab.study.mistakes import validated
 
 MOST_POINTS = 10_000
@@ -41,6 +42,7 @@ def subfolder(coordinates: Mapping[str, Coordinate]) -> str:
 
 def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Point]:
     """The points of an experiment as the user wrote it, with the last swept key varying fastest."""
+    raw = with_drawn_speciation(raw)
     sweep = raw.get("sweep") if isinstance(raw, dict) else None
     if not sweep or not isinstance(sweep, dict):
         return [Point(validated(Experiment, raw, folder=folder, prefix=prefix), {})]
