@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+from tests.driftlab.maps import making
 from tests.workflow import browser
 from tests.workflow.running import write
 
@@ -103,9 +104,27 @@ def test_failed_checks_are_warned_of_and_open_and_passed_ones_are_folded(tmp_pat
             ["a generated map of 8 × 8 cells.", "habitat cover (0.5 and 1)", "Ecology Letters 13"],
             ["% habitat"],
         ),
+        (
+            {
+                "scenario": {"kind": "map", "habitat": "50.tif", "dispersal": KERNEL},
+                "sweep": {"scenario.edges": ["closed", "wrap"]},
+            },
+            ["Cells were 50 m wide.", "edges (closed and wrap)"],
+            ["beyond the map", "joined"],
+        ),
+        (
+            {
+                "scenario": {"kind": "map", "dispersal": KERNEL},
+                "sweep": {"scenario.habitat": ["50.tif", "80.tif"]},
+            },
+            ["given by a map"],
+            ["Cells were"],
+        ),
     ],
 )
 def test_the_methods_state_what_holds_for_the_whole_experiment(tmp_path, experiment, stated, unstated):
     np.save(tmp_path / "map.npy", np.full((4, 4), 2))
+    for size in 50, 80:
+        making.tiff(tmp_path / f"{size}.tif", np.full((4, 4), 2, np.uint8), making.transform(size))
     methods = report(tmp_path, experiment)["methods"]
     assert [each for each in stated + unstated if each in methods] == stated, methods

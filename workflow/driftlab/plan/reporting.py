@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from driftlab.plan.step import Reads, Step, Via, Writes
 from driftlab.plan.steps import Plan
 from driftlab.runtime import terminal
+from driftlab.study.scenario import input_files
+from driftlab.study.sweep import Point
 
 PAGE = "report.html"
 JUDGED = ("validation", "accuracy")
@@ -45,6 +47,7 @@ def report(
         "study": repr({key: value for key, value in plan.loaded.written.items() if key not in how})
     }
     experiments = {name: [point.experiment for point in each] for name, each in plan.loaded.points.items()}
+    maps = {name: _maps(name, each) for name, each in plan.loaded.points.items()}
     own_files = [os.path.relpath(path, plan.results) for path in own]
     return Step(
         "write_report",
@@ -53,8 +56,20 @@ def report(
         {"path": Writes(PAGE)},
         settings,
         watches=[*tables, *pictures, *own_files, *logs.values()],
-        given={"results": plan.results, "experiments": experiments, "logs": logs, **contents},
+        given={"results": plan.results, "experiments": experiments, "maps": maps, "logs": logs, **contents},
     )
+
+
+def _maps(name: str, points: Sequence[Point]) -> list[str]:
+    """The scenario files of the points whose cells may differ."""
+    files = {
+        repr(
+            (input_files(scenario.habitat), scenario.grid)
+        ): f"experiments/{name}{point.subfolder}/scenario.nc"
+        for point in points
+        if (scenario := point.experiment.scenario).kind == "map"
+    }
+    return list(files.values())
 
 
 def verdicts(stages: Sequence[str]) -> Iterator[Step]:

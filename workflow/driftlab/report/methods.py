@@ -8,6 +8,8 @@ import xarray as xr
 from driftlab.figures import settings
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.fit.wording import in_metres
+from driftlab.maps.grid import Grid
+from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.report import references, values
 from driftlab.report.values import Keys
 from driftlab.simulation.replicates import drawn_keys
@@ -38,12 +40,19 @@ EDGES = {
 }
 
 
-def paragraph(points: Sequence[Experiment], results: Mapping[str, xr.Dataset], bars: ErrorBars) -> str:
+def paragraph(
+    points: Sequence[Experiment],
+    results: Mapping[str, xr.Dataset],
+    bars: ErrorBars,
+    grids: Sequence[Grid] = (),
+) -> str:
     """Only what holds at every point of a sweep is stated, and then what was swept."""
     fit, summary = results.get("fit"), results.get("summary")
     free = [] if summary is None else [*drawn_keys(summary), *settings.keys_of(summary)[1:]]
     free += list(points[0].fit.parameters) if points[0].fit else []
-    first, *others = (list(sentences(point, free)) for point in points)
+    cells = set(map(_cells, grids))
+    own_cells = cells.pop() if len(cells) == 1 else ""
+    first, *others = (list(sentences(point, free, own_cells)) for point in points)
     common = set(first).intersection(*others)
     version = json.loads(next(iter(results.values())).attrs["package_versions"])["driftlab"]
     said = [
@@ -58,14 +67,21 @@ def paragraph(points: Sequence[Experiment], results: Mapping[str, xr.Dataset], b
     return " ".join(said)
 
 
-def sentences(experiment: Experiment, free: Sequence[str]) -> Iterator[str]:
-    """The keys that are `free` were swept, fitted or drawn, so they have no one value."""
+def sentences(experiment: Experiment, free: Sequence[str], own_cells: str = "") -> Iterator[str]:
+    """The keys that are `free` were swept, fitted or drawn, so they have no one value.
+
+    `own_cells` describes the map's cells, for a study that does not state their size.
+    """
     keys = experiment.model_dump()
-    fixed = {key: value for key, value in keys["scenario"].items() if f"scenario.{key}" not in free}
+    fixed = {
+        key: value
+        for key, value in keys["scenario"].items()
+        if key in ("kind", "edges") or f"scenario.{key}" not in free
+    }
     if isinstance(habitat := fixed.get("habitat"), dict):
         varied = {key.split(".")[2] for key in free if key.startswith("scenario.habitat.")}
         fixed["habitat"] = {key: value for key, value in habitat.items() if key not in varied}
-    yield from _landscape(fixed)
+    yield from _landscape(fixed, own_cells)
     if kernel := fixed.get("dispersal"):
         free_kernel = any(key.startswith("scenario.dispersal.") for key in free)
         yield f"Dispersal followed {values.dispersal(kernel, free_kernel)}."
@@ -96,7 +112,16 @@ def sentences(experiment: Experiment, free: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _landscape(scenario: Keys) -> Iterator[str]:
+def _cells(grid: Grid) -> str:
+    if size := grid.square_size:
+        return f"Cells were {length(size)} wide."
+    if (areas := grid.known_areas) is not None:
+        hectares = number(areas.mean() / SQUARE_METRES_PER_HECTARE, 3)
+        return f"Cells were the map's own, of {hectares} ha on average."
+    return ""
+
+
+def _landscape(scenario: Keys, own_cells: str) -> Iterator[str]:
     kind, area = scenario["kind"], scenario.get("area")
     yield {
         "non_spatial": "The community was well mixed.",
@@ -116,6 +141,8 @@ def _landscape(scenario: Keys) -> Iterator[str]:
         yield f"That region was widened by {length(grid['buffer'])}."
     if size := scenario.get("cell_size") or grid.get("cell_size"):
         yield f"Cells were {length(size)} wide."
+    elif own_cells:
+        yield own_cells
     plain = {"density": 1, "turnover": 1} | (
         {"deme": scenario.get("deme")} if scenario.get("per_hectare") else {}
     )

@@ -11,6 +11,7 @@ import xarray as xr
 import yaml
 
 from driftlab.figures.error_bars import ErrorBars
+from driftlab.maps.grid import Grid
 from driftlab.report import cautions, methods, parts, pictures, references, tables
 from driftlab.runtime import artefacts, locations
 from driftlab.runtime.errors import log
@@ -29,6 +30,7 @@ class Contents:
     question: str
     results: str  # the folder
     experiments: dict[str, list[Experiment]]  # with each point of its sweep
+    maps: dict[str, list[str]]  # by experiment, a scenario file for each grid that it may have
     bars: tuple[str, float]
     tables: list[str]  # the results that it shows if they are stored
     figures: list[str]  # likewise, by name within the figures' folder
@@ -81,7 +83,7 @@ def _sections(contents: Contents) -> dict[str, Any]:
     paragraphs = {
         name: NO_METHODS
         if any(file.startswith(f"experiments/{name}/") for file in contents.outdated)
-        else methods.paragraph(contents.experiments[name], each, bars)
+        else methods.paragraph(contents.experiments[name], each, bars, _grids(contents, name))
         for name, each in by_experiment.items()
         if each
     }
@@ -93,6 +95,16 @@ def _sections(contents: Contents) -> dict[str, Any]:
         "origins": tables.provenance({name: each.attrs for name, each in stored.items()}, contents.results),
         "checks": [part for part in checks if part.blocks],
     }
+
+
+def _grids(contents: Contents, name: str) -> list[Grid]:
+    grids = []
+    for file in (Path(contents.results, each) for each in contents.maps[name]):
+        if not file.exists():  # results may have been copied without it
+            return []
+        with artefacts.open_lazily(file) as scenario:
+            grids.append(Grid.of(scenario))
+    return grids
 
 
 def _warnings(contents: Contents, results: Mapping[str, Mapping[str, xr.Dataset]]) -> dict[str, list[str]]:
