@@ -123,6 +123,7 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
     add("--map", metavar="FILE", help="a georeferenced raster, as downloaded; its classes are listed")
     add(
         "--habitat",
+        action="append",
         metavar="CLASSES",
         help="today's habitat, as `1,2,3` or the range `30..100`; without it, a warning says that all values "
         "but 0 were assumed",

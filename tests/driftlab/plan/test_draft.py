@@ -75,6 +75,18 @@ def test_classes_that_were_not_named_are_assumed_aloud(init, caplog):
     assert written().scenario.habitat.classes == [2]
 
 
+def test_a_future_that_turns_other_land_into_habitat_is_warned_of(init, caplog):
+    init("--habitat", "1", "--habitat", "2", "--keep", "cleared=2,7")
+    assert written().scenario.habitat.classes == [1, 2]
+    assert "'cleared', 400 ha that are no habitat today" in caplog.text
+
+
+def test_classes_of_a_map_of_amounts_are_warned_of(init, caplog):
+    making.tiff("percent.tif", np.tile(np.arange(100, dtype=np.uint8), (40, 1)), making.transform(50))
+    init("--habitat", "30,99", file="percent.tif")
+    assert "only the cells of exactly 30, 99" in caplog.text
+
+
 def test_a_range_a_region_and_a_band_reach_the_study(init):
     making.tiff(
         "percent.tif", [COVER, np.tile(np.arange(100, dtype=np.uint8), (40, 1))], making.transform(50)
@@ -131,6 +143,7 @@ def test_specks_that_would_hold_many_of_the_species_are_reached_by_a_fat_tail(in
         (["--habitat", "forest"], "--habitat: 'forest' should be classes"),
         (["--keep", "3..6"], "--keep: cover.tif has no cell of 3 to 6"),
         (["--keep", "a=1", "--keep", "a=2"], "two futures have one name"),
+        (["--keep", "a=1,b=2"], "holds several futures"),
         (["--keep", "unchanged=1"], "--keep: 'unchanged' is the future that every forecast has"),
         (["--per-hectare", "0"], "--per-hectare: '0' should be greater"),
         (["--reserves", "cover.tif"], "is no shapefile"),

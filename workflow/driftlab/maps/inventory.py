@@ -62,7 +62,8 @@ class Inventory:
 
     def extent(self) -> str:
         rows, columns = self.whole.shape
-        system = "no CRS, so its units are taken as metres" if self.whole.transform else "not georeferenced"
+        system = "no CRS" if self.whole.transform else "not georeferenced"
+        system += ", so its units are taken as metres" * (self.hectares is not None)
         if self.whole.crs:
             crs = projections.horizontal(self.whole.crs)
             code, projection = crs.to_authority(), crs.coordinate_operation

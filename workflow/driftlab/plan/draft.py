@@ -24,6 +24,7 @@ from driftlab.scenario.preparation import prepare
 from driftlab.study.base import SWITCH_WORDS, expanded
 from driftlab.study.experiment import Experiment
 from driftlab.study.maps import GridSettings, MapFile, Polygons
+from driftlab.study.names import number
 from driftlab.study.wishes import Cells, Wishes, in_words
 
 THETA = 50  # individuals times speciation: about the Fisher's alpha of a tropical forest
@@ -114,6 +115,12 @@ class Draft:
             raise InputError(
                 f"{flag}: {self.wishes.map} has no cell of {missing}; choose from the list above"
             )
+        if "classes" in cells and not self.held.has_classes:
+            log.warning(
+                "%s takes only the cells of exactly %s, among the map's %d values; if those are amounts, "
+                "give a range, as in 30..100",
+                flag, in_words(cells), len(self.held.codes),
+            )  # fmt: skip
         return picked
 
     def _futures(self) -> tuple[dict[str, Any], float]:
@@ -127,6 +134,12 @@ class Draft:
             futures.append(("only reserves", in_reserves, reserved))
         for name, cells in self.wishes.keep:
             kept = self._picked(cells, "--keep")
+            if gained := self.held.area(kept & ~self.cover):
+                log.warning(
+                    "in the future %r, %s ha that are no habitat today become habitat at once. --keep names "
+                    "the classes that stay habitat, and not those that are cleared",
+                    name, number(gained, 3),
+                )  # fmt: skip
             futures.append((name, self._map(cells), kept))
             if in_reserves:
                 both = {"any_of": [self._map(cells), in_reserves]}

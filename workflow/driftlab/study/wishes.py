@@ -45,6 +45,8 @@ def in_words(cells: Cells) -> str:
 
 def _kept(text: str) -> Kept:
     name, _, classes = text.rpartition("=")
+    if re.search(rf"(?<![<>])={NUMBER}[,; ]", name):
+        raise ValueError("holds several futures; give each its own --keep")
     cells = _cells(classes)
     return Kept(name.strip() or f"only {in_words(cells)} kept", cells)
 
@@ -77,6 +79,8 @@ class Wishes(Section):
 def wishes_of(flags: dict[str, Any]) -> Wishes:
     if "map" not in flags:
         raise InputError(f"--{min(flags).replace('_', '-')} describes a map; add --map FILE")
+    if "habitat" in flags:  # it may be repeated, as --keep is
+        flags = flags | {"habitat": ",".join(flags["habitat"])}
     try:
         return validated(Wishes, flags)
     except InputError as error:
