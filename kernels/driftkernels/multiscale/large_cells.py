@@ -44,7 +44,8 @@ class LargeCells:
         """From the runs of `timeline`, with their members. The observer is told the share that is done."""
         assert finished.members
         *records, lengths = community(finished.lineages, finished.members, self.everybody, self.timeline.runs)
-        ends, values, runs = [0, *np.cumsum(lengths)], len(self.timeline.epochs[0].speciation), []
+        ends, values = [0, *np.cumsum(lengths)], len(self.timeline.epochs[0].speciation)
+        runs: list[Any] = []
 
         def observe(share: float) -> None:
             if observer:
@@ -75,4 +76,4 @@ def large_cells(timeline: Timeline, landscapes: Sequence[Any], sample: Sample) -
     present = settled + (span - timeline.epochs[0].start)
     course = course_through(stages, present, timeline.seed, STREAMS + 4 * stream)
     alone = replace(timeline, epochs=[replace(oldest.epoch, start=0.0)], first_stream=stream)
-    return course and LargeCells(alone, course, present)
+    return LargeCells(alone, course, present) if course else None

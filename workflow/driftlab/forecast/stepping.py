@@ -60,7 +60,8 @@ def stepped(
 
 
 def _rows(future: Future, stage: Stage, counts: Counts, run: int, time: int) -> dict[str, np.ndarray]:
-    species, individuals, places = counts.species, counts.individuals, {}
+    species, individuals = counts.species, counts.individuals
+    places: dict[str, np.ndarray] = {}
     if future.by_cell or future.places is not None:
         x, y = (axis.astype(np.int64) for axis in positions(stage.cells[counts.cells()]))
         places |= {"x": x, "y": y} if future.by_cell else {}

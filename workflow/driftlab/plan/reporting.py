@@ -62,13 +62,11 @@ def report(
 
 def _maps(name: str, points: Sequence[Point]) -> list[str]:
     """The scenario files of the points whose cells may differ."""
-    files = {
-        repr(
-            (input_files(scenario.habitat), scenario.grid)
-        ): f"experiments/{name}{point.subfolder}/scenario.nc"
-        for point in points
-        if (scenario := point.experiment.scenario).kind == "map"
-    }
+    files = {}
+    for point in points:
+        if (scenario := point.experiment.scenario).kind == "map":
+            cells = repr((input_files(scenario.habitat), scenario.grid))
+            files[cells] = f"experiments/{name}{point.subfolder}/scenario.nc"
     return list(files.values())
 
 
