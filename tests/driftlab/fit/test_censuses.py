@@ -87,6 +87,13 @@ def test_a_flawed_table_is_refused_with_its_cause(census, text, sites, message):
         model(census(text, sites, layout="sites"))
 
 
+def test_a_first_column_that_counts_up_is_no_species_whatever_its_name(census, caplog):
+    for first, species in ([1, 2, 3, 4], 2), ([1, 2, 3, 9], 3):
+        text = "parcela,oak,ash\n" + "".join(f"{each},5,0\n" for each in first)
+        assert tables.site_counts(census(text, layout="sites"))[0].shape == (4, species)
+    assert caplog.text.count("taken for no species: parcela") == 1
+
+
 def test_a_list_of_abundances_sums_each_species_that_is_named(census):
     listed = census("Species;Count\noak;9\nOak.;1\nash;12\nNA;7\nelm;0\n", layout="abundances")
     assert tables.abundances(listed).tolist() == [12, 0, 10]

@@ -41,8 +41,8 @@ def site_counts(settings: Observed) -> tuple[np.ndarray, pd.DataFrame | None]:
             f"first row is {', '.join(names)!r:.100}; add that header, or transpose the table"
         )
     texts = read_table(file, dict.fromkeys(names, str), may_be_empty=names)
-    if not settings.id and names[0] not in others and texts[names[0]].map(number).isna().all():
-        others.append(names[0])  # it names the sites
+    if not settings.id and names[0] not in others and _names_sites(texts[names[0]]):
+        others.append(names[0])
     unnamed = pd.Series(names)[has_no_value(pd.Series(names))].tolist()
     if left_out := [name for name in [*others, *unnamed] if name.casefold() not in stated]:
         log.warning("%s: these columns are taken for no species: %s", file, ", ".join(left_out))
@@ -61,6 +61,12 @@ def site_counts(settings: Observed) -> tuple[np.ndarray, pd.DataFrame | None]:
     if (flat := (sites[["width", "height"]] <= 0).any(axis=1)).any():
         raise InputError(f"{settings.sites}, line {flat.idxmax()}: `width` and `height` should be above 0")
     return table.to_numpy()[kept], sites[kept]
+
+
+def _names_sites(column: pd.Series) -> bool:
+    """It holds text, or numbers that count up from row to row."""
+    values = column.map(number).astype(float)
+    return bool(values.isna().all() or (len(values) > 3 and (np.diff(values) == 1).all()))
 
 
 def _check_counts(counts: pd.DataFrame, labels: pd.Series, file: str) -> None:
