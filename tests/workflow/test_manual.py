@@ -145,12 +145,11 @@ def test_the_manuals_code_reads_events_and_genealogies(tmp_path, monkeypatch, ca
 def test_the_manuals_code_reads_summaries_and_communities(tmp_path, monkeypatch, capsys):
     experiments = read_yaml(ROOT / "config/first.yaml")["experiments"]
     del experiments["forest"]["forecast"]
-    experiments |= read_yaml(ROOT / "examples/own_analysis/study.yaml")["experiments"]
     run_here(tmp_path, {"experiments": experiments}, "experiments")
     monkeypatch.chdir(tmp_path)
     execute("docs/results.md")
     largest = [int(line.split()[2]) for line in capsys.readouterr().out.splitlines()]
-    runs = pd.read_csv("results/experiments/meadow/summary.csv")
+    runs = pd.read_csv("results/experiments/forest/summary.csv")
     assert (runs.individuals / runs.richness <= largest).all() and (largest <= runs.individuals).all()
 
 
