@@ -106,10 +106,10 @@ def test_failed_checks_are_warned_of_and_open_and_passed_ones_are_folded(tmp_pat
         ),
         (
             {
-                "scenario": {"kind": "map", "habitat": "50.tif", "dispersal": KERNEL},
+                "scenario": {"kind": "map", "habitat": {"file": "50.tif", "band": 1}, "dispersal": KERNEL},
                 "sweep": {"scenario.edges": ["closed", "wrap"]},
             },
-            ["Cells were 50 m wide.", "edges (closed and wrap)"],
+            ["band 1 of 50.tif", "Cells were 50 m wide.", "edges (closed and wrap)"],
             ["beyond the map", "joined"],
         ),
         (

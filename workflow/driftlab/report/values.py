@@ -36,6 +36,8 @@ def a_map(source: Any) -> str:
         text = "the union of " + " and ".join(f"({a_map(each)})" for each in parts)
     else:
         text = file_names(source.get("file") or "a map")
+    for key in filter(source.get, ("band", "variable", "layer")):
+        text = f"{key} {source[key]} of {text}"
     if classes := source.get("classes"):
         text = f"class{'es' * (len(classes) > 1)} {in_words(classes)} of {text}"
     if between := source.get("between"):
