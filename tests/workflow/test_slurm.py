@@ -95,6 +95,13 @@ def test_cores_follow_the_study_and_tracing_its_sample(login_cores, threads, tmp
     assert int(plain["runtime"]) < int(tracing["runtime"]) < 20
 
 
+def test_self_checks_use_the_cores_that_they_ask_for(tmp_path):
+    study = {"backend": "cpu", "cluster": {"threads": 6}, "validation": {}, "accuracy": {}}
+    asked = requests(tmp_path, study, "--cores", "96")
+    for rule in "check_engine", "measure_accuracy":
+        assert (asked[rule]["cpus_per_task"], asked[rule].get("threads")) == ("6", "6")
+
+
 def test_every_job_names_the_account_and_only_simulations_ask_for_a_gpu(tmp_path):
     study = {
         "backend": "cuda",

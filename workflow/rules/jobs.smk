@@ -59,10 +59,11 @@ use rule generate_scenario as simulate with:
         **MACHINE.for_simulations(RUN.order),
 
 
-# Simulate a group of validation cases. They are small, so groups share a GPU and do not hold it.
+# Simulate a group of validation cases. They are small, so on one machine groups share its GPU and do not hold it.
 use rule generate_scenario as check_engine with:
     output:
         ended("check_engine"),
+    threads: MACHINE.cores if MACHINE.is_cluster else 1
     resources:
         **(WHOLE_MACHINE if MACHINE.is_cluster else {}),
 

@@ -81,8 +81,9 @@ class Machine:
 
     @property
     def accuracy_threads(self) -> int:
-        """The quick set is mostly compiling, so other jobs may run beside it."""
-        return 1 if (self.study.accuracy or Accuracy()) == Accuracy() and not self.gpus else self.cores
+        """The quick set is mostly compiling, so other jobs on this machine may run beside it."""
+        quick = (self.study.accuracy or Accuracy()) == Accuracy()
+        return 1 if quick and not (self.gpus or self.is_cluster) else self.cores
 
     def share(self, order: Order) -> int:
         return self.cores if self.is_cluster else max(1, self.cores // order.beside)
