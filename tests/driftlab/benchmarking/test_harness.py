@@ -157,6 +157,15 @@ def test_the_winner_has_the_least_total_time_and_is_then_used(clock, stores):
     assert len(results.read(stores / "times.nc", "tuning")) == 6
 
 
+def test_a_study_keeps_its_winners_where_the_cache_cannot_be_written(clock, stores, caplog):
+    (stores / "cache").write_text("a file, in the folder's place")
+    tuner = Tuner("family", "cpu")
+    tuner.tune("key", [{"width": 1}], [Trial("a", lambda: clock.pass_(1), bool)])
+    tuner.write(stores / "times.nc", stores / "study", {})
+    assert json.loads((stores / "study" / "cpu" / "family.json").read_text()) == {"key": {"width": 1}}
+    assert "only this study will use the winners" in caplog.text
+
+
 def test_a_study_overrides_the_user_who_overrides_the_shipped_winners(stores, monkeypatch):
     monkeypatch.setenv(tuning.VARIABLE, str(stores / "study"))
     for width, (store, keys) in enumerate([("shipped", "abc"), ("cache/tuning", "bc"), ("study", "c")], 1):

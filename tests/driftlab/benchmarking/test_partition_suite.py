@@ -74,6 +74,14 @@ def test_a_size_beyond_memory_is_refused_before_any_timing():
     assert not bench.rows
 
 
+def test_cub_is_left_out_where_the_cache_cannot_be_written(monkeypatch, tmp_path):
+    (tmp_path / "cache").write_text("a file, in the folder's place")
+    monkeypatch.setenv("DRIFTLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(partition_rivals.tuning, "architecture", lambda _: "sm_90")
+    monkeypatch.setattr(partition_rivals.shutil, "which", lambda _: "true")  # only asked for its version
+    assert "cannot be kept" in partition_rivals.cub_library.__wrapped__("float32", "bool")
+
+
 @pytest.mark.extra("cuda")
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on the PATH")
 def test_the_cub_program_builds(monkeypatch, tmp_path):

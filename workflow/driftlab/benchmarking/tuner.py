@@ -17,7 +17,7 @@ from driftlab.benchmarking import results
 from driftlab.benchmarking.harness import Bench, describe
 from driftlab.benchmarking.timing import Clock
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import log
+from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import PathLike, atomic
 from driftlab.study.benchmarks.base import Limits
 
@@ -71,8 +71,9 @@ class Tuner:
         self._store(Path(study_store))
         try:
             self._store(tuning.user_store())
-        except OSError as error:
-            log.warning("only this study will use the winners, as the cache cannot be written: %s", error)
+        except (OSError, InputError) as error:  # `atomic` gives the second
+            cause = error.__cause__ or error
+            log.warning("only this study will use the winners, as the cache cannot be written: %s", cause)
         tuning.reload()
 
     def _store(self, store: Path) -> None:

@@ -31,7 +31,7 @@ def logging_to(path: Path, append: bool) -> Iterator[None]:
 
 
 def warnings_in(path: PathLike) -> list[str]:
-    """None if there is no such log."""
+    """A log that is not there has none."""
     if not Path(path).is_file():
         return []
     _, *parts = ENTRY.split(Path(path).read_text("utf-8", errors="replace"))

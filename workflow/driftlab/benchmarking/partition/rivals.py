@@ -17,6 +17,7 @@ from driftkernels.compiled import cache_folder
 from driftkernels.partition import trial
 from driftkernels.partition.request import address
 from driftlab.benchmarking.partition.cases import POISON, Workload, dtype_of
+from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import atomic
 
 Timed = tuple[Callable[[], Any], Callable[[Any], bool]]
@@ -103,8 +104,8 @@ def cub_library(item_type: str, flag_type: str) -> ctypes.CDLL | str:
         return ctypes.CDLL(str(library))
     except subprocess.CalledProcessError as error:
         return f"nvcc failed: {error.stderr.strip()[:200]}"
-    except OSError as error:
-        return f"the CUB program cannot be kept or loaded: {error}"
+    except (OSError, InputError) as error:  # `atomic` gives the second
+        return f"the CUB program cannot be kept or loaded: {error.__cause__ or error}"
 
 
 def cub_options(item_type: str, flag_type: str, architecture: str) -> list[str]:
