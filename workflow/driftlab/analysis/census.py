@@ -67,10 +67,8 @@ class Census:
             )
 
     def _check_sample(self, simulated: Site, file: str) -> None:
-        sampled, cells = (
-            simulated.individuals[self._holds(simulated.x, simulated.y)],
-            self.width * self.height,
-        )
+        sampled = simulated.individuals[self._holds(simulated.x, simulated.y)]
+        cells = self.width * self.height
         if sampled.sum() < self.size:
             raise InputError(
                 f"{file} has {self.size:,} individuals in the plot, and the simulation samples only "

@@ -19,9 +19,9 @@ from driftlab.scenario import scenario_file
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import community as stored
 from driftlab.simulation import ladders, running
-from driftlab.simulation.community import Community, communities
+from driftlab.simulation.community import RUNS, Community, communities
 
-RUNS, MOMENTS = ("replicate", "speciation"), ("future", "after")
+MOMENTS = ("future", "after")
 RECORDS_AT_ONCE = 1 << 22
 
 

@@ -13,9 +13,9 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario.stored import sample_from
 from driftlab.simulation import community
+from driftlab.simulation.community import RUNS
 
 KIND = "replay"
-RUNS = ("replicate", "speciation")
 TIMES = 10 ** (np.arange(-24, 200) / 8)  # generations; a replay's end just after its last event
 # The variables of a species, their columns in the log, and their meanings.
 OF_SPECIES = {

@@ -12,6 +12,7 @@ from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
 from driftlab.simulation import running
+from driftlab.simulation.progress import progress_bar
 
 
 def trace(scenario: PathLike, simulated: PathLike, holds: str, path: PathLike, backend: str) -> None:
@@ -21,7 +22,7 @@ def trace(scenario: PathLike, simulated: PathLike, holds: str, path: PathLike, b
     runner = running.runner(setup, backend, community=True)
 
     def pieces() -> Iterator[np.ndarray]:
-        with running.progress_bar(setup) as show:
+        with progress_bar(setup) as show:
             tracer = Tracer(
                 setup.timeline,
                 setup.sample,

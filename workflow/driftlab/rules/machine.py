@@ -32,7 +32,8 @@ class Machine:
         if not self.is_cluster:
             at_once = settings.resources.get("gpu")
             self.gpus = 0 if study.backend == "cpu" else locks.share_gpus(at_once and at_once.value)
-            self.name, self.whole = machine.label(study.backend), dict.fromkeys(["gpu"] * bool(self.gpus), 1)
+            self.name = machine.label(study.backend)
+            self.whole = _stated(gpu=min(self.gpus, 1))
             return
         self.gpus = (
             int(study.backend == "cuda") if cluster.gpus is None else cluster.gpus * (study.backend != "cpu")

@@ -18,6 +18,7 @@ from driftlab.runtime.files import InMemory, PathLike, atomic, checksum
 
 FORMAT_VERSION = 1
 PACKAGES = ("driftlab", "numpy", "scipy", "numba", "numba-cuda", "xarray", "netCDF4", "gmpy2", "snakemake")
+WHERE_SIMULATED = ("backend", "device", "driver")  # attributes
 COMPRESS_FROM = 1024  # values; HDF5's chunk index outweighs the gain on smaller arrays
 
 Stored = PathLike | xr.Dataset | xr.DataTree  # a result file, or its node in a tree of results
@@ -57,7 +58,7 @@ def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str,
     found["input_checksums"] = json.dumps(inputs | _checksums(sources))
     found |= approximation_in(attributes)
     if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
-        for key in ("backend", "device", "driver"):
+        for key in WHERE_SIMULATED:
             found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))
     return found
 

@@ -9,6 +9,7 @@ import xarray as xr
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 
+RUNS = ("replicate", "speciation")  # the dimensions of what each run has one of
 MOST_AT_ONCE = 1 << 24  # records
 MEANINGS = {
     "x": "column of the cell",
@@ -36,7 +37,7 @@ def to_dataset(
     records: Community,
     lengths: np.ndarray,
     speciation: Sequence[float],
-    dims: tuple[str, ...] = ("replicate", "speciation"),
+    dims: tuple[str, ...] = RUNS,
 ) -> xr.Dataset:
     """All runs end to end, as a contiguous ragged array. `lengths` is by replicate and speciation."""
     columns = zip(MEANINGS.items(), records, strict=True)

@@ -56,10 +56,8 @@ def build_ladder(scenario: PathLike, path: PathLike) -> None:
 
 
 def _to_dataset(ladder: Ladder, oldest: Period) -> xr.Dataset:
-    scales, columns = (
-        np.array([rung.scale for rung in ladder.rungs]),
-        [_columns(rung) for rung in ladder.rungs],
-    )
+    scales = np.array([rung.scale for rung in ladder.rungs])
+    columns = [_columns(rung) for rung in ladder.rungs]
     dataset = xr.Dataset(
         {
             "scale": ("rung", scales, {"long_name": "generations for which a node holds a lineage"}),
@@ -118,15 +116,13 @@ def read(path: PathLike) -> Ladder:
     if dataset.attrs["ladder_version"] != VERSION:
         raise InputError(f"{path} is from another version of driftlab; delete it and run again")
     if "first_place" not in dataset:
-        return Ladder([_plane_rung(rung) for rung in by_rung(dataset)])
-    rungs, (x_bits, y_bits) = (
-        [_graph_rung(rung) for rung in by_rung(dataset)],
-        dataset["bits"].values.tolist(),
-    )
+        return Ladder([_plane_rung(rung) for rung in _by_rung(dataset)])
+    rungs = [_graph_rung(rung) for rung in _by_rung(dataset)]
+    x_bits, y_bits = dataset["bits"].values.tolist()
     return Ladder(rungs, dataset["first_place"].values, (x_bits, y_bits), float(dataset["drift"]))
 
 
-def by_rung(dataset: xr.Dataset) -> Iterator[xr.Dataset]:
+def _by_rung(dataset: xr.Dataset) -> Iterator[xr.Dataset]:
     ends = {
         name: np.cumsum(dataset[f"{name}s"].values) for name, _ in RAGGED.values() if name in dataset.dims
     }

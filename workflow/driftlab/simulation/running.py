@@ -92,9 +92,8 @@ class Runner:
             first.start + math.sqrt(size) / first.scenario.turnover, math.inf if before is None else before
         )
         parts = [shard.of_state(state) for state in earlier or self._start()]
-        dealt = (
-            replace(shard, by="landscape") if self._traced.start else shard
-        )  # a drawn start has whole cells
+        # A drawn start has whole cells.
+        dealt = replace(shard, by="landscape") if self._traced.start else shard
         return self._run(parts, timeline.before(stop), dealt.of_sample(self._traced.sample.size))
 
     @functools.cached_property

@@ -6,9 +6,8 @@ import xarray as xr
 from driftkernels.coalescence import diversity as measures
 from driftkernels.coalescence.state import State
 from driftlab.scenario.scenario_file import Setup
-from driftlab.simulation.community import Community
+from driftlab.simulation.community import RUNS, Community
 
-RUNS = ("replicate", "speciation")
 MEANINGS = {
     "individuals": "sample size",
     "richness": "species",

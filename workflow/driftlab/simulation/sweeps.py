@@ -30,10 +30,8 @@ def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, 
     points = xr.align(*points, join="outer", fill_value=dict(fill), copy=False)
 
     def stacked(name: Any) -> xr.Variable:
-        first, values = (
-            points[0].variables[name],
-            np.stack([point.variables[name].values for point in points]),
-        )
+        first = points[0].variables[name]
+        values = np.stack([point.variables[name].values for point in points])
         values = values.reshape(*map(len, axes.values()), *first.shape)
         joined = xr.Variable((*axes, *first.dims), values, first.attrs)
         return joined.transpose("replicate", "speciation", *axes, ..., missing_dims="ignore")

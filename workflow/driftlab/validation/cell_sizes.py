@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from driftlab.validation.comparisons import Comparison
+from driftlab.validation.comparisons import Comparison, within
 from driftlab.validation.trial import Trial
 
 SIDE, PER_HECTARE = 2700, 500  # metres, and trees
@@ -30,6 +30,8 @@ def same_richness(trial: Trial, dispersal: dict[str, Any], sizes: Sequence[int] 
     for size, mean in zip(sizes[1:], means[1:], strict=True):
         # Richness varies less than a Poisson count does, and a few runs could not say by how much.
         error = math.sqrt((means[0] + mean) / runs)
-        z = math.copysign(max(abs(mean - means[0]) - TOLERANCE * means[0], 0) / error, mean - means[0])
-        found.append(Comparison("cell size", "richness", means[0], mean, error, z, runs, size))
+        z = (mean - means[0]) / error
+        found.append(
+            within(Comparison("cell size", "richness", means[0], mean, error, z, runs, size), TOLERANCE)
+        )
     return found

@@ -106,9 +106,7 @@ def summarise(
         inputs=[*groups, *experiments],
         seed=settings["seed"],
     )
-    origin |= {
-        key: datasets[0].attrs[key] for key in ("backend", "device", "driver")
-    }  # where it was simulated
+    origin |= {key: datasets[0].attrs[key] for key in artefacts.WHERE_SIMULATED}
     artefacts.write(to_dataset(rows), netcdf, origin)
     artefacts.write_csv(rows, csv)
 

@@ -81,9 +81,8 @@ def _given_labels(site: Site, source: Any) -> tuple[np.ndarray, dict[int, str]]:
     """Each cell's label and, where polygons gave them, their names."""
     labels, names = read_named_labels(source, site.grid)
     covered = (site.x >= 0) & (site.x < labels.shape[1]) & (site.y >= 0) & (site.y < labels.shape[0])
-    return np.where(covered, labels[site.y * covered, site.x * covered], 0), names if getattr(
-        source, "attribute", None
-    ) else {}
+    by_cell = np.where(covered, labels[site.y * covered, site.x * covered], 0)
+    return by_cell, names if getattr(source, "attribute", None) else {}
 
 
 def _connected(site: Site, diagonal: bool) -> np.ndarray:
