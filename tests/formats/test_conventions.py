@@ -1,7 +1,6 @@
 """Files that claim CF meet it. The tests of accuracy, validation and benchmarks check those stages' files."""
 
 import numpy as np
-import pyproj
 import pytest
 import xarray as xr
 from tests import cf
@@ -10,6 +9,7 @@ from tests.workflow.running import run_here
 from driftlab.maps.grid import WGS84, Grid
 from driftlab.runtime import artefacts
 
+pyproj = pytest.importorskip("pyproj")
 UTM = Grid((6, 8), (20.0, 0.0, 650_000.0, 0.0, -20.0, 1_760_000.0), pyproj.CRS(32620).to_wkt())
 WOOD = {"kind": "map", "habitat": "wood.nc", "dispersal": {"kind": "normal", "sigma": 1}}
 

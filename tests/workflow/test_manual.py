@@ -10,7 +10,6 @@ import sysconfig
 import numpy as np
 import pandas as pd
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 from tests.driftlab.maps import making
 from tests.manual import FENCED, PAGES, TUTORIALS, blocks, commands, execute, mentions
 from tests.workflow.running import rules_run, run_here
@@ -18,6 +17,8 @@ from tests.workflow.running import rules_run, run_here
 from driftlab.benchmarking.harness import recording
 from driftlab.runtime.locations import ISLAND, ROOT
 from driftlab.study.syntax import read_yaml
+
+WheelBuilder = pytest.importorskip("hatchling.builders.wheel").WheelBuilder
 
 # commands.md is left out, since the parser itself writes it.
 TEXTS = {page: page.read_text("utf-8") for page in PAGES if page.name != "commands.md"}

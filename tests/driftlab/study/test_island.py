@@ -5,15 +5,14 @@ import subprocess
 import sys
 
 import numpy as np
-import pyogrio.raw
 import pytest
-import rasterio
-import shapely
 
 from driftlab.runtime.locations import DEFAULT_STUDY, ISLAND
 from driftlab.scenario import landscapes
 from driftlab.scenario.preparation import changed
 from driftlab.study.load import load
+
+pyogrio, rasterio, shapely = map(pytest.importorskip, ["pyogrio", "rasterio", "shapely"])
 
 
 def test_the_islands_files_are_those_that_its_script_writes(tmp_path):
