@@ -79,11 +79,11 @@ LAUNCHES = {
     "benchmarking.on_device.wait": lambda: (on_device.wait, 1),
     "coalescence.cuda.advance_kernel": lambda: (
         cuda.advance_kernel,
-        *(MOVERS, 1, tables("normal_map"), PAIRS, TICK, TICK, 1, 0),
+        *(MOVERS, 1, tables("normal_map"), PAIRS, TICK, TICK, WORDS, 1, 1, 0),
     ),
     "coalescence.cuda.clear_kernel": lambda: (cuda.clear_kernel, WORDS, 1),
     "coalescence.cuda.heirs_kernel": lambda: (cuda.heirs_kernel, WORDS, WORDS),
-    "coalescence.cuda.load_kernel": lambda: (cuda.load_kernel, LINEAGES, MOVERS, PAIRS),
+    "coalescence.cuda.load_kernel": lambda: (cuda.load_kernel, LINEAGES, MOVERS, PAIRS, 0),
     "coalescence.cuda.merge_kernel": lambda: (cuda.merge_kernel, MOVERS, 1, WORDS, TICK, True, PAIRS, WORDS),
     "coalescence.cuda.seed_kernel": lambda: (
         cuda.seed_kernel,

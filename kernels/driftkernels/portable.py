@@ -57,6 +57,28 @@ def leading_zeros(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def trailing_zeros(typing: Any, word: Any) -> Any:
+    return uint64(uint64), lambda context, builder, signature, x: builder.cttz(x[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def bit_length(typing: Any, word: Any) -> Any:
+    """Of an unsigned number under 2**52."""
+
+    def lower(context: Any, builder: Any, signature: Any, words: Any) -> Any:
+        wide = ir.IntType(64)
+        if builder.module.triple.startswith("nvptx"):
+            length = builder.sub(words[0].type(word.bitwidth), builder.ctlz(words[0], ir.IntType(1)(0)))
+            return builder.zext(length, wide)
+        # Few vector units count zeros. This is the exponent of the number plus a half, as a double.
+        large = builder.or_(builder.zext(words[0], wide), wide(1075 << 52))
+        exact = builder.fsub(builder.bitcast(large, ir.DoubleType()), ir.DoubleType()(2.0**52 - 0.5))
+        return builder.sub(builder.lshr(builder.bitcast(exact, wide), wide(52)), wide(1022))
+
+    return uint64(word), lower
+
+
+@intrinsic
 def high_product(typing: Any, a: Any, b: Any) -> Any:
     """The upper 64 bits of a 128-bit product."""
 
@@ -66,6 +88,20 @@ def high_product(typing: Any, a: Any, b: Any) -> Any:
         return builder.trunc(builder.lshr(whole, wide(64)), ir.IntType(64))
 
     return uint64(uint64, uint64), lower
+
+
+@intrinsic
+def long_product(typing: Any, a: Any, b: Any) -> Any:
+    """The whole product of two 32-bit words."""
+
+    def lower(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        word, wide = ir.IntType(32), ir.IntType(64)
+        if builder.module.triple.startswith("nvptx"):  # NVVM would multiply in 64 bits
+            binary = ir.FunctionType(wide, [word, word])
+            return builder.asm(binary, "mul.wide.u32 $0, $1, $2;", "=l,r,r", factors, side_effect=False)
+        return builder.mul(*(builder.zext(factor, wide) for factor in factors))
+
+    return uint64(uint32, uint32), lower
 
 
 @intrinsic

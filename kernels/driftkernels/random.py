@@ -6,7 +6,7 @@ numba widens 32-bit arithmetic to 64 bits, so results are cast back at once.
 from numba import uint32, uint64
 
 from driftkernels.compiled import inlined
-from driftkernels.portable import wide_product
+from driftkernels.portable import long_product, wide_product
 
 Words = tuple[int, int, int, int]
 
@@ -63,10 +63,10 @@ def chain(first: int, second: int) -> tuple[int, int]:
 def below(bits: int, bound: int) -> int:
     """A uniform integer under a `bound` of up to 2**40: the top 63 of 64 bits, as a fraction of it."""
     # In 32-bit pieces, because SIMD units have no wide 64-bit product.
-    upper, lower = uint64(bits) >> uint64(33), uint64(uint32(uint64(bits) >> uint64(1)))
-    large, small = uint64(high(bound)), uint64(uint32(bound))
-    middle = upper * small + lower * large + (lower * small >> uint64(32))
-    return (upper * large << uint64(1)) + (middle >> uint64(31))
+    upper, lower = uint32(uint64(bits) >> uint64(33)), uint32(uint64(bits) >> uint64(1))
+    large, small = high(bound), uint32(bound)
+    middle = long_product(upper, small) + long_product(lower, large) + uint64(wide_product(lower, small)[0])
+    return (long_product(upper, large) << uint64(1)) + (middle >> uint64(31))
 
 
 @inlined

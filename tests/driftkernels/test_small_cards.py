@@ -46,6 +46,17 @@ def test_slices_keep_to_a_watchdogs_time(monkeypatch):
     assert found[0] == found[1]
 
 
+def test_a_run_ends_where_no_slice_is_short_enough(monkeypatch):
+    def clock():
+        assert len(card.launches) < 1000
+        return len(card.launches)
+
+    running, wanted = engine("infinite"), outcome(engine("infinite"))
+    running.cpu = card = SlowCard(0.25)
+    monkeypatch.setattr(engines, "perf_counter", clock)
+    assert outcome(running) == wanted
+
+
 @pytest.mark.extra("cuda")
 @pytest.mark.parametrize("blocks", [1, 20, 21, 100_000])
 def test_portions_cover_a_grid_and_keep_to_a_watchdogs_time(blocks, monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 from numba import uint32, uint64
 
 from driftkernels.compiled import cpu_kernel, inlined
+from driftkernels.portable import wide_product
 from driftkernels.random import high, joined
 
 
@@ -38,6 +39,6 @@ def alias_table(weights: np.ndarray) -> np.ndarray:
 @inlined
 def pick(table: np.ndarray, bits: int) -> int:
     """A column, from 32 random bits."""
-    scaled = uint64(uint32(bits)) * uint64(uint32(len(table)))
-    entry = table[high(scaled)]
-    return high(scaled) if uint32(scaled) < high(entry) else uint32(entry)
+    column, rest = wide_product(uint32(bits), uint32(len(table)))
+    entry = table[column]
+    return column if rest < high(entry) else uint32(entry)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftkernels.backend import Backend
-from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share, is_live, is_species
+from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share, is_live, is_species, on_host
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.scenarios.interface import Scenario
 from driftkernels.partition import Scratch, three_way
@@ -24,6 +24,7 @@ class Batch(ABC):
 
     backend: Backend
     longest_launch: float | None = None  # seconds, where a watchdog ends long ones
+    width = 0  # so many lineages take hardly longer than fewer
     movers: Any
     spare: Any
     species: Any
@@ -37,9 +38,13 @@ class Batch(ABC):
         self._begin(count)
         self._seed(sample, share, first)
 
-    def load(self, lineages: np.ndarray) -> None:
-        self._begin(len(lineages))
-        self._load(lineages)
+    def load(self, *parts: Any) -> None:
+        """Fill with arrays of lineages, end to end. Each is on the host or on the device."""
+        self._begin(sum(map(len, parts)))
+        first = 0
+        for lineages in filter(len, parts):
+            self._load(lineages, first)
+            first += len(lineages)
 
     def step(self, scenario: Scenario, runs: np.ndarray, start: int, stop: int) -> None:
         """Perform the events from tick `start` to before `stop` of an era, and merge."""
@@ -56,19 +61,19 @@ class Batch(ABC):
         self.movers, self.spare = self.spare, self.movers
         self.live, self.ended = len(live), self.ended + len(ended)
 
-    def unload(self) -> np.ndarray:
+    def unload(self, to_host: bool = True) -> Any:
         """The species and then the live lineages. The batch can go on afterwards."""
         lineages = self._empty(self.ended + self.live, LINEAGE)
         for movers, count, first in (self.species, self.ended, 0), (self.movers, self.live, self.ended):
             if count:
                 self._unload(movers[:count], lineages, first)
-        return self._to_host(lineages)
+        return on_host(lineages) if to_host else lineages
 
     def heirs(self) -> np.ndarray:
         """For each lineage that the batch was filled with, its heir's place in the list just unloaded."""
         heirs = self._empty(self.loaded, np.uint32)
         self._heirs(heirs)
-        return self._to_host(heirs)
+        return on_host(heirs)
 
     def _begin(self, count: int) -> None:
         if count > MOST_LINEAGES:
@@ -83,13 +88,10 @@ class Batch(ABC):
     def _empty(self, shape: Any, dtype: Any) -> Any: ...
 
     @abstractmethod
-    def _to_host(self, array: Any) -> np.ndarray: ...
-
-    @abstractmethod
     def _seed(self, sample: Sample, share: Share, first: int) -> None: ...
 
     @abstractmethod
-    def _load(self, lineages: np.ndarray) -> None: ...
+    def _load(self, lineages: Any, first: int) -> None: ...
 
     @abstractmethod
     def _advance(self, scenario: Scenario, runs: np.ndarray, start: np.uint64, stop: np.uint64) -> None: ...

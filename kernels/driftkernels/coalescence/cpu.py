@@ -19,6 +19,7 @@ from driftkernels.coalescence.lineages import (
     bucket,
     heir_of,
     load_one,
+    on_host,
     seed_one,
     together,
     unload_one,
@@ -42,9 +43,9 @@ def _seed(
 
 
 @cpu_loop
-def _load(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray) -> None:
-    for index in range(len(lineages)):
-        load_one(lineages, movers, tallies, index)
+def _load(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray, first: int) -> None:
+    for at in range(len(lineages)):
+        load_one(lineages[at], movers, tallies, first + at)
 
 
 @cpu_loop
@@ -56,6 +57,7 @@ def _merge(
     parents: np.ndarray,
     start: int,
     stop: int,
+    alone: bool,
 ) -> None:
     """As on CUDA, threads race for a slot's entry, and no result depends on who wins."""
     mask = uint64(len(table) - 1)
@@ -67,14 +69,19 @@ def _merge(
         at = bucket(mover, large_demes) & mask
         while True:
             holder = table[at]
-            if holder == EMPTY:
+            if holder == EMPTY and alone:
+                table[at] = place
+            elif holder == EMPTY:
                 holder = compare_and_swap(table, at, uint32(EMPTY), uint32(place))
             if holder == EMPTY:
                 break
             if together(mover, movers[holder]):
                 index, heir = mover["index"], movers[holder]["index"]
-                atomic_add(tallies, 2 * heir + SIZE, tallies[index, SIZE])
-                atomic_add(tallies, 2 * heir + SIGNATURE, tallies[index, SIGNATURE])
+                for tally in SIZE, SIGNATURE:
+                    if alone:
+                        tallies[heir, tally] += tallies[index, tally]
+                    else:
+                        atomic_add(tallies, 2 * heir + tally, tallies[index, tally])
                 parents[index], mover["run"] = heir, MERGED
                 break
             at = (at + uint64(PROBE)) & mask
@@ -100,17 +107,14 @@ class CpuBatch(Batch):
     def _empty(self, shape: Any, dtype: Any) -> np.ndarray:
         return np.empty(shape, dtype)
 
-    def _to_host(self, array: np.ndarray) -> np.ndarray:
-        return array
-
     def _seed(self, sample: Sample, share: Share, first: int) -> None:
         def work(span: slice) -> None:
             _seed(sample, share, first, self.movers, self.tallies, span.start, span.stop)
 
         threads.each(work, threads.spans(self.live, WORTH_A_THREAD))
 
-    def _load(self, lineages: np.ndarray) -> None:
-        _load(lineages, self.movers, self.tallies)
+    def _load(self, lineages: Any, first: int) -> None:
+        _load(on_host(lineages), self.movers, self.tallies, first)
 
     def _advance(self, scenario: Scenario, runs: np.ndarray, start: np.uint64, stop: np.uint64) -> None:
         def work(span: slice) -> None:
@@ -123,13 +127,22 @@ class CpuBatch(Batch):
         threads.each(work, threads.spans(self.live, least, per_thread))
 
     def _merge(self, size: int, large_demes: bool) -> None:
-        table = self.table[:size]
+        table, spans = self.table[:size], threads.spans(self.live, WORTH_A_THREAD)
 
         def work(span: slice) -> None:
-            _merge(self.movers, table, large_demes, self.tallies, self.parents, span.start, span.stop)
+            _merge(
+                self.movers,
+                table,
+                large_demes,
+                self.tallies,
+                self.parents,
+                span.start,
+                span.stop,
+                len(spans) == 1,
+            )
 
         threads.each(lambda span: table[span].fill(EMPTY), threads.spans(size, 64 * WORTH_A_THREAD))
-        threads.each(work, threads.spans(self.live, WORTH_A_THREAD))
+        threads.each(work, spans)
 
     def _unload(self, movers: np.ndarray, lineages: np.ndarray, first: int) -> None:
         def work(span: slice) -> None:

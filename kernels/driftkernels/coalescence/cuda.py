@@ -1,5 +1,6 @@
 """A batch on a CUDA device. Only counts come back between slices."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -25,30 +26,32 @@ from driftkernels.coalescence.lineages import (
     unload_one,
 )
 from driftkernels.coalescence.sample import Sample
-from driftkernels.coalescence.scenarios.interface import Scenario, move
+from driftkernels.coalescence.scenarios.interface import Scenario, attempt, has_lookdown, is_uniform
 from driftkernels.coalescence.settings import Settings
-from driftkernels.coalescence.step import LEAVES, SPECIATES, find_window, ring, thresholds
+from driftkernels.coalescence.step import GOES_ON, LEAVES, SPECIATES, pace_of, ring, thresholds
 from driftkernels.compiled import inlined
 from driftkernels.gpu import cuda, cuda_kernel
 
 BLOCK = 256  # of the kernels that only move memory
-THREADS_TO_FILL = 4096  # for each multiprocessor: several waves, so that the last is a small part
+LARGEST_BLOCK, RESIDENT = 256, 1024  # threads that advance lineages: in a block, and on a multiprocessor
+TURNS = 32  # that a thread has at the queue, before it takes more than one lineage at each
+SEEDS = 8  # lineages that a thread places, with one search among the sample's strips
 
 
 @cuda_kernel
 def seed_kernel(
     sample: Sample, share: Share, first: int, movers: np.ndarray, tallies: np.ndarray, count: int
 ) -> None:
-    index = cuda.grid(1)
-    if index < count:
-        seed_one(sample, share, first + index, 0, movers, tallies, index)
+    start, strip = cuda.blockIdx.x * BLOCK * SEEDS, 0
+    for index in range(start + cuda.threadIdx.x, min(start + BLOCK * SEEDS, count), BLOCK):
+        strip = seed_one(sample, share, first + index, strip, movers, tallies, index)
 
 
 @cuda_kernel
-def load_kernel(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray) -> None:
-    index = cuda.grid(1)
-    if index < len(lineages):
-        load_one(lineages, movers, tallies, index)
+def load_kernel(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray, first: int) -> None:
+    at = cuda.grid(1)
+    if at < len(lineages):
+        load_one(lineages[at], movers, tallies, first + at)
 
 
 @inlined
@@ -56,7 +59,14 @@ def _pick_up(mover: Any, runs: np.ndarray) -> tuple[int, int, int, int]:
     return mover["cell"], mover["level"], runs[mover["run"], KEY], runs[mover["run"], SPECIATION]
 
 
-@cuda_kernel
+@inlined
+def _next_turn(queue: np.ndarray, each: int, count: int) -> tuple[int, int]:
+    """The first place of a thread's next lineages, and the place after them."""
+    first = uint32(uint32(cuda.atomic.add(queue, 0, uint32(1))) * uint32(each))
+    return first, min(uint32(first + uint32(each)), uint32(count))
+
+
+@functools.partial(cuda_kernel, launch_bounds=(LARGEST_BLOCK, RESIDENT // LARGEST_BLOCK))
 def advance_kernel(
     movers: np.ndarray,
     count: int,
@@ -64,42 +74,52 @@ def advance_kernel(
     runs: np.ndarray,
     start: int,
     stop: int,
+    queue: np.ndarray,
+    each: int,
     looks: int,
     spread: int,
 ) -> None:
-    """A thread takes its next lineage as soon as one is done, so a warp does not wait for its slowest.
+    """Threads take lineages from a queue, `each` at a time, so a warp does not wait for its slowest.
 
-    It takes up to `looks` rings before its warp makes its moves together. Only one thread in 2**spread has
-    lineages: when there are few, thin warps get through them sooner.
+    A thread takes up to `looks` rings before its warp makes one attempt at its moves together. Only one
+    thread in 2**spread has lineages: when there are few, thin warps get through them sooner.
     """
-    thread, stride = cuda.grid(1), cuda.gridsize(1) >> spread
-    place = thread >> spread
-    if place >= count or place << spread != thread:
+    if cuda.threadIdx.x & (1 << spread) - 1:
+        return
+    place, end = _next_turn(queue, each, count)
+    if place >= end:
         return
     cell, level, key, speciation = _pick_up(movers[place], runs)
     here, now, cursor = thresholds(tables, cell, speciation), start, uint32(0)
+    fate, draw, fresh, failed, pace = uint32(GOES_ON), uint64(0), uint64(0), uint32(0), pace_of(level, here)
     while True:
         looked = int32(0)
-        while True:
-            found = find_window(cell, level, key, now, here)
-            fate, level, now, cursor, draw, fresh = ring(cell, level, now, cursor, stop, here, found)
-            looked = int32(looked + 1)
+        while not failed:
+            if has_lookdown(tables):
+                pace = pace_of(level, here)
+            fate, lower, now, cursor, draw, fresh = ring(cell, level, key, now, cursor, stop, here, pace)
+            level, looked = lower if has_lookdown(tables) else level, int32(looked + 1)
             if (fate >= uint32(LEAVES)) | (now >= stop) | (looked >= int32(looks)):
                 break
         if fate == uint32(LEAVES):
-            cell, level = move(tables, cell, draw, fresh)
-        if fate == uint32(SPECIATES) or now >= stop:
+            accepted, parent, slot, draw, fresh = attempt(tables, cell, draw, fresh, failed)
+            cell, level, failed = (parent, slot, uint32(0)) if accepted else (cell, level, uint32(failed + 1))
+        changed = fate == uint32(LEAVES) and not is_uniform(tables)
+        if not failed and (fate == uint32(SPECIATES) or now >= stop):
             mover = movers[place]
             mover["cell"], mover["level"] = (draw, fresh) if fate == uint32(SPECIATES) else (cell, level)
             if fate == uint32(SPECIATES):
                 mover["run"] |= SPECIATED
-            place += stride
-            if place >= count:
-                return
+            place = uint32(place + 1)
+            if place == end:
+                place, end = _next_turn(queue, each, count)
+                if place >= end:
+                    return
             cell, level, key, speciation = _pick_up(movers[place], runs)
-            now, cursor, fate = start, uint32(0), uint32(LEAVES)
-        if fate == uint32(LEAVES):
+            now, cursor, changed = start, uint32(0), True
+        if changed:
             here = thresholds(tables, cell, speciation)
+            pace = pace_of(level, here)
         cuda.syncwarp()  # or the compiler nests the loop, and all wait until the last thread has moved
 
 
@@ -126,7 +146,9 @@ def merge_kernel(
     mover = movers[place]
     at = bucket(mover, large_demes) & mask
     while True:
-        holder = uint32(cuda.atomic.cas(table, at, uint32(EMPTY), uint32(place)))
+        holder = table[at]
+        if holder == uint32(EMPTY):
+            holder = uint32(cuda.atomic.cas(table, at, uint32(EMPTY), uint32(place)))
         if holder == uint32(EMPTY):
             return
         if together(mover, movers[holder]):
@@ -187,6 +209,8 @@ class CudaBatch(Batch):
         self.settings = settings
         self.multiprocessors = cuda.get_current_device().MULTIPROCESSOR_COUNT
         self.longest_launch = watchdog.LAUNCH if watchdog.is_on() else None
+        self.width = self.multiprocessors * RESIDENT * 3 // 8
+        self.queue = cuda.device_array(1, np.uint32)
         self.copies: dict[str, tuple[Any, Any]] = {}
 
     def _copy(self, role: str, tables: Any) -> Any:
@@ -199,24 +223,26 @@ class CudaBatch(Batch):
     def _empty(self, shape: Any, dtype: Any) -> Any:
         return cuda.device_array(shape, dtype)
 
-    def _to_host(self, array: Any) -> np.ndarray:
-        return array.copy_to_host()
-
     def _seed(self, sample: Sample, share: Share, first: int) -> None:
         on_device = self._copy("sample", sample)
-        seed_kernel[_grid(self.live)](on_device, share, first, self.movers, self.tallies, self.live)
+        seed_kernel[_grid(-(-self.live // SEEDS))](
+            on_device, share, first, self.movers, self.tallies, self.live
+        )
 
-    def _load(self, lineages: np.ndarray) -> None:
-        load_kernel[_grid(self.live)](cuda.to_device(lineages), self.movers, self.tallies)
+    def _load(self, lineages: Any, first: int) -> None:
+        load_kernel[_grid(len(lineages))](_on_device(lineages), self.movers, self.tallies, first)
 
     def _advance(self, scenario: Scenario, runs: np.ndarray, start: np.uint64, stop: np.uint64) -> None:
         room = self.multiprocessors * self.settings.thin_warps * 32
         spread = min(5, max(0, (room // self.live).bit_length() - 1))
         looks = self.settings.patient_looks if scenario.costly_moves else self.settings.looks
         tables, runs = self._copy("scenario", scenario.tables), self._copy("runs", runs)
-        each = min(self.settings.in_turn, max(1, self.live // (self.multiprocessors * THREADS_TO_FILL)))
-        launch = advance_kernel[_grid(-(-self.live // each) << spread, self.settings.block)]
-        launch(self.movers, self.live, tables, runs, start, stop, looks, spread)
+        rounds = -(-self.live // (self.multiprocessors * RESIDENT))
+        each = min(self.settings.in_turn, max(1, rounds // TURNS))
+        cuda.driver.device_memset(self.queue, 0, self.queue.nbytes)
+        # All rounds are equally full, since a warp takes as long for one lineage as for 32.
+        launch = advance_kernel[_grid(-(-self.live // rounds) << spread, self.settings.block)]
+        launch(self.movers, self.live, tables, runs, start, stop, self.queue, each, looks, spread)
 
     def _merge(self, size: int, large_demes: bool) -> None:
         clear_kernel[_grid(-(-size // 16))](self.table, size)

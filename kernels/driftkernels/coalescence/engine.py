@@ -29,9 +29,12 @@ from driftkernels.coalescence.step import ERA_BITS, TICKS_PER_TURNOVER
 from driftkernels.coalescence.timeline import Epoch, Time, Timeline
 
 PIECE = {"cpu": 1 << 22, "cuda": 1 << 27}  # lineages; larger pieces were no faster
-SHRINK = 512  # the first piece of a stream runs until it is this many times smaller, and sets the pool's time
+# The first piece of a stream runs until it is this many times smaller, and sets the pool's time. The sooner
+# pieces are joined, the less they repeat each other, but the more there is to copy.
+SHRINK = {"host": 512, "device": 32}
 LONGEST_SLICE = 5.0  # seconds, so that progress shows and checkpoints are made
 CROWD = 1 << 17  # lineages, beside whose events the fixed cost of a slice is small
+IDLE_STRETCH = 3  # of a slice on a device with idle threads, where lineages repeat each other for nothing
 FIRST_EVENTS = 1 << 25  # at most, before a watched GPU's pace is known; the smallest take about 0.3 s
 LEAST_ROOM = 1 << 16  # lineages that a GPU must have room for to be worth using
 NEVER = Time(1 << 62, 0)
@@ -72,8 +75,8 @@ class _Seeded(NamedTuple):
     def copy(self) -> Self:
         return self
 
-    def state_at(self, time: Time) -> State:
-        lineages, members = self.batch.unload(), None
+    def state_at(self, time: Time, to_host: bool = True) -> State:
+        lineages, members = self.batch.unload(to_host), None
         if self.members:
             heirs = self.batch.heirs()
             members = states.members_of(self.sample, self.share, self.first, heirs, len(lineages))
@@ -89,8 +92,9 @@ class _Loaded(NamedTuple):
     def copy(self) -> Self:
         return self._replace(state=self.state.copy())
 
-    def state_at(self, time: Time) -> State:
-        lineages, heirs = self.batch.unload(), self.batch.heirs() if self.state.members else None
+    def state_at(self, time: Time, to_host: bool = True) -> State:
+        lineages = self.batch.unload(to_host or self.state.ended > 0)
+        heirs = self.batch.heirs() if self.state.members else None
         return self.state.succeeded_by(time, lineages, self.batch.ended, heirs)
 
 
@@ -129,6 +133,7 @@ class Engine:
         if backend == "cuda":
             self._take_gpu()
         most = min(PIECE["cuda"], self.gpu_room // 2) if self.gpu else PIECE["cpu"]
+        self.pool_on = "device" if self.gpu and not members else "host"
         self.piece = min(most, max(1, (settings.memory or 1 << 62) // BYTES_PER_LINEAGE))
 
     def _take_gpu(self) -> None:
@@ -146,14 +151,15 @@ class Engine:
     def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
         """Go on from what is `done` up to a time, or until every lineage has ended."""
         until, self.seeded = until or NEVER, done.seeded
-        pool = [self._join([state.copy() for state in done.states])] if done.states else []
+        pool = [self._join([state.copy() for state in done.states], _Goal(Time(0, 0)))] if done.states else []
         while self.seeded < self.total:
             count = min(self.piece, self.total - self.seeded)
-            few = max(16, count // SHRINK) if count < self.total else 0
+            few = max(16, count // SHRINK[self.pool_on]) if count < self.total else 0
             pool.append(self._start(count, _Goal(pool[0].time, 0, pool) if pool else _Goal(until, few)))
-            if pool[0].time < until and sum(len(part.live) for part in pool) > self.piece // 2:
-                pool = [self._proceed(self._join(pool), _Goal(until, self.piece // 4))]
-        return self._proceed(self._join(pool or [states.nobody(Time(0, 0), self.members)]), _Goal(until))
+            crowded = sum(len(part.live) for part in pool) > self.piece // 2
+            if crowded and pool[0].time < until and self.seeded < self.total:
+                pool = [self._join(pool, _Goal(until, self.piece // 4))]
+        return self._join(pool or [states.nobody(Time(0, 0), self.members)], _Goal(until)).on_host()
 
     def _start(self, count: int, goal: _Goal) -> State:
         """Run the next `count` lineages of the share."""
@@ -165,14 +171,14 @@ class Engine:
     def _proceed(self, state: State, goal: _Goal) -> State:
         while state.time < goal.until:
             if self._sees_all(state.time, goal):
-                state = self._without_lone_lineages(state)
+                state = self._without_lone_lineages(state.on_host())
             if len(state.live) <= goal.enough:
                 stays = len(state.live) or goal.enough or goal.until == NEVER
                 return state if stays else replace(state, time=goal.until)
             if state.time == self.timeline.end_of(state.time.epoch):
-                state = self._into_next_epoch(state)
+                state = self._into_next_epoch(state.on_host())
                 continue
-            batch = self._batch_for(len(state.live))
+            batch, state = self._batch_for(len(state.live)), state.on_host()
             batch.load(state.live)
             state = self._slices(_Loaded(batch, state), state.time, goal)
         return state
@@ -185,9 +191,12 @@ class Engine:
         seconds, longest = batch.longest_launch or LONGEST_SLICE, math.inf
         if batch.longest_launch:
             longest = FIRST_EVENTS / max(batch.live, CROWD) * TICKS_PER_TURNOVER
-        while time < until and batch.live > goal.enough:
+        while time < until and batch.live > goal.enough and batch is self._batch_for(batch.live):
             era, start = divmod(self.timeline.stream_tick(time), 1 << ERA_BITS)
-            wanted = min(self._slice_length(time, batch.live) * self.settings.slices, longest)
+            stretch = self.settings.slices * (IDLE_STRETCH if batch.live < batch.width else 1)
+            # Where a slice's fixed cost is over the limit, no shorter slice would keep to it.
+            longest = max(longest, FIRST_EVENTS / 8 / max(batch.live, CROWD) * TICKS_PER_TURNOVER)
+            wanted = min(self._slice_length(time, batch.live) * stretch, longest)
             length = min(max(1, int(wanted)), (1 << ERA_BITS) - start)
             if until != NEVER:
                 length = min(length, until.tick - time.tick)
@@ -196,11 +205,15 @@ class Engine:
             longest = length * max(0.5, seconds / (perf_counter() - clock))
             time = Time(time.epoch, time.tick + length)
             self._report(time, batch.live, functools.partial(self._checkpoint, work, time, goal.waiting))
-            if batch is not self._batch_for(batch.live):
-                break
             if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
                 break
-        return work.state_at(time)
+        return work.state_at(time, not self._waits_on_device(batch, goal))
+
+    def _waits_on_device(self, batch: Batch, goal: _Goal) -> bool:
+        """Whether a batch's lineages are for the pool, and it has room for them on the device."""
+        for_pool = bool(goal.waiting) or self.seeded < self.total
+        pooled = batch.live + batch.ended + sum(len(part.lineages) for part in goal.waiting)
+        return self.pool_on == "device" and for_pool and pooled <= self.piece
 
     def _slice_length(self, time: Time, live: int) -> float:
         return slice_length(self.timeline.epochs[time.epoch], time.tick, live)
@@ -218,22 +231,23 @@ class Engine:
             return self.gpu
         return self.cpu
 
-    def _join(self, parts: Sequence[State]) -> State:
-        """One state of several, at the latest of their times, with what they have in common merged."""
+    def _join(self, parts: Sequence[State], goal: _Goal) -> State:
+        """Make one state of several, at the latest of their times, and go on with it."""
         parts, time = list(parts), max(part.time for part in parts)
         for at, part in enumerate(parts):
             parts[at] = self._proceed(part, _Goal(time, 0, parts[:at] + parts[at + 1 :]))
         if len(parts) == 1 or not any(len(part.lineages) for part in parts):
-            return parts[0]
-        lineages, members = states.pooled(parts)
-        return self._merged(State(time, lineages, 0, members), lineages, time)
+            return self._proceed(parts[0], goal)
+        whole = replace(states.nobody(time, False), members=states.pooled_members(parts))
+        work = self._merged(whole, [part.lineages for part in parts], time)
+        return self._proceed(self._slices(work, time, goal), goal)
 
-    def _merged(self, state: State, live: np.ndarray, time: Time) -> State:
-        """After a state's live lineages have been put where `live` has them."""
-        batch = self._batch_for(len(live))
-        batch.load(live)
+    def _merged(self, state: State, parts: Sequence[np.ndarray], time: Time) -> _Loaded:
+        """With these lineages in place of a state's live ones."""
+        batch = self._batch_for(sum(map(len, parts)))
+        batch.load(*parts)
         batch.merge(self.timeline.epochs[time.epoch].scenario.large_demes)
-        return _Loaded(batch, state).state_at(time)
+        return _Loaded(batch, state)
 
     def _into_next_epoch(self, state: State) -> State:
         old_demes = demes_at(self.timeline.epochs[state.time.epoch].scenario, state.live["cell"])
@@ -244,7 +258,7 @@ class Engine:
         if not len(state.live):
             return replace(state, time=Time(epoch, 0))
         live = fix_up(self.timeline, epoch, state.live, old_demes)
-        return self._merged(state, live, Time(epoch, 0))
+        return self._merged(state, [live], Time(epoch, 0)).state_at(Time(epoch, 0))
 
     def _sees_all(self, time: Time, goal: _Goal) -> bool:
         """Whether the lineages at hand are all that are left, with the landscape no longer to change."""

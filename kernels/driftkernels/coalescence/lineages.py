@@ -28,6 +28,10 @@ TILE = 16  # neighbouring slots share a cache line of the table that finds merge
 PROBE = TILE + 1
 
 
+def on_host(array: Any) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.copy_to_host()
+
+
 def end_to_end(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Lineages in one new array. NumPy would copy records field by field, several times slower."""
     return np.concatenate([np.ascontiguousarray(part).view(np.uint64) for part in parts]).view(LINEAGE)
@@ -67,8 +71,7 @@ def seed_one(
 
 
 @inlined
-def load_one(lineages: np.ndarray, movers: np.ndarray, tallies: np.ndarray, index: int) -> None:
-    kept = lineages[index]
+def load_one(kept: Any, movers: np.ndarray, tallies: np.ndarray, index: int) -> None:
     _place(movers, tallies, index, kept["cell"], kept["level"], kept["run"], kept["size"], kept["signature"])
 
 

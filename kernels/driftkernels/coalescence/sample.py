@@ -93,7 +93,7 @@ def locate(sample: Sample, individual: int, hint: int) -> tuple[int, int, int]:
         if strip + step < len(sample.each) and sample.before[strip + step] <= individual:
             strip += step
     offset, each = uint64(individual - sample.before[strip]), uint64(sample.each[strip])
-    along = offset if each == 1 else offset // each
+    along = offset if each == 1 else uint64(0) if offset < each else offset // each
     return shifted(sample.origin[strip], int64(along), 0), offset - along * each, strip
 
 

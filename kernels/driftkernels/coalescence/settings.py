@@ -11,10 +11,10 @@ class Settings:
     memory: int | None = None  # bytes for a batch; by default, what suits the back end
     slices: float = 1.0  # multiplies the lengths of slices
     handover: int = 24  # lineages for each CPU thread, below which the CPU takes over from the GPU
-    block: int = 128  # threads in a block of the kernel that advances lineages
+    block: int = 128  # threads in a block of the kernel that advances lineages, up to 256
     looks: int = 1  # rings that a GPU thread takes before its warp makes its moves
     patient_looks: int = 3  # the same where moves are costly or rare
-    in_turn: int = 16  # the most lineages that a GPU thread takes one after another
+    in_turn: int = 8  # the most lineages that a GPU thread takes from the queue at once
     thin_warps: int = 8  # warps for each multiprocessor that few lineages are spread over
 
 

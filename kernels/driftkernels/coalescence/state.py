@@ -1,4 +1,4 @@
-"""All that is known of a set of runs at one time, on the host."""
+"""All that is known of a set of runs at one time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from driftkernels import threads
 from driftkernels.coalescence.cells import cells_at
-from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, end_to_end, individual_of
+from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, end_to_end, individual_of, on_host
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.timeline import Time
 from driftkernels.compiled import cpu_kernel
@@ -30,7 +30,7 @@ class Members(NamedTuple):
 @dataclass(frozen=True)
 class State:
     time: Time
-    lineages: np.ndarray  # the species, and then the live ones
+    lineages: np.ndarray  # the species, and then the live ones; a device array only within the engine's pool
     ended: int  # how many are species
     members: Members | None  # None where only the abundances are wanted
 
@@ -39,7 +39,10 @@ class State:
         return self.lineages[self.ended :]
 
     def copy(self) -> "State":
-        return replace(self, lineages=end_to_end([self.lineages]))
+        return replace(self, lineages=end_to_end([on_host(self.lineages)]))
+
+    def on_host(self) -> "State":
+        return replace(self, lineages=on_host(self.lineages))
 
     def sorted(self) -> "State":
         """In an order that no back end or grouping has a part in."""
@@ -86,14 +89,17 @@ def nobody(time: Time, members: bool) -> State:
 
 def pooled(states: Sequence[State]) -> tuple[np.ndarray, Members | None]:
     """The lineages and members of several states, end to end, with nothing merged."""
-    lineages = end_to_end([state.lineages for state in states])
+    return end_to_end([state.lineages for state in states]), pooled_members(states)
+
+
+def pooled_members(states: Sequence[State]) -> Members | None:
     offsets = np.cumsum([0] + [len(state.lineages) for state in states]).astype(np.uint32)
     parts = [
         state.members._replace(lineage=state.members.lineage + offset)
         for state, offset in zip(states, offsets, strict=False)
         if state.members
     ]
-    return lineages, _all_members(parts) if parts else None
+    return _all_members(parts) if parts else None
 
 
 @cpu_kernel

@@ -1,4 +1,4 @@
-"""The step of a lineage, in two branch-free stages that the CPU and CUDA drivers both compose.
+"""The step of a lineage, in branch-free stages that the CPU and CUDA drivers both compose.
 
 A slot's time is cut into windows of 2**22 points, 2**shift ticks apart, with the largest shift at which
 rings are still as frequent as the slot's events; the excess is thinned away. A window has a ring with chance
@@ -11,16 +11,18 @@ function of the slot, the time and the run's key. Ticks count from the start of 
 
 from typing import Any, NamedTuple
 
-from numba import uint32, uint64
+from numba import int32, int64, uint32, uint64
 
-from driftkernels.coalescence.scenarios.interface import WHOLE, move, rates, scaled
+from driftkernels.coalescence.scenarios.interface import WHOLE, is_uniform, move, rates, scaled
 from driftkernels.compiled import inlined
-from driftkernels.portable import leading_zeros, wide_product
+from driftkernels.portable import bit_length, wide_product
 from driftkernels.random import Words, below, high, joined, philox
 
 ERA_BITS = 62
 POINT_BITS = 22
 BLOCK_BITS = 6
+LONGEST_SHIFT = ERA_BITS - POINT_BITS - BLOCK_BITS
+SIGHT = 32  # windows that one look at a block searches
 TICKS_PER_TURNOVER = 29_159_301  # 2**23 / ln(4/3), so that at a shift of 1 a slot rings once a turnover
 # -ln(1 - u/4) / ln(4/3), the wait for a ring that comes within a window, as u + ... + u**5 times these over
 # 2**32. It is a minimax fit, within 2e-7 of a window.
@@ -37,11 +39,17 @@ class Thresholds(NamedTuple):
     halvings: int
 
 
+class Pace(NamedTuple):
+    """How often a slot rings."""
+
+    total: int  # the rate of all its events
+    shift: int  # a window's points are 2**shift ticks apart
+
+
 class Window(NamedTuple):
-    shift: int  # its points are 2**shift ticks apart
     number: int
     key: int
-    occupied: bool  # whether it has a ring
+    ahead: int  # a bit for this window and each later one in SIGHT within its block: whether it has a ring
 
 
 class Ring(NamedTuple):
@@ -80,54 +88,91 @@ def _words(cell: int, level: int, key: int, window: int, purpose: int) -> Words:
 
 
 @inlined
-def _wait(bits: int) -> int:
-    """In points, from 32 random bits."""
-    value = uint32(wide_product(uint32(WAIT[4]), bits)[0] + uint32(WAIT[3]))
-    value = uint32(wide_product(value, bits)[0] + uint32(WAIT[2]))
-    value = uint32(wide_product(value, bits)[0] + uint32(WAIT[1]))
-    value = uint32(wide_product(value, bits)[0] + uint32(WAIT[0]))
-    return uint32(wide_product(value, bits)[0] >> uint32(32 - POINT_BITS))
+def _less(one: int, other: int) -> bool:
+    """For numbers under 2**63. Most vector units compare only signed ones."""
+    return int64(one) < int64(other)
 
 
 @inlined
-def find_window(cell: int, level: int, key: int, now: int, rates: Thresholds) -> Window:
-    """The slot's next window with a ring, if its block has one; or else the first of the next block."""
-    _, leave, per_level, halvings = rates
-    slowness = leading_zeros(max(leave + per_level * level, uint64(2)) - uint64(1)) - uint64(1)
-    shift = min(uint32(slowness + halvings), uint32(ERA_BITS - POINT_BITS - BLOCK_BITS))
-    window = now >> uint64(POINT_BITS) >> shift
-    passed, key = window & uint64(63), key ^ (window >> uint64(24) << uint64(32))
-    a, b, c, d = _words(cell, level, key, window ^ passed, 0)
-    ahead = joined(a & b, c & d) << passed
-    skipped = min(uint32(leading_zeros(ahead)), uint32(uint32(64) - uint32(passed)))
-    return Window(uint64(shift), window + uint64(skipped), key, ahead != uint64(0))
+def pace_of(level: int, rates: Thresholds) -> Pace:
+    total = rates.leave + rates.per_level * level
+    # The lowest bits cannot matter, as the shift has a limit.
+    slowness = uint64(51) - bit_length((total - uint64(1)) >> uint64(12)) if total else uint64(51)
+    return Pace(total, uint64(uint32(min(int32(slowness + rates.halvings), int32(LONGEST_SHIFT)))))
 
 
 @inlined
-def ring(cell: int, level: int, now: int, cursor: int, stop: int, rates: Thresholds, found: Window) -> Ring:
-    """Take a window's next ring. `cursor` is that of the ring before, or 0."""
-    (speciate, leave, per_level, halvings), (shift, window, key, occupied) = rates, found
-    number = uint32(uint32(cursor & uint32(255)) + uint32(1))
-    a, b, c, d = _words(cell, level, key, window, number)
-    point = uint32(uint32(uint32(cursor) >> uint32(8)) + _wait(a))
-    exists = occupied & (point < uint32(1 << POINT_BITS))
-    opens = window << uint64(POINT_BITS) << shift
-    tick = opens + (uint64(point) << shift)
-    # d decides 2e-10 of rings, so it stays as good as new.
-    rate = joined(b, d) >> (shift + uint64(1) - halvings)
-    happens = exists & (tick >= now) & (tick < stop) & (rate < leave + per_level * level)
-    another = exists & (a & uint32(3) == uint32(0)) & (not happens)
-    fate = uint32(uint32(happens) + uint32(happens & (rate < leave)) + uint32(happens & (rate < speciate)))
-    lower = below(joined(c, d), level)
-    later = max(now, opens) if another else opens + (uint64(occupied) << uint64(POINT_BITS) << shift)
-    return Ring(
-        fate,
-        lower if fate == uint32(LOOKS_DOWN) else level,
-        tick + uint64(1) if happens else later,
-        uint32(uint32(point << uint32(8)) | number) if another else uint32(0),
-        joined(a, b),
-        joined(c, d),
+def window_at(cell: int, level: int, key: int, now: int, shift: int) -> Window:
+    number = now >> uint64(POINT_BITS) >> shift
+    passed, key = number & uint64(63), key ^ (number >> uint64(24) << uint64(32))
+    a, b, c, d = _words(cell, level, key, number ^ passed, 0)
+    return Window(number, key, high(joined(a & b, c & d) << passed))
+
+
+@inlined
+def next_occupied(window: int, ahead: int) -> int:
+    """The first window in sight that has a ring, or else the first that is out of sight."""
+    return window + uint64(
+        uint32(min(int32(uint64(SIGHT) - bit_length(uint32(ahead))), int32(64 - int64(window & uint64(63)))))
     )
+
+
+@inlined
+def ring_bits(cell: int, level: int, key: int, window: int, cursor: int) -> tuple[int, int]:
+    a, b, c, d = _words(cell, level, key, window, (cursor & uint64(255)) + uint64(1))
+    return joined(a, b), joined(c, d)
+
+
+@inlined
+def point_of(draw: int, cursor: int) -> int:
+    """Where a ring is in its window, or beyond."""
+    bits, wait = high(draw), uint32(WAIT[4])
+    wait = uint32(wide_product(wait, bits)[0] + uint32(WAIT[3]))
+    wait = uint32(wide_product(wait, bits)[0] + uint32(WAIT[2]))
+    wait = uint32(wide_product(wait, bits)[0] + uint32(WAIT[1]))
+    wait = uint32(wide_product(wait, bits)[0] + uint32(WAIT[0]))
+    return (cursor >> uint64(8)) + uint64(wide_product(wait, bits)[0] >> uint32(32 - POINT_BITS))
+
+
+@inlined
+def decide(
+    now: int, cursor: int, stop: int, rates: Thresholds, pace: Pace, window: Window, point: int, bits: Any
+) -> tuple[int, int, int]:
+    """The `fate`, `now` and `cursor` of a `Ring`."""
+    (draw, fresh), occupied = bits, window.ahead != uint32(0)
+    exists = occupied & _less(point, 1 << POINT_BITS)
+    tick = (window.number << uint64(POINT_BITS) | point) << pace.shift
+    # The low half of `fresh` decides 2e-10 of rings, so it stays as good as new.
+    rate = joined(uint32(draw), uint32(fresh)) >> (pace.shift + uint64(1) - rates.halvings)
+    is_new = not _less(tick, now)
+    happens = exists & is_new & _less(tick, stop) & _less(rate, pace.total)
+    another = exists & (draw & uint64(3 << 32) == uint64(0)) & (not happens)
+    leaves, speciates = happens & _less(rate, rates.leave), happens & _less(rate, rates.speciate)
+    within = tick + uint64(happens) if is_new else now
+    return (
+        uint32(SPECIATES) if speciates else uint32(LEAVES) if leaves else uint32(happens),
+        within if happens | another else window.number + uint64(occupied) << uint64(POINT_BITS) << pace.shift,
+        point << uint64(8) | (cursor & uint64(255)) + uint64(1) if another else uint64(0),
+    )
+
+
+@inlined
+def level_after(fate: int, level: int, fresh: int) -> int:
+    lower = below(fresh, level)
+    return lower if fate == uint32(LOOKS_DOWN) else level
+
+
+@inlined
+def ring(
+    cell: int, level: int, key: int, now: int, cursor: int, stop: int, rates: Thresholds, pace: Pace
+) -> Ring:
+    """Take a slot's next ring, if one is in sight. `cursor` is that of the ring before, or 0."""
+    cursor = uint64(cursor)
+    number, key, ahead = window_at(cell, level, key, now, pace.shift)
+    window = Window(next_occupied(number, ahead), key, uint32(ahead))
+    draw, fresh = bits = ring_bits(cell, level, key, window.number, cursor)
+    fate, now, cursor = decide(now, cursor, stop, rates, pace, window, uint32(point_of(draw, cursor)), bits)
+    return Ring(fate, level_after(fate, level, fresh), now, uint32(cursor), draw, fresh)
 
 
 @inlined
@@ -137,13 +182,14 @@ def follow(
     """Perform a lineage's events from tick `now` to before `stop`, or with `once` only the first."""
     here, cursor = thresholds(tables, cell, speciation), uint32(0)
     while now < stop:
-        found = find_window(cell, level, key, now, here)
-        fate, level, now, cursor, draw, fresh = ring(cell, level, now, cursor, stop, here, found)
+        fate, level, now, cursor, draw, fresh = ring(
+            cell, level, key, now, cursor, stop, here, pace_of(level, here)
+        )
         if fate == SPECIATES:
             return Reached(draw, fresh, now, True)
         if fate == LEAVES:
             cell, level = move(tables, cell, draw, fresh)
-            here = thresholds(tables, cell, speciation)
+            here = here if is_uniform(tables) else thresholds(tables, cell, speciation)
         if once and fate != GOES_ON:
             return Reached(cell, level, now, False)
     return Reached(cell, level, stop + uint64(1), False)

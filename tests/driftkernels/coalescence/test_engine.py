@@ -12,7 +12,7 @@ from driftkernels import threads
 from driftkernels.coalescence import cpu, noise, sample, scenarios
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE
 from driftkernels.coalescence.diversity import diversity
-from driftkernels.coalescence.engine import Checkpoint, Engine
+from driftkernels.coalescence.engine import SHRINK, Checkpoint, Engine
 from driftkernels.coalescence.landscape import Infinite, KernelMap, Noise, NonSpatial, Normal
 from driftkernels.coalescence.lineages import LINEAGE, Share
 from driftkernels.coalescence.settings import Settings
@@ -92,6 +92,50 @@ def test_every_checkpoint_of_a_stream_resumes_to_the_same(name, backend):
     for checkpoint in checkpoints[:: len(checkpoints) // 15]:
         resumed = engine(name)
         assert outcome(resumed, resumed.run(done=checkpoint)) == plain(name)
+
+
+class OnDevice:
+    """As little of an array as a device's offers."""
+
+    def __init__(self, array):
+        self.copy_to_host = array.copy
+
+    def __len__(self):
+        return len(self.copy_to_host())
+
+    def __getitem__(self, span):
+        return OnDevice(self.copy_to_host()[span.start : span.stop])
+
+
+class Card(cpu.CpuBatch):
+    def unload(self, to_host=True):
+        return super().unload() if to_host else OnDevice(super().unload())
+
+
+@pytest.mark.parametrize("pause", [None, 2, 50])
+@pytest.mark.parametrize("name", ["matrix", "infinite"])
+def test_a_pool_on_the_device_changes_nothing(name, pause, backend, monkeypatch):
+    def fingerprints(finished):
+        return diversity(finished.lineages, running.timeline.runs, running.sample.size).fingerprint.tolist()
+
+    def take_card(self):
+        self.gpu, self.gpu_room = Card(), 10**6
+
+    def noting(self, parts, goal, join=Engine._join):
+        waited.extend(not isinstance(part.lineages, np.ndarray) for part in parts)
+        return join(self, parts, goal)
+
+    if backend == "cpu":
+        monkeypatch.setattr(Engine, "_take_gpu", take_card)
+    monkeypatch.setattr(Engine, "_join", noting)
+    monkeypatch.setitem(SHRINK, "device", 2)
+    waited, checkpoints, small = [], [], Settings(memory=300 * BYTES_PER_LINEAGE, handover=0)
+    running = engine(name, backend="cuda", members=False, settings=small)
+    running.observer = lambda now: checkpoints.append(now.checkpoint())
+    stopped = Checkpoint([running.run(pause and running.timeline.before(pause))], running.total)
+    assert any(waited) and isinstance(stopped.states[0].lineages, np.ndarray)
+    for done in stopped, *checkpoints[:: len(checkpoints) // 3]:
+        assert fingerprints(engine(name, members=False).run(done=done)) == plain(name)["fingerprint"]
 
 
 def test_shares_that_stop_at_different_times_join():

@@ -32,7 +32,7 @@ LANDSCAPES = {
 @pytest.mark.parametrize("name", LANDSCAPES)
 def test_the_step_compiles_with_no_float_that_the_cpu_would_not_match(name):
     tables = scenarios.tabulate(LANDSCAPES[name]).tables
-    code = linked(cuda.advance_kernel, MOVERS, 1, tables, PAIRS, TICK, TICK, 1, 0)
+    code = linked(cuda.advance_kernel, MOVERS, 1, tables, PAIRS, TICK, TICK, np.zeros(1, np.uint32), 1, 1, 0)
     assert not re.search(r"\.f32|\.approx", code)
     if name in ("matrix", "infinite", "noise"):
         assert not re.search(r"(add|sub|mul|div|fma|cvt)\S*\.f64", code)

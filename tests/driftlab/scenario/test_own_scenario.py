@@ -48,7 +48,8 @@ def test_the_river_compiles_for_cuda():
 
     tables, tick = tabulate(own_scenario.read(EXAMPLE.scenario)).tables, np.uint64(0)
     runs = np.zeros((1, 2), np.uint64)
-    assert ".entry" in ptx(cuda.advance_kernel, np.zeros(1, MOVER), 1, tables, runs, tick, tick, 1, 0)
+    launch = np.zeros(1, np.uint32), 1, 1, 0
+    assert ".entry" in ptx(cuda.advance_kernel, np.zeros(1, MOVER), 1, tables, runs, tick, tick, *launch)
 
 
 @pytest.mark.parametrize(

@@ -19,11 +19,11 @@ from driftkernels.coalescence.jumps import (
     offset_beyond,
 )
 from driftkernels.coalescence.landscape import Clark2Dt, KernelMap
-from driftkernels.coalescence.scenarios.interface import Rates, Scenario
+from driftkernels.coalescence.scenarios.interface import Attempt, Rates, Scenario, until_accepted
 from driftkernels.coalescence.scenarios.plane import (
     Plane,
+    arrival,
     deme_in,
-    landing,
     largest_within,
     nearest_tile,
     plane_of,
@@ -52,7 +52,16 @@ class ClarkMap(NamedTuple):
     def rates(self, cell: int) -> Rates:
         return rates_in(self.plane, cell)
 
+    def has_lookdown(self) -> bool:
+        return False
+
+    def is_uniform(self) -> bool:
+        return len(self.plane.turnover) == 0
+
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
+        return until_accepted(self, cell, draw, fresh)
+
+    def attempt(self, cell: int, draw: int, fresh: int, failed: int) -> Attempt:
         row, column, distance = nearest_tile(self.plane, cell)
         radius, nearby = uint64(self.radius[row, column]), uint64(self.nearby[row, column])
         if uint64(distance) >> radius:  # the map is out of this radius, and of some larger one
@@ -60,18 +69,16 @@ class ClarkMap(NamedTuple):
         split = self.beyond[radius]
         near = product(1.0 - split, float(nearby))
         both = fma(split - self.hopeless, float(self.largest), near)
-        while True:
-            side, length = chain(draw, fresh)
-            draw, fresh = chain(side, length)
-            is_near = product(unit(side), both) <= near
-            least, most = (split, 1.0) if is_near else (self.hopeless, split)
-            dx, dy = offset_beyond(self.kernel, fma(unit(length), most - least, least), draw)
-            parent, level = (
-                landing(self.plane, cell, dx, dy),
-                below(fresh, nearby if is_near else self.largest),
-            )
-            if level < deme_in(self.plane, parent):
-                return parent, level
+        side, length = chain(draw, fresh)
+        draw, fresh = chain(side, length)
+        is_near = product(unit(side), both) <= near
+        least, most = (split, 1.0) if is_near else (self.hopeless, split)
+        dx, dy = offset_beyond(self.kernel, fma(unit(length), most - least, least), draw)
+        (parent, slots), level = (
+            arrival(self.plane, cell, dx, dy),
+            below(fresh, nearby if is_near else self.largest),
+        )
+        return Attempt(level < slots, parent, level, draw, fresh)
 
 
 def tabulate(landscape: KernelMap, kernel: Clark2Dt) -> Scenario:

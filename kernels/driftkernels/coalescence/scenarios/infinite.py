@@ -26,6 +26,12 @@ class Torus(NamedTuple):
     def rates(self, cell: int) -> Rates:
         return self.everywhere
 
+    def has_lookdown(self) -> bool:
+        return self.slots > 1
+
+    def is_uniform(self) -> bool:
+        return True
+
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
         if not self.skips_stays:
             dx, dy = jump(self.kernel, fresh, uint64(0))

@@ -10,26 +10,53 @@ numba compiles for the CPU and for CUDA:
 
 The leaving share may include jumps that turn out to stay. The remainder must be jumps that certainly do.
 
-Large tables may also have `prefetch_move(cell, fresh)`, which only the CPU calls, a little before `move`.
+More methods are optional, and only save time:
+
+- `is_uniform()`: whether all cells have the same rates.
+- `has_lookdown()`: False, if every ring is a jump.
+- `prefetch_move(cell, fresh)`, for large tables. Only the CPU calls it, a little before `move`.
+- `chained_move(cell, fresh, more)`: `move`, where all that it needs of `draw` is `more`, the first word of
+  `chain(draw, fresh)`. The CPU works that out for many lineages at once.
+- `attempt(cell, draw, fresh, failed)`, for a move by rejection: the `Attempt` that follows `failed` others.
+  GPU threads then need not wait for the unluckiest of their warp. `move` is `until_accepted`.
 """
 
 import functools
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
-from driftkernels.coalescence.dispatch import method
+from driftkernels.coalescence.dispatch import has, method
 from driftkernels.compiled import inlined
 from driftkernels.portable import bits_of, high_product, product
+
+
+class Attempt(NamedTuple):
+    accepted: bool
+    cell: int
+    level: int
+    draw: int  # this and `fresh` are for the next attempt
+    fresh: int
+
+
+def _at_once(tables: Any, cell: int, draw: int, fresh: int, failed: int) -> Attempt:
+    parent, level = move(tables, cell, draw, fresh)
+    return Attempt(True, uint64(parent), uint64(level), draw, fresh)
+
 
 deme = method("deme")
 rates = method("rates")
 move = method("move")
-prefetch_move = method("prefetch_move", optional=True)
+attempt = method("attempt", _at_once)
+chained_move = method("chained_move", lambda tables, cell, fresh, more: (cell, more))
+has_chained_move = has("chained_move")
+has_lookdown = method("has_lookdown", lambda tables: True)
+is_uniform = method("is_uniform", lambda tables: False)
+prefetch_move = method("prefetch_move", lambda tables, cell, fresh: None)
 
 # A cell's rates in 2**-62 of the landscape's highest turnover halved `halvings` times:
 # (turnover, leaving, looking down per level, halvings, 1 if lineages speciate there).
@@ -71,6 +98,16 @@ def _leaves(tables: Any) -> Iterator[np.ndarray]:
             yield from _leaves(part)
     else:
         yield np.asarray(tables)
+
+
+@inlined
+def until_accepted(tables: Any, cell: int, draw: int, fresh: int) -> tuple[int, int]:
+    failed = uint32(0)
+    while True:
+        accepted, parent, level, draw, fresh = attempt(tables, cell, draw, fresh, failed)
+        if accepted:
+            return parent, level
+        failed = uint32(failed + 1)
 
 
 @inlined

@@ -11,9 +11,9 @@ from driftkernels.coalescence.alias import alias_table
 from driftkernels.coalescence.cells import cell_at, position
 from driftkernels.coalescence.cpu_memory import prefetch
 from driftkernels.coalescence.landscape import MatrixMap, NonSpatial, SpatiallyImplicit
-from driftkernels.coalescence.scenarios.interface import Rates, Scenario, rates_of
+from driftkernels.coalescence.scenarios.interface import Rates, Scenario, chained_move, rates_of
 from driftkernels.compiled import cpu_kernel, inlined
-from driftkernels.portable import high_product
+from driftkernels.portable import long_product, wide_product
 from driftkernels.random import below, chain, high
 
 MOST_ROWS = 1 << 24  # the generator's counter keeps the high bits of a level above those of y
@@ -31,39 +31,44 @@ class Network(NamedTuple):
     def deme(self, cell: int) -> int:
         x, y = position(cell)
         inside = 0 <= x < self.width and 0 <= y * self.width < len(self.cells)
-        return self.cells[_row(self, cell), SLOTS] if inside else uint64(0)
+        return _of_cell(self, cell, SLOTS) if inside else uint64(0)
 
     def rates(self, cell: int) -> Rates:
-        cells, row = self.cells, _row(self, cell)
         return (
-            cells[row, TURNOVER],
-            cells[row, LEAVING],
-            cells[row, PER_LEVEL],
-            cells[row, HALVINGS],
-            cells[row, SPECIATES],
+            _of_cell(self, cell, TURNOVER),
+            _of_cell(self, cell, LEAVING),
+            _of_cell(self, cell, PER_LEVEL),
+            _of_cell(self, cell, HALVINGS),
+            _of_cell(self, cell, SPECIATES),
         )
 
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
-        row = _row(self, cell)
-        exits, exit = self.cells[row, EXITS], _exit(self, row, fresh)
-        own, other = self.exits[exit, OWN], self.exits[exit, OTHER]
-        parent = own if high(fresh * exits) < self.exits[exit, KEEP] else other
-        return parent, below(chain(draw, fresh)[0], self.cells[_row(self, parent), SLOTS])
+        return chained_move(self, cell, fresh, chain(draw, fresh)[0])
+
+    def chained_move(self, cell: int, fresh: int, more: int) -> tuple[int, int]:
+        (first, rest), exits = _exit(self, cell, fresh), self.exits.flat
+        own, other = exits[first + uint64(OWN)], exits[first + uint64(OTHER)]
+        parent = own if rest < uint32(exits[first + uint64(KEEP)]) else other
+        return parent, below(more, _of_cell(self, parent, SLOTS))
 
     def prefetch_move(self, cell: int, fresh: int) -> None:
-        first = _exit(self, _row(self, cell), fresh) * uint64(EXIT_COLUMNS)
+        first = _exit(self, cell, fresh)[0]
         prefetch(self.exits, first)
         prefetch(self.exits, first + uint64(OTHER))  # the row may span two cache lines
 
 
 @inlined
-def _row(network: Network, cell: int) -> int:
-    return uint64(high(cell)) * uint64(uint32(network.width)) + uint64(uint32(cell))
+def _of_cell(network: Network, cell: int, column: int) -> int:
+    row = uint32(high(cell) * uint32(network.width) + uint32(cell))
+    return network.cells.flat[long_product(row, uint32(CELL_COLUMNS)) + uint64(column)]
 
 
 @inlined
-def _exit(network: Network, row: int, fresh: int) -> int:
-    return network.cells[row, FIRST_EXIT] + high_product(fresh, network.cells[row, EXITS])
+def _exit(network: Network, cell: int, fresh: int) -> tuple[int, int]:
+    """Where a random row of a cell's alias table starts in `exits`, and the 32 bits that choose within it."""
+    exits = uint32(_of_cell(network, cell, EXITS))
+    scaled = long_product(high(fresh), exits) + uint64(wide_product(uint32(fresh), exits)[0])
+    return (_of_cell(network, cell, FIRST_EXIT) + uint64(high(scaled))) * uint64(EXIT_COLUMNS), uint32(scaled)
 
 
 @cpu_kernel

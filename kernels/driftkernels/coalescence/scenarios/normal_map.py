@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 from numba.extending import register_jitable
 from scipy import sparse
 
@@ -17,13 +17,14 @@ from driftkernels.coalescence.jumps import (
     weight_down,
 )
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
-from driftkernels.coalescence.scenarios.interface import Rates, Scenario
+from driftkernels.coalescence.scenarios.interface import Attempt, Rates, Scenario, until_accepted
 from driftkernels.coalescence.scenarios.plane import (
     Plane,
+    arrival,
+    bound_within,
     deme_in,
     landing,
     largest_within,
-    nearest_tile,
     plane_of,
     rates_in,
     scenario_on,
@@ -48,21 +49,27 @@ class NormalMap(NamedTuple):
     def rates(self, cell: int) -> Rates:
         return rates_in(self.plane, cell)
 
+    def has_lookdown(self) -> bool:
+        return False
+
+    def is_uniform(self) -> bool:
+        return len(self.plane.turnover) == 0
+
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
-        row, column, distance = nearest_tile(self.plane, cell)
-        support = len(self.weights)
-        bound = uint64(self.largest[row, column]) if distance <= support // 2 else self.plane.outside_deme
-        # Give up on rejection once it has cost about as much as weighing every cell in reach.
-        for _ in range(16 + support * support // 8):
-            draw, fresh = chain(draw, fresh)
-            dx, dy = jump(self.kernel, draw, uint64(0))
-            parent, level = landing(self.plane, cell, dx, dy), below(fresh, bound)
-            if level < deme_in(self.plane, parent):
-                return parent, level
+        return until_accepted(self, cell, draw, fresh)
+
+    def attempt(self, cell: int, draw: int, fresh: int, failed: int) -> Attempt:
         draw, fresh = chain(draw, fresh)
-        total = _weigh(self, cell, np.inf)[1]
-        parent = _weigh(self, cell, product(total, unit(draw)))[0]
-        return parent, below(fresh, deme_in(self.plane, parent))
+        support = len(self.weights)
+        # Give up on rejection once it has cost about as much as weighing every cell in reach.
+        if failed == uint32(16 + support * support // 8):
+            total = _weigh(self, cell, np.inf)[1]
+            parent = _weigh(self, cell, product(total, unit(draw)))[0]
+            return Attempt(True, parent, below(fresh, deme_in(self.plane, parent)), draw, fresh)
+        bound = bound_within(self.plane, self.largest, cell, support // 2)
+        dx, dy = jump(self.kernel, draw, uint64(0))
+        (parent, slots), level = arrival(self.plane, cell, dx, dy), below(fresh, bound)
+        return Attempt(level < slots, parent, level, draw, fresh)
 
 
 @register_jitable

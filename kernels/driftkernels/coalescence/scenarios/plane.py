@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-from numba import int64, uint64
+from numba import int64, uint32, uint64
 
 from driftkernels.coalescence.cells import cell_at, position, shifted
 from driftkernels.coalescence.dispatch import method
 from driftkernels.coalescence.landscape import KernelMap, Surroundings
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, pace
 from driftkernels.compiled import inlined
-from driftkernels.portable import high_product
+from driftkernels.portable import high_product, long_product
 
 MOST_TILES = 1 << 20
 
@@ -96,6 +96,12 @@ def _inside(plane: Plane, x: int, y: int) -> bool:
 
 
 @inlined
+def _entry(table: np.ndarray, x: int, y: int) -> Any:
+    """With one 32-bit product, where a GPU would take three for an index."""
+    return table.flat[long_product(uint32(y), uint32(table.shape[1])) + uint64(uint32(x))]
+
+
+@inlined
 def _place(plane: Plane, cell: int) -> tuple[int, int]:
     x, y = position(cell)
     return on_map(plane, x, y)
@@ -104,7 +110,7 @@ def _place(plane: Plane, cell: int) -> tuple[int, int]:
 @inlined
 def deme_in(plane: Plane, cell: int) -> int:
     x, y = _place(plane, cell)
-    return uint64(plane.demes[uint64(y), uint64(x)]) if _inside(plane, x, y) else uint64(off_map(plane, x, y))
+    return uint64(_entry(plane.demes, x, y)) if _inside(plane, x, y) else uint64(off_map(plane, x, y))
 
 
 @inlined
@@ -125,6 +131,28 @@ def landing(plane: Plane, cell: int, dx: int, dy: int) -> int:
         return cell_at((x + dx) % plane.demes.shape[1], (y + dy) % plane.demes.shape[0])
     # A jump off a closed map must not come back around the torus.
     return shifted(cell, dx, dy) if plane.outside_deme else cell_at(-1, -1)
+
+
+@inlined
+def arrival(plane: Plane, cell: int, dx: int, dy: int) -> tuple[int, int]:
+    """The `landing` of a jump, and its deme."""
+    x, y = position(cell)
+    if _inside(plane, x + dx, y + dy):
+        return cell_at(x + dx, y + dy), uint64(_entry(plane.demes, x + dx, y + dy))
+    parent = landing(plane, cell, dx, dy)
+    return parent, deme_in(plane, parent)
+
+
+@inlined
+def bound_within(plane: Plane, largest: np.ndarray, cell: int, reach: int) -> int:
+    """On the demes in reach of a cell, from the table of `largest_within`."""
+    x, y = position(cell)
+    if _inside(plane, x, y):
+        return uint64(
+            _entry(largest, uint32(x) >> uint32(plane.tile_bits), uint32(y) >> uint32(plane.tile_bits))
+        )
+    row, column, distance = nearest_tile(plane, cell)
+    return uint64(largest[row, column]) if distance <= reach else plane.outside_deme
 
 
 @inlined
@@ -184,7 +212,7 @@ def scenario_on(plane: Plane, tables: tuple, turnover: float) -> Scenario:
         tables,
         turnover,
         large_demes=bool(plane.demes.max() > 4),
-        costly_moves=True,
+        costly_moves=not hasattr(tables, "attempt"),
         extent=extent,
         wraps=plane.wraps,
         mosaic=isinstance(plane, Mosaic),

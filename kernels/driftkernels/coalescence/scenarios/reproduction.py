@@ -25,6 +25,12 @@ class Weighted(NamedTuple):
     def rates(self, cell: int) -> Rates:
         return rates_in(self.plane, cell)
 
+    def has_lookdown(self) -> bool:
+        return False
+
+    def is_uniform(self) -> bool:
+        return len(self.plane.turnover) == 0
+
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
         parent = move(self.parents, cell, draw, fresh)[0]
         return parent, below(hashed(draw, fresh, uint64(0))[0], deme_in(self.plane, parent))

@@ -12,7 +12,7 @@ from numba import int64, uint32, uint64
 from driftkernels.coalescence.alias import alias_table, pick
 from driftkernels.coalescence.cells import position, shifted
 from driftkernels.coalescence.landscape import KernelMap
-from driftkernels.coalescence.scenarios.interface import Rates, Scenario
+from driftkernels.coalescence.scenarios.interface import Rates, Scenario, chained_move
 from driftkernels.coalescence.scenarios.plane import deme_in, landing, on_map, plane_of, rates_in, scenario_on
 from driftkernels.compiled import cpu_kernel
 from driftkernels.random import below, chain, high
@@ -41,7 +41,16 @@ class Separable(NamedTuple):
     def rates(self, cell: int) -> Rates:
         return rates_in(self.plane, cell)
 
+    def has_lookdown(self) -> bool:
+        return False
+
+    def is_uniform(self) -> bool:
+        return len(self.plane.turnover) == 0
+
     def move(self, cell: int, draw: int, fresh: int) -> tuple[int, int]:
+        return chained_move(self, cell, fresh, chain(draw, fresh)[0])
+
+    def chained_move(self, cell: int, fresh: int, more: int) -> tuple[int, int]:
         height, width, steps = self.down.shape
         x, y = position(cell)
         x, y = on_map(self.plane, x, y)
@@ -53,7 +62,7 @@ class Separable(NamedTuple):
         across = uint64(pick(self.across[row + down, column], uint32(fresh)))
         dx, dy = int64(across) - (steps >> 1), int64(down) - (steps >> 1)
         parent = landing(self.plane, cell, dx, dy) if self.plane.wraps else shifted(cell, dx, dy)
-        return parent, below(chain(draw, fresh)[0], self.demes[row + down, column + across])
+        return parent, below(more, self.demes[row + down, column + across])
 
 
 def window_of(landscape: KernelMap, reach: int) -> Window:
