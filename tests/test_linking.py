@@ -17,6 +17,7 @@ from driftkernels.mathfn import cuda_device, measure, table
 from driftkernels.partition import kernel as partition
 from driftkernels.partition.layout import layout
 from driftkernels.search import cuda_kernels as search
+from driftkernels.search.cuda_nearest import nearest_few
 from driftkernels.search.launch import Launch
 from driftkernels.search.metric import Layout
 from driftlab.benchmarking import on_device
@@ -102,8 +103,12 @@ LAUNCHES = {
     "search.cuda_kernels.clear": lambda: (search.clear, *ROWS[1:]),
     "search.cuda_kernels.counter": lambda: (search.counter(*SEARCH), *PROBLEM, INDICES, 0),
     "search.cuda_kernels.finder": lambda: (search.finder(*SEARCH, search.store), *PROBLEM, 1, ROWS, 0),
-    "search.cuda_kernels.pack": lambda: (search.pack, TABLE, TABLE, 0, 0, 1.0, np.zeros(1, np.int32)),
+    "search.cuda_kernels.pack": lambda: (search.pack, TABLE, TABLE, 0, 0, 1.0, INDICES),
     "search.cuda_kernels.replayer": lambda: (search.replayer(add_weights), *ROWS, WEIGHTS),
+    "search.cuda_nearest.nearest_few": lambda: (
+        nearest_few(SEARCH[0]._replace(nearest=True), SEARCH[1]),
+        *(*PROBLEM, 1, ROWS, 0),
+    ),
 }
 SOURCES = in_the_source()
 

@@ -18,6 +18,7 @@ from driftkernels.search.metric import (
     inlined,
     metric,
     named,
+    offsets_of,
     precedes,
     scattering_stride,
 )
@@ -43,7 +44,8 @@ def count(problem: Problem) -> np.ndarray:
     return counts
 
 
-def rows(problem: Problem, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def rows(problem: Problem, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offsets = offsets_of(lengths, problem.queries.shape[1])
     indices = np.full(offsets[-1], NO_ITEM)
     distances = np.full(offsets[-1], np.inf, problem.layout.dtype)
     if problem.layout.nearest:

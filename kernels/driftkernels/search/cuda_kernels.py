@@ -16,11 +16,8 @@ from numba.extending import intrinsic, register_jitable
 
 from driftkernels.gpu import cuda, cuda_kernel
 from driftkernels.search.cuda_screen import screen
-from driftkernels.search.launch import WARP, Launch
+from driftkernels.search.launch import ALL_LANES, WARP, Launch
 from driftkernels.search.metric import NO_ITEM, Function, Layout, inlined, metric, named, precedes
-
-ALL_LANES = 0xFFFFFFFF
-SCOUTED = 8  # one tile in this many is read twice, for a first bound on the nearest
 
 
 @cuda_kernel
@@ -33,7 +30,7 @@ def pack(source: Any, table: Any, first: int, floor: int, largest: float, wrong:
             least = table[axis, row] if floor == 2 else 0.0 if floor == 1 else -largest
             table[first + axis, row] = value
             if not least <= value <= largest:
-                wrong[0] = 1
+                cuda.atomic.add(wrong, 0, 1)
 
 
 @intrinsic
@@ -144,35 +141,10 @@ def finder(layout: Layout, launch: Launch, take: Function) -> Any:
         screened, least = cuda.local.array(held, real), cuda.local.array(held, real)
         for own in range(held):
             hold(asked, seat + own, mine, own)
-            least[own] = real(np.inf)
-        limit = limit_of(asked, seat + min(lane, held - 1))
-
-        if nearest:
-            # Each lane has other items, so k lanes' least measures bound the k nearest. Most of a row's
-            # insertions would come from the first few items, and this spares them.
-            whole = items.shape[1] // tile
-            for start in range(0, whole * tile, SCOUTED * tile):
-                stage_items(items, start, tiled, asked)
-                strip = uint32(0)
-                while strip < tile:
-                    for own in range(held):
-                        least[own] = min(least[own], rough(tiled, uint32(strip + lane), mine, own, period))
-                    strip = uint32(strip + WARP)
-            for own in range(held):
-                query = min(first + seat + own, queries.shape[1] - 1)
-                bound = _kth_least(least[own], state[0][query + 1] - state[0][query] + exclude_self)
-                limit = bound if own == lane else limit
-            shift = offset(asked, seat + min(lane, held - 1))
-            limit = max(limit + shift, real(0))
-            limit = limit_around(distance(limit + error(shift, limit)))
         if lane < held:
-            set_limit(
-                asked,
-                limits,
-                screens,
-                seat + lane,
-                limit if first + seat + lane < queries.shape[1] else real(-1),
-            )
+            limit = real(np.inf) if nearest else limit_of(asked, seat + lane)
+            is_asked = first + seat + lane < queries.shape[1]
+            set_limit(asked, limits, screens, seat + lane, limit if is_asked else real(-1))
         cuda.syncwarp(ALL_LANES)
         for own in range(held):
             screened[own] = screens[seat + own]
@@ -216,18 +188,6 @@ def finder(layout: Layout, launch: Launch, take: Function) -> Any:
             start -= end if start >= end else 0
 
     return cuda_kernel(named(find_hits, *layout, *launch), launch_bounds=threads)
-
-
-@register_jitable
-def _kth_least(value: Any, k: int) -> Any:
-    """Of the lanes' values, or infinity if k is more than there are lanes."""
-    rank = 0
-    for other in range(WARP):
-        rank += cuda.shfl_sync(ALL_LANES, value, other) <= value
-    value = value if rank >= k else np.float32(np.inf)
-    for step in range(5):
-        value = min(value, cuda.shfl_xor_sync(ALL_LANES, value, 1 << step))
-    return value
 
 
 @cuda_kernel

@@ -71,10 +71,10 @@ class Index:
         callback = getattr(callback, "py_func", callback)
         if callback and not problem.layout.nearest:
             return self._kernels.visit(problem, callback, tuple(arguments))
-        offsets = np.zeros(len(shapes) + 1, np.int64)
-        np.cumsum(on_host(self._counts(predicates, problem)), out=offsets[1:])
-        _check_room(int(offsets[-1]) * (8 + np.dtype(problem.layout.dtype).itemsize), self.backend)
-        found = self._kernels.rows(problem, offsets)
+        lengths = on_host(self._counts(predicates, problem))
+        hits = int(lengths.sum()) * (len(shapes) if len(lengths) == 1 else 1)
+        _check_room(hits * (8 + np.dtype(problem.layout.dtype).itemsize), self.backend)
+        found = self._kernels.rows(problem, lengths)
         if callback:
             return self._kernels.visit_rows(found, callback, tuple(arguments))
         return Found(*(self._delivered(array, shapes) for array in found))
@@ -82,9 +82,11 @@ class Index:
     def count(self, predicates: Any, *, exclude_self: bool = False) -> Any:
         """How many items each predicate finds."""
         shapes, problem = self._problem(predicates, exclude_self)
-        return self._delivered(self._counts(predicates, problem), shapes)
+        counts = self._counts(predicates, problem)
+        return self._delivered(np.full(len(shapes), counts) if problem.layout.nearest else counts, shapes)
 
     def _counts(self, predicates: Any, problem: Problem) -> Any:
+        """One for each query, or one for all."""
         if not problem.layout.nearest:
             return self._kernels.count(problem)
         queries, k = problem.queries.shape[1], predicates.k
@@ -94,7 +96,7 @@ class Index:
         if (k < 0).any():
             raise ValueError(f"k is {k.min()}; it should not be negative")
         most = np.uint64(max(len(self) - problem.exclude_self, 0))
-        return np.full(queries, np.minimum(k.astype(np.uint64), most), np.int64)
+        return np.minimum(k.astype(np.uint64), most).astype(np.int64).reshape(-1)
 
     def _problem(self, predicates: Any, exclude_self: bool) -> tuple[Shapes, Problem]:
         given = predicates.shapes if isinstance(predicates, Intersects | Nearest) else predicates

@@ -7,7 +7,7 @@ import numpy as np
 from driftkernels import tuning
 from driftkernels.search.metric import Layout
 
-WARP = 32
+WARP, ALL_LANES = 32, 0xFFFFFFFF
 DEFAULT = {"block_size": 256, "queries_per_warp": 8}
 CANDIDATES = [
     {"block_size": size, "queries_per_warp": held} for size in (128, 256, 512) for held in (4, 8, 16)

@@ -56,6 +56,13 @@ class Problem(NamedTuple):
         return self[1:]
 
 
+def offsets_of(lengths: np.ndarray, rows: int) -> np.ndarray:
+    """Of rows that have a length each, or one for all."""
+    offsets = np.zeros(rows + 1, np.int64)
+    np.cumsum(np.broadcast_to(lengths, rows), out=offsets[1:])
+    return offsets
+
+
 def named(function: Function, *variant: Any) -> Function:
     """Give a closure a name of its own. Cached machine code is linked by name and argument types."""
     function.__qualname__ += "_" + "_".join(map(str, variant))

@@ -10,6 +10,7 @@ pytest.importorskip("numba_cuda")
 from tests.linking import OLDEST, linked
 
 from driftkernels.search import cuda_kernels as kernels
+from driftkernels.search.cuda_nearest import nearest_few
 
 pytestmark = pytest.mark.extra("cuda")
 LAUNCH = Launch(256, 8)
@@ -29,6 +30,7 @@ def test_float32_kernels_stay_in_float32_and_in_registers():
     for code in (
         linked(kernels.counter(within, LAUNCH), *problem, INDICES, 0, capabilities=OLDEST),
         linked(kernels.finder(nearest, LAUNCH, kernels.keep_nearest), *problem, 1, rows, 0),
+        linked(nearest_few(nearest, LAUNCH), *problem, 1, rows, 0, capabilities=OLDEST),
     ):
         assert ".f64" not in code
         assert "ld.local" not in code

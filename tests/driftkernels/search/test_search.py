@@ -78,6 +78,17 @@ def test_nearest_equal_numpy(backend, layout):
     check_nearest(backend, layout)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("k", [1, 10, 32, 33])
+@pytest.mark.parametrize("spread", ["random", "lattice", "heaps"])
+def test_the_nearest_in_many_tiles_equal_the_cpus(spread, k):
+    points = np.random.default_rng(k).random((30_001, 2), np.float32)
+    lattice = np.float32(np.divmod(np.arange(len(points)), 512)).T
+    points = {"random": points, "lattice": lattice, "heaps": np.round(9 * points)}[spread]
+    found, wanted = (nearest(points, points, k, exclude_self=True, backend=each) for each in ("cuda", "cpu"))
+    assert all(map(np.array_equal, found, wanted))
+
+
 def test_the_cut_off_tightens(backend):
     assert nearest(on_line(1, 2), on_line(0), 1, backend=backend).indices.tolist() == [0]
     assert nearest(on_line(2, 1), on_line(0), 1, backend=backend).indices.tolist() == [1]

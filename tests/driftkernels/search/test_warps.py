@@ -14,7 +14,7 @@ from driftkernels.search.launch import Launch
 pytest.importorskip("numba_cuda")
 greenlet = pytest.importorskip("greenlet")
 
-from driftkernels.search import cuda_kernels, cuda_screen  # noqa: E402
+from driftkernels.search import cuda_kernels, cuda_nearest, cuda_screen  # noqa: E402
 
 pytestmark = pytest.mark.extra("cuda")
 LAUNCH = Launch(64, 2)
@@ -48,7 +48,7 @@ class Block:
         self.turns[kind, self.threadIdx.x] += 1
         return kind, self.turns[kind, self.threadIdx.x]
 
-    def _shared(self, shape, dtype):
+    def _shared(self, shape, dtype, alignment=None):
         return self.memory.setdefault(self._turn("shared"), np.full(shape, np.nan, dtype))
 
     def _meet(self, group, size, value=None):
@@ -89,11 +89,11 @@ class Block:
 @pytest.fixture
 def block(monkeypatch):
     block = Block()
-    for module in cuda_kernels, cuda_screen:
+    for module in cuda_kernels, cuda_nearest, cuda_screen:
         monkeypatch.setattr(module, "cuda", block)
-        monkeypatch.setattr(
-            module, "uint32", type("uint32", (), {"dtype": np.dtype("u4"), "__new__": lambda _, n: int(n)})
-        )
+        for name in {"int32", "uint32", "uint64"} & vars(module).keys():
+            cast = type(name, (), {"dtype": np.dtype(name), "__new__": lambda _, n: int(n)})
+            monkeypatch.setattr(module, name, cast)
     for module in metric, cuda_screen:
         monkeypatch.setattr(module, "fma", lambda a, b, c: np.float32(float(a) * float(b) + float(c)))
     for module in metric, cuda_kernels:
@@ -121,18 +121,21 @@ def test_the_kernels_equal_numpy(block, points, period, radius):
 
     def run(make, predicates, *state):
         layout, *arguments, _ = index._problem(predicates, False)[1]
-        block.launch(make(layout), len(queries), *arguments, True, *state)
+        block.launch(make(layout, LAUNCH), len(queries), *arguments, True, *state)
 
-    def check(take, predicates, rows):
+    def check(make, predicates, rows, *more):
         offsets = np.cumsum([0, *map(len, rows)])
         found = np.full(offsets[-1], metric.NO_ITEM), np.full(offsets[-1], np.inf, np.float32)
-        run(lambda layout: cuda_kernels.finder(layout, LAUNCH, take), predicates, 1, (offsets.copy(), *found))
+        run(make, predicates, *more, (offsets.copy(), *found))
         reference.assert_found(
             SimpleNamespace(offsets=offsets, indices=found[0], distances=found[1]), rows, matrix
         )
 
     rows, counts = reference.touching(matrix, np.float32([radius] * 5), True), np.zeros(5, np.int64)
-    run(lambda layout: cuda_kernels.counter(layout, LAUNCH), Spheres(queries, radius), counts)
+    run(cuda_kernels.counter, Spheres(queries, radius), counts)
     assert counts.tolist() == [len(row) for row in rows]
-    check(cuda_kernels.store, Spheres(queries, radius), rows)
-    check(cuda_kernels.keep_nearest, Nearest(queries, k), reference.nearest(matrix, k, True))
+    check(functools.partial(cuda_kernels.finder, take=cuda_kernels.store), Spheres(queries, radius), rows, 1)
+    many = functools.partial(cuda_kernels.finder, take=cuda_kernels.keep_nearest)
+    check(many, Nearest(queries, k), reference.nearest(matrix, k, True), 1)
+    k = np.minimum(k, 32)
+    check(cuda_nearest.nearest_few, Nearest(queries, k), reference.nearest(matrix, k, True), 0)
