@@ -19,6 +19,12 @@ EXPERIMENT = {
     "speciation": 0.01,
     "replicates": 3,
 }
+FLAGS = [
+    "--slurm-init-seconds-before-status-checks=1",
+    "--seconds-between-status-checks=1",
+    "--profile",
+    "slurm",
+]
 
 pytestmark = pytest.mark.extra("slurm")
 
@@ -39,11 +45,10 @@ def test_shards_that_are_cancelled_and_preempted_end_with_the_local_fingerprint(
     local = driftlab.simulate(**EXPERIMENT, backend="cpu")
     cluster = {"account": "trees", "gpu_partition": "cards", "gpus": 1, "gpu_model": "a100-80gb"}
     study = {"cluster": cluster, "experiments": {"a": EXPERIMENT | {"shards": 2}}}
-    flags = "--slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1 --profile slurm"
     # Here, since each round of Slurm's jobs costs 12 to 33 s of polling.
     run_here(tmp_path, study, "experiments/a/scenario.nc")
     within = [*beside_slurm, "sh", str(Path(__file__).with_name("interfere.sh"))]
-    run(tmp_path, None, "results/experiments/a/diversity.nc", *flags.split(), within=within)
+    run(tmp_path, None, "results/experiments/a/diversity.nc", *FLAGS, within=within)
 
     found = xr.load_dataset(tmp_path / "results/experiments/a/diversity.nc")
     assert found.fingerprint.equals(local.fingerprint)
@@ -55,6 +60,31 @@ def test_shards_that_are_cancelled_and_preempted_end_with_the_local_fingerprint(
         ("COMPLETED", "00:11:00"),
     ]
     assert all("gpu:a100-80gb:1" in job and "Account=trees" in job for job in jobs)
+
+
+@pytest.mark.parametrize("succeeds", [True, False])
+def test_the_login_node_shows_the_warnings_and_mistakes_of_this_run(succeeds, tmp_path, beside_slurm):
+    dispersal = {"kind": "normal", "sigma": 0.1, "rounding": "nearest"}
+    plane = {"kind": "infinite", "area": {"kind": "circle", "radius": 2}, "dispersal": dispersal}
+    scenario = plane if succeeds else {"kind": "map", "habitat": "absent.npy", "dispersal": dispersal}
+    study = {"backend": "cpu", "cluster": {"account": "trees"}, "rules": ["own.smk"]}
+    study["experiments"] = {"a": {"scenario": scenario, "speciation": 0.1}}
+    (tmp_path / "own.smk").write_text(
+        "onsuccess:\n    print('own: True')\nonerror:\n    print('own: False')\n"
+    )
+    earlier = tmp_path / "results/logs/simulate/a.log"
+    earlier.parent.mkdir(parents=True)
+    earlier.write_text("2020-01-01 00:00:00,000 ERROR: an earlier run's\n")
+
+    target = "results/experiments/a/scenario.nc" if succeeds else "experiments"
+    output = run(tmp_path, study, target, *FLAGS, within=beside_slurm, succeeds=succeeds)
+    (said,) = re.findall(r"^(?:warning|error): .*", output, re.MULTILINE)
+    assert said.startswith(
+        "warning: dispersal: sigma is 0.1 cells"
+        if succeeds
+        else "error: experiment a: absent.npy (habitat) does not exist"
+    )
+    assert re.findall(r"^own: (\w+)", output, re.MULTILINE) == [str(succeeds)]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ for each_rule in workflow.rules:
             each_rule.resources[key] = value
 
 OWN_ONSTART = globals().get("onstart", lambda: None)
+OWN_ONSUCCESS = globals().get("onsuccess", lambda: None)
+OWN_ONERROR = globals().get("onerror", lambda: None)
 
 
 onstart:
@@ -14,3 +16,13 @@ onstart:
         locks.hold_results(RESULTS)
     MACHINE.say_why_no_gpu()
     OWN_ONSTART()
+
+
+onsuccess:
+    RUN.repeat_logs()
+    OWN_ONSUCCESS()
+
+
+onerror:
+    RUN.repeat_logs()
+    OWN_ONERROR()

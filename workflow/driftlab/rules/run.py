@@ -23,8 +23,8 @@ from driftlab.plan.steps import Plan, results_folder
 from driftlab.rules.machine import Machine
 from driftlab.rules.order import Order
 from driftlab.rules.own import Own
-from driftlab.runtime import locations, terminal
-from driftlab.runtime.errors import InputError, exit_on_mistake
+from driftlab.runtime import locations, logs, terminal
+from driftlab.runtime.errors import InputError, exit_on_mistake, log
 from driftlab.study.benchmarks.section import SUITES
 from driftlab.study.load import StudyFile, load
 
@@ -173,6 +173,22 @@ class Run:
         own = [path for step in job.steps for path in self._own_files(step) if path in wanted]
         with exit_on_mistake():
             return order | {"after": [*map(self._ended, job.after), *own]}
+
+    def repeat_logs(self) -> None:
+        """A cluster's nodes cannot reach this terminal, so show what this run's steps logged there."""
+        if not self.machine.is_cluster:
+            return
+        errors = []
+        for job in self._jobs.values():
+            # By the file system's clock, which also dates the logs. This machine's may differ.
+            ordered = os.path.getmtime(self._order_file(self._token, job.name))
+            for path in (self._schedule.ledger.path(step.log) for step in job.steps):
+                if os.path.isfile(path) and os.path.getmtime(path) >= ordered:
+                    for text in logs.warnings_in(path):
+                        log.warning("%s", text)
+                    errors += [text for level, text in logs.entries_in(path)[-1:] if level == "ERROR"]
+        for text in errors:
+            log.error("%s", text)
 
     # Results by name. Snakemake reruns a rule whose inputs have other names than last time, and jobs' names
     # vary. So a result waits for a mark of its step, whose name does not.

@@ -30,9 +30,13 @@ def logging_to(path: Path, append: bool) -> Iterator[None]:
             file.close()
 
 
-def warnings_in(path: PathLike) -> list[str]:
-    """A log that is not there has none."""
+def entries_in(path: PathLike) -> list[tuple[str, str]]:
+    """Each one's level and text. A log that is not there has none."""
     if not Path(path).is_file():
         return []
     _, *parts = ENTRY.split(Path(path).read_text("utf-8", errors="replace"))
-    return [text.strip() for level, text in zip(parts[::2], parts[1::2], strict=True) if level == "WARNING"]
+    return [(level, text.strip()) for level, text in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def warnings_in(path: PathLike) -> list[str]:
+    return [text for level, text in entries_in(path) if level == "WARNING"]
