@@ -27,7 +27,7 @@ class Torus(NamedTuple):
         return self.everywhere
 
     def has_lookdown(self) -> bool:
-        return self.slots > 1
+        return bool(self.slots > 1)
 
     def is_uniform(self) -> bool:
         return True

@@ -152,7 +152,7 @@ def bound_within(plane: Plane, largest: np.ndarray, cell: int, reach: int) -> in
             _entry(largest, uint32(x) >> uint32(plane.tile_bits), uint32(y) >> uint32(plane.tile_bits))
         )
     row, column, distance = nearest_tile(plane, cell)
-    return uint64(largest[row, column]) if distance <= reach else plane.outside_deme
+    return uint64(largest[row, column]) if distance <= reach else uint64(plane.outside_deme)
 
 
 @inlined
