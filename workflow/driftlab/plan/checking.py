@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         area = f"{_span(self.cells)} cell{'s' * (max(self.cells) > 1)}"
-        area += f" ({_span(self.hectares)} ha)" if all(self.hectares) else ""
+        area += f" ({_span(self.hectares)} ha, counting each whole)" if all(self.hectares) else ""
         return (
             f"an area of {area} with {_span(self.individuals)} sampled individuals; "
             f"{self.simulations:,} simulation{'s' * (self.simulations > 1)}, {self.work.in_words()}"
