@@ -37,6 +37,8 @@ def makes_a_kernel(node):
     uses = getattr(node, "decorator_list", []) + [node] * isinstance(node, ast.Call)
     for use in uses:
         name, keywords = ast.unparse(getattr(use, "func", use)), getattr(use, "keywords", [])
+        if name == "functools.partial":
+            name = ast.unparse(use.args[0])
         if name.endswith(("cuda_kernel", "cuda.jit")) and "device" not in [each.arg for each in keywords]:
             return True
     return False
