@@ -55,5 +55,6 @@ def warning(forecast: xr.Dataset) -> str | None:
         f"Isolated specks of habitat, with {100 * share:.2g}% of the individuals, are the only home of "
         f"{float(held.max()):.0%} of the starting species. The model gives each speck the time to breed "
         "species of its own, which real specks have not had, so extinctions there are overstated. Leave them "
-        "out with `smallest_patch`, or let seeds reach them with fat-tailed dispersal (`kind: clark2dt`)."
+        "out with a larger `smallest_patch`, or let more seeds reach them: use `kind: clark2dt`, and if you "
+        "do already, a smaller `tail`."
     )
