@@ -83,13 +83,15 @@ def test_slices_reuse_the_working_memory_of_their_partition(backend):
 
 
 @pytest.mark.parametrize("name", ["matrix", "infinite"])
-def test_every_checkpoint_of_a_stream_resumes_to_the_same(name, backend):
+@pytest.mark.parametrize("width", [0, 10**6])  # as wide as a GPU, a CPU too takes few and long slices
+def test_every_checkpoint_of_a_stream_resumes_to_the_same(name, width, backend, monkeypatch):
+    monkeypatch.setattr(cpu.CpuBatch, "width", width)
     checkpoints, small = [], Settings(memory=300 * BYTES_PER_LINEAGE, handover=0)
     engine(
         name, backend=backend, settings=small, observer=lambda now: checkpoints.append(now.checkpoint())
     ).run()
     assert len({checkpoint.seeded for checkpoint in checkpoints}) > 2
-    for checkpoint in checkpoints[:: len(checkpoints) // 15]:
+    for checkpoint in checkpoints[:: max(1, len(checkpoints) // 15)]:
         resumed = engine(name)
         assert outcome(resumed, resumed.run(done=checkpoint)) == plain(name)
 
@@ -134,7 +136,7 @@ def test_a_pool_on_the_device_changes_nothing(name, pause, backend, monkeypatch)
     running.observer = lambda now: checkpoints.append(now.checkpoint())
     stopped = Checkpoint([running.run(pause and running.timeline.before(pause))], running.total)
     assert any(waited) and isinstance(stopped.states[0].lineages, np.ndarray)
-    for done in stopped, *checkpoints[:: len(checkpoints) // 3]:
+    for done in stopped, *checkpoints[:: max(1, len(checkpoints) // 3)]:
         assert fingerprints(engine(name, members=False).run(done=done)) == plain(name)["fingerprint"]
 
 
