@@ -136,7 +136,7 @@ def test_a_pool_on_the_device_changes_nothing(name, pause, backend, monkeypatch)
     running.observer = lambda now: checkpoints.append(now.checkpoint())
     stopped = Checkpoint([running.run(pause and running.timeline.before(pause))], running.total)
     assert any(waited) and isinstance(stopped.states[0].lineages, np.ndarray)
-    for done in stopped, *checkpoints[:: max(1, len(checkpoints) // 3)]:
+    for done in stopped, *checkpoints[:: len(checkpoints) // 3]:
         assert fingerprints(engine(name, members=False).run(done=done)) == plain(name)["fingerprint"]
 
 

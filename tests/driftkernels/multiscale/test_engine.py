@@ -70,7 +70,7 @@ def test_memory_checkpoints_and_other_runs_change_no_community(backend):
     )
     state = whole.run()
     assert checkpoints[-1].states[0].time.epoch > 2
-    for done in checkpoints[:: max(1, len(checkpoints) // 5)]:
+    for done in checkpoints[:: len(checkpoints) // 5]:
         resumed = engine(ISLANDS, sample, [1e-9, 1e-4], 3, backend=backend)
         np.testing.assert_equal(records(resumed, resumed.run(done=done)), records(whole, state))
     options = {"members": False, "backend": backend, "settings": Settings(memory=50_000, handover=0)}

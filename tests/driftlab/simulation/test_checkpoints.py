@@ -40,7 +40,7 @@ def saved(tmp_path_factory):
 def test_a_job_goes_on_from_any_checkpoint(saved, tmp_path, caplog, backend):
     fingerprint, copies = saved
     assert fingerprint.equals(driftlab.simulate(**EXPERIMENT).fingerprint)
-    chosen = copies[:: max(1, len(copies) // 10)]
+    chosen = copies[:: len(copies) // 10]
     for copy in chosen:
         shutil.copy(copy, tmp_path / "checkpoint.nc")
         assert simulate(tmp_path, EXPERIMENT, backend=backend).fingerprint.equals(fingerprint)
