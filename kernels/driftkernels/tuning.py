@@ -1,7 +1,8 @@
 """Launch settings that `snakemake tune` found best, by kernel family, architecture and key.
 
 A store is a folder of ARCHITECTURE/FAMILY.json files, each a mapping from key to settings. The first store
-that has a key wins: the folder in DRIFTLAB_TUNING (the running study's), the user's, then the shipped one.
+that has a key wins: the folder in DRIFTLAB_TUNING (the running study's), the user's, then the shipped ones.
+Cards of one architecture can want different settings, so a shipped store may be named for a card, as H200 is.
 """
 
 import contextlib
@@ -11,7 +12,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from driftkernels.backend import Backend
+from driftkernels.backend import Backend, device_name
 
 Settings = Mapping[str, int]
 
@@ -71,5 +72,6 @@ def reload() -> None:
 
 @functools.cache
 def _winners(family: str, backend: Backend) -> dict[str, Settings]:
-    stores = [SHIPPED, user_store(), *map(Path, filter(None, [os.environ.get(VARIABLE)]))]
+    cards = [store for store in SHIPPED.glob("*") if store.name in device_name(backend).split()]
+    stores = [SHIPPED, *cards, user_store(), *map(Path, filter(None, [os.environ.get(VARIABLE)]))]
     return {key: found for store in stores for key, found in read(file_in(store, family, backend)).items()}

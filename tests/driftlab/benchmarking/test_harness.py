@@ -174,6 +174,20 @@ def test_a_study_overrides_the_user_who_overrides_the_shipped_winners(stores, mo
     assert [tuning.settings("family", "cpu", key, {"width": 0})["width"] for key in "abcd"] == [1, 2, 3, 0]
 
 
+@pytest.mark.parametrize(
+    ("card", "widths"),
+    [("NVIDIA H200", [1, 2, 3]), ("NVIDIA H200 NVL", [1, 2, 3]), ("NVIDIA H20", [1, 1, 3])],
+)
+def test_a_card_has_its_own_shipped_winners_but_the_user_comes_first(stores, monkeypatch, card, widths):
+    monkeypatch.setattr(tuning, "device_name", lambda backend: card)
+    for width, (store, keys) in enumerate(
+        [("shipped", "abc"), ("shipped/H200", "bc"), ("cache/tuning", "c")], 1
+    ):
+        (stores / store / "cpu").mkdir(parents=True)
+        (stores / store / "cpu" / "family.json").write_text(json.dumps(dict.fromkeys(keys, {"width": width})))
+    assert [tuning.settings("family", "cpu", key, {"width": 0})["width"] for key in "abc"] == widths
+
+
 def stored_run(path, seed, slowdowns, noise=0.02):
     random = np.random.default_rng(seed)
     with recording(path, "cpu") as bench:
