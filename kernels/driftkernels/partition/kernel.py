@@ -74,13 +74,16 @@ def _fetcher(layout: Layout) -> Any:
 def _noter(layout: Layout, bin_of: Any) -> Any:
     """Sets an item's bit in the mask of its bin."""
     size, word, pack, _ = layout
-    narrow_pack = pack > 1 and word * pack <= 4
+    narrow_pack, pair = pack > 1 and word * pack <= 4, layout.is_pairs
 
     def note_bin(item: int, masks: tuple[int, int], held: Any) -> tuple[int, int]:
         round_, within = item // pack, item % pack
+        alone = cuda.local.array(1, uint32)
         if narrow_pack:
-            alone = cuda.local.array(1, uint32)
             alone[0] = ptx.bytes_of(held[round_], 0x3210 >> 4 * size * within)
+            found = bin_of(alone, 0)
+        elif pair:
+            alone[0] = held[round_] >> 32 * within  # floats that are read in place get a load each
             found = bin_of(alone, 0)
         else:
             found = bin_of(held, item * size)
@@ -223,6 +226,7 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
         statuses = scratch + LINE * (1 + tiles * warp)
         if counting and lane == 0:
             announce(statuses, launch, tile, count)
+        cuda.syncwarp()  # or ptxas may put that store off until after the staging, while later tiles wait
 
         # The shuffle keeps ptxas from working this address out again at every use.
         staged = int32(ptx.from_lane(ptx.shared_address(cuda.shared.array(0, uint8, alignment=16)), 0))
@@ -256,5 +260,7 @@ def build(layout: Layout, judged: np.dtype, predicates: tuple[Predicate, ...]) -
 
     # Three of the largest blocks at once means 40 registers a thread, and two means 64.
     registers = rounds * (-(-size * pack // 4) + by_flags * -(-judged_size * pack // 4))
-    blocks = 3 if registers <= 16 else 2 if registers <= 40 else 1
+    # Pairs leave room for a third block, which keeps memory busy while the others look back.
+    few = 33 if layout.is_pairs and not (by_flags and judged_size > 2) else 16
+    blocks = 3 if registers <= few else 2 if registers <= 40 else 1
     return cuda_kernel(partition_tiles, launch_bounds=(max(BLOCK_SIZES), blocks))

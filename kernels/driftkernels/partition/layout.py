@@ -7,6 +7,7 @@ from driftkernels.tuning import Settings
 
 BLOCK_SIZES = (128, 192, 256, 384, 512)
 MOST_ITEMS = 32  # a thread keeps a bit for each
+PACKS = {1: 4, 2: 2, 4: 2}  # the items that a lane loads at once, by their size
 STAGE_BYTES = 47 * 1024  # any GPU gives a block 48 KiB of shared memory
 
 
@@ -22,12 +23,16 @@ class Layout(NamedTuple):
     def items(self) -> int:
         return self.pack * self.rounds
 
+    @property
+    def is_pairs(self) -> bool:
+        return (self.size, self.pack) == (4, 2)
+
 
 def layout(size: int, items: int, values: int, outs: list[int], flags: int = 0, flag_size: int = 1) -> Layout:
     """The widest accesses that these addresses allow, for `items` items a thread."""
     word = math.gcd(8, size, values, *outs)
-    pack = math.gcd(4 // size, items, values // size, 8 // flag_size, flags // flag_size)
-    pack = pack if word == size < 4 else 1
+    widest = PACKS.get(size, 1) if word == size else 1
+    pack = math.gcd(widest, items, values // size, 8 // flag_size, flags // flag_size)
     return Layout(size, word, pack, items // pack)
 
 
@@ -47,9 +52,11 @@ def default(size: int) -> Settings:
 
 
 def candidates(size: int) -> list[Settings]:
-    """The shapes that tuning tries. Items of under four bytes come in whole packs."""
+    """The shapes that tuning tries. Small items come in whole packs."""
     if size < 4:
         counts = [*range(4, min(64 // size, MOST_ITEMS) + 1, 4)]
+    elif size == 4:
+        counts = [*range(4, 92 // size + 1, 2)]
     elif size <= 8:
         counts = [*range(4, 64 // size + 1), 80 // size, 92 // size]
     else:

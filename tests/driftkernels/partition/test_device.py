@@ -1,5 +1,7 @@
 """What only the CUDA path has: its kernels' code, device arrays, streams, and lengths past 32 bits."""
 
+import re
+
 import numpy as np
 import pytest
 from tests.driftkernels.partition.test_partition import (
@@ -27,7 +29,8 @@ pytestmark = pytest.mark.extra("cuda")
 
 
 @pytest.mark.parametrize(
-    ("dtype", "predicates", "load"), [("i1", 0, 32), ("f2", 1, 32), (PACKED, 1, 8), (LINEAGE, 2, 64)]
+    ("dtype", "predicates", "load"),
+    [("i1", 0, 32), ("f2", 1, 32), ("f4", 2, 64), (PACKED, 1, 8), (LINEAGE, 2, 64)],
 )
 def test_kernels_compile_and_keep_items_in_registers(dtype, predicates, load):
     values = np.empty(0, dtype)
@@ -35,7 +38,8 @@ def test_kernels_compile_and_keep_items_in_registers(dtype, predicates, load):
     selectors = tuple(map(Predicate, predicates_for(values)[:predicates]))
     built = kernel.build(chosen, values.dtype if selectors else np.dtype("u1"), selectors)
     code = linked(built, *[1] * 12, capabilities=[(9, 0)])
-    assert f"ld.global.u{load}" in code or f"ld.global.b{load}" in code
+    loads = re.findall(r"ld\.global(?:\.v(\d))?\.[buf](\d+)", code)
+    assert load in {int(words or 1) * int(bits) for words, bits in loads}
     assert ".local" not in code
 
 
@@ -49,8 +53,9 @@ def test_every_tile_fits_a_block(size):
         layout.usable({"block_size": 100, "items_per_thread": 1}, size)
 
 
-def test_the_shipped_winners_are_candidates():
-    winners = tuning.read(tuning.SHIPPED / "sm_90" / "partition.json")
+@pytest.mark.parametrize("file", sorted(tuning.SHIPPED.rglob("partition.json")))
+def test_the_shipped_winners_are_candidates(file):
+    winners = tuning.read(file)
     assert winners and all(
         shape in layout.candidates(int(key.split("/")[1])) for key, shape in winners.items()
     )
@@ -58,7 +63,7 @@ def test_the_shipped_winners_are_candidates():
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("dtype", "items"), [("i1", 4), ("i1", 20), ("i2", 6), ("i4", 7), ("i8", 5), (LINEAGE, 3)]
+    ("dtype", "items"), [("i1", 4), ("i1", 20), ("i2", 6), ("i4", 7), ("i4", 22), ("i8", 5), (LINEAGE, 3)]
 )
 def test_other_tile_shapes(dtype, items):
     for block in layout.BLOCK_SIZES:
@@ -68,7 +73,7 @@ def test_other_tile_shapes(dtype, items):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("dtype", ["i1", "i2", LINEAGE])
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", LINEAGE])
 @pytest.mark.parametrize("shift", [1, 2])
 def test_slices_stay_on_the_device_and_their_neighbours_are_untouched(dtype, shift):
     values, filler = random_items(dtype, 70_001), random_items(dtype, 70_100, seed=1)

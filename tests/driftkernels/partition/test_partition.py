@@ -120,7 +120,8 @@ def test_any_non_zero_flag_selects(dtype, backend):
     dtype = np.dtype(dtype)
     one_bit_each = (1 << np.arange(8 * dtype.itemsize, dtype=np.uint64)).astype(f"u{dtype.itemsize}")
     flags = np.resize(np.r_[one_bit_each, np.zeros(3, one_bit_each.dtype)], 20_000).view(dtype)
-    check_two_bins(random_items("i1", len(flags)), flags, backend)
+    for items in "i1", "i4":
+        check_two_bins(random_items(items, len(flags)), flags, backend)
 
 
 def test_a_predicate_sees_the_value_of_every_float16(backend):
