@@ -1,7 +1,5 @@
 """What only the CUDA path has: its kernels' code, device arrays, streams, and lengths past 32 bits."""
 
-import re
-
 import numpy as np
 import pytest
 from tests.driftkernels.partition.test_partition import (
@@ -38,8 +36,7 @@ def test_kernels_compile_and_keep_items_in_registers(dtype, predicates, load):
     selectors = tuple(map(Predicate, predicates_for(values)[:predicates]))
     built = kernel.build(chosen, values.dtype if selectors else np.dtype("u1"), selectors)
     code = linked(built, *[1] * 12, capabilities=[(9, 0)])
-    loads = re.findall(r"ld\.global(?:\.v(\d))?\.[buf](\d+)", code)
-    assert load in {int(words or 1) * int(bits) for words, bits in loads}
+    assert f"ld.global.u{load}" in code or f"ld.global.b{load}" in code
     assert ".local" not in code
 
 
