@@ -82,8 +82,8 @@ def init(arguments: argparse.Namespace) -> None:
     flags = {key: flags[key] for key in flags.keys() - {"action", "folder", "replace"}}
     if not flags:
         return _write_study(study, locations.FIRST_STUDY.read_text("utf-8"))
-    from driftlab.plan.draft import Draft
-    from driftlab.study.wishes import wishes_of
+    from driftlab.init.draft import Draft
+    from driftlab.init.options import wishes_of
 
     terminal.begin_run()
     _write_study(study, Draft(wishes_of(flags), study.parent).text())

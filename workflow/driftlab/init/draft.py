@@ -15,8 +15,8 @@ from driftlab.maps import polygons
 from driftlab.maps.formats import local_files
 from driftlab.maps.inventory import inventory, text_of
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
-from driftlab.plan import sizing
-from driftlab.plan.sizing import Choice
+from driftlab.init import sizing
+from driftlab.init.sizing import Choice
 from driftlab.runtime.errors import InputError, log, unsaid
 from driftlab.scenario import isolation
 from driftlab.scenario.landscapes import JOINING, LARGEST_KERNEL_DEME
@@ -25,7 +25,7 @@ from driftlab.study.base import SWITCH_WORDS, expanded
 from driftlab.study.experiment import Experiment
 from driftlab.study.maps import GridSettings, MapFile, Polygons
 from driftlab.study.names import number
-from driftlab.study.wishes import Cells, Wishes, in_words
+from driftlab.init.options import Cells, Wishes, in_words
 
 THETA = 50  # individuals times speciation: about the Fisher's alpha of a tropical forest
 AFTER, GENERATION_YEARS = [0, 2, 20, 200], 25

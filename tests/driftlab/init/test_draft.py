@@ -13,7 +13,8 @@ from tests.driftlab.maps import making
 
 from driftlab import cli
 from driftlab.maps import inventory
-from driftlab.plan import checking, draft, sizing
+from driftlab.init import draft, sizing
+from driftlab.plan import checking
 from driftlab.plan.steps import Plan
 from driftlab.runtime import terminal
 from driftlab.scenario.landscapes import resolve
