@@ -83,12 +83,9 @@ def count(
     )
     write("counts", whole.isel(zone=0, drop=True).merge(specks.dataset()))
     if zoning:
-        write(
-            "zones",
-            _counts(
-                tally, pd.concat(in_zones), xr.Dataset(coords=coordinates | {"zone": zoning["zone"].values})
-            ),
-        )
+        axes = xr.Dataset(coords=coordinates | {"zone": zoning["zone"].values})
+        starting = _by_zone(pd.concat(in_zones), zoning).drop_duplicates()
+        write("zones", _counts(_by_zone(tally, zoning), starting, axes))
     if spread:
         grid = json.dumps(start.grid and dataclasses.asdict(start.grid))
         write(
@@ -96,6 +93,13 @@ def count(
         )
     if "community" in outputs:
         write("community", _community(tally, start, xr.Dataset(coords=coordinates)))
+
+
+def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:
+    """Rows whose `zone` is a part, repeated for each zone that the part lies in."""
+    part, zone = np.nonzero(zoning["member"].values)
+    members = pd.DataFrame({"part": part, "zone": zone})
+    return rows.rename(columns={"zone": "part"}).merge(members).drop(columns="part")
 
 
 def _labelled(tally: pd.DataFrame, size: int) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What a future is simulated from: each stage's landscape, and the zones."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ from driftkernels.coalescence import future as futures
 from driftkernels.coalescence.engine import Progress
 from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.sample import Sample
-from driftlab.maps.layers import read_named_labels
+from driftlab.maps.zones import parts_of, read_zones
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
@@ -36,7 +37,7 @@ class Future:
     community: PathLike
     stages: Sequence[Setup]  # the first starts at 0
     after: Sequence[float]
-    places: np.ndarray | None  # of each cell's zone
+    places: np.ndarray | None  # each cell's part of the zones, or -1
     by_cell: bool
 
     def sample_at(self, time: float) -> Sample:
@@ -111,20 +112,23 @@ def generate_stages(
 
 
 def generate_zones(start: PathLike, source: MapSource, path: PathLike) -> None:
-    """The place of each cell's zone among the zones, or -1."""
-    setup = scenario_file.read(start)
+    """Write the zones as parts: the sets of cells that belong to the same zones."""
     try:
-        labels, names = read_named_labels(source, setup.grid)
+        zones, grid = read_zones(source, scenario_file.read(start).grid)
     except InputError as error:
         raise InputError(f"forecast.zones: {error}") from None
-    if not names:
+    if not zones:
         raise InputError("forecast.zones: no cell of the landscape has a label other than 0; check that map")
-    places = np.where(labels != 0, np.searchsorted(list(names), labels), -1).astype(np.int32)
-    numbered = all(name == str(label) for label, name in names.items())
-    zones = np.array(list(names)) if numbered else np.array(list(names.values()), object)
+    place, member = parts_of(list(zones.values()), grid.shape)
+    names = np.array(list(zones), object)
+    if all(re.fullmatch(r"-?[1-9][0-9]{0,17}", name) for name in zones):
+        names = names.astype(np.int64)
     dataset = xr.Dataset(
-        {"place": (("y", "x"), places, {"long_name": "place of the cell's zone among the zones, or -1"})},
-        {"zone": ("zone", zones, {"long_name": "label or name of the zone"})},
+        {
+            "place": (("y", "x"), place, {"long_name": "the cell's part, or -1 outside all zones"}),
+            "member": (("part", "zone"), member, {"long_name": "1 where the part lies in the zone"}),
+        },
+        {"zone": ("zone", names, {"long_name": "label or name of the zone"})},
     )
     attributes = artefacts.provenance("zones", source.model_dump(), inputs=input_files(source))
     artefacts.write(dataset, path, attributes)

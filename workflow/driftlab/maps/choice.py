@@ -132,8 +132,8 @@ def _frame(low: np.ndarray, high: np.ndarray, crs: str | None) -> Grid:
     return Grid((1024, 1024), (width, 0.0, low[0], 0.0, -height, high[1]), crs)
 
 
-def window_of(extent: Grid, region: Shapes) -> Grid | None:
-    """The cells of a map that the region's box takes in."""
+def window_of(extent: Grid, region: Shapes, sliver: float = SLIVER) -> Grid | None:
+    """The cells of a map that the region's box reaches into by more than `sliver`."""
     near = region.near(extent).projected(extent.crs)
     if not len(near.values):
         return None
@@ -143,10 +143,10 @@ def window_of(extent: Grid, region: Shapes) -> Grid | None:
     if extent.in_degrees:
         x = x + projections.near_longitude(x.mean(), extent.to_map(width / 2, height / 2)[0]) - x.mean()
     columns, rows = extent.to_cells(x, y)
-    left, right = math.floor(columns.min() + SLIVER), math.ceil(columns.max() - SLIVER)
+    left, right = math.floor(columns.min() + sliver), math.ceil(columns.max() - sliver)
     if not around:
         left, right = max(left, 0), min(right, width)
-    top, bottom = max(math.floor(rows.min() + SLIVER), 0), min(math.ceil(rows.max() - SLIVER), height)
+    top, bottom = max(math.floor(rows.min() + sliver), 0), min(math.ceil(rows.max() - sliver), height)
     return extent.window(left, top, (bottom - top, right - left)) if left < right and top < bottom else None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from driftkernels.backend import Backend
 from driftlab.maps import projections
 from driftlab.maps.choice import chosen_grid, read_region
-from driftlab.maps.formats import name_of, single
+from driftlab.maps.formats import name_of
 from driftlab.maps.grid import Grid
 from driftlab.maps.polygons import Outlines
 from driftlab.maps.raster import Raster, first_cells
@@ -17,7 +17,6 @@ from driftlab.maps.regrid import Method, regrid
 from driftlab.maps.sources import (
     BEYOND,
     Combined,
-    NoiseSource,
     PolygonSource,
     RasterSource,
     check_size,
@@ -62,7 +61,7 @@ def read_layer(
         whole.within += [opened(mask, "mask", backend, stack)] if mask else []
         region = read_region(settings) if settings else None
         main, leaves = whole.leaves(covers=False), whole.leaves(covers=True)
-        grid = onto or (chosen_grid(settings, region, main) if settings else _own_grid(whole, role))
+        grid = onto or (chosen_grid(settings, region, main) if settings else whole.own_grid(role))
         if grid.chosen:
             check_size(grid, 16 * grid.cells, "the grid")
         for leaf in leaves:
@@ -85,26 +84,6 @@ def read_layer(
             values = values * full_cover(measured, source.per_hectare or 1.0, whole.name)
     names = main[0].names if len(main) == 1 and isinstance(main[0], PolygonSource) else {}
     return Layer(values, grid, whole.name, sum(leaf.reading.nodata for leaf in rasters), names)
-
-
-def _own_grid(whole: Combined, role: Role) -> Grid:
-    for leaf in whole.leaves(covers=False):
-        if isinstance(leaf, NoiseSource):
-            return leaf.grid
-        if isinstance(leaf, RasterSource):
-            if leaf.source.resample:
-                log.warning(
-                    "%s sets the grid, so its `resample` does nothing; remove it, and change the cells with "
-                    "the scenario's `grid`",
-                    leaf.name,
-                )
-            return single(leaf.rasters, leaf.name).grid
-    remedy = (
-        "add `grid: {cell_size: METRES}` to the scenario"
-        if role == "habitat"
-        else "they need a `map` scenario"
-    )
-    raise InputError(f"{whole.name} holds polygons, which have no cells of their own; {remedy}")
 
 
 def _values(whole: Combined, grid: Grid, method: Method, role: Role, region: Outlines | None) -> np.ndarray:
@@ -201,18 +180,9 @@ def read_named_labels(
     source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = "cpu"
 ) -> tuple[np.ndarray, dict[int, str]]:
     """`read_labels`, and the name of each label: the polygons' `attribute`, or else its number."""
-    if isinstance(source, MapFile) and source.resample in ("average", "sum", "bilinear"):
-        raise InputError(
-            f"{name_of(source.file, 'labels')}: `resample: {source.resample}` would blend labels; use "
-            "`nearest` or `mode`"
-        )
+    check_unblended(source)
     layer = read_layer(source, "labels", grid, backend)
-    with np.errstate(invalid="ignore"):
-        labels = layer.values.astype(np.int64)
-    if (broken := labels != layer.values).any():
-        raise InputError(
-            f"{layer.name} is not a whole number in {first_cells(broken, layer.values)}; label with integers"
-        )
+    labels = whole_labels(layer.values, layer.name)
     log.info(
         "%s: %d cells have a label, and %d have no data", layer.name, np.count_nonzero(labels), layer.nodata
     )
@@ -220,3 +190,23 @@ def read_named_labels(
     if lost := [layer.names[label] for label in sorted(layer.names.keys() - set(held))]:
         log.info("%s: %d labels hold the centre of no cell, such as %s", layer.name, len(lost), lost[0])
     return labels, {label: layer.names.get(label, str(label)) for label in held}
+
+
+def check_unblended(source: MapFile | NoiseMap) -> None:
+    """Refuse a way of resampling that would make new labels out of their neighbours."""
+    if isinstance(source, MapFile) and source.resample in ("average", "sum", "bilinear"):
+        raise InputError(
+            f"{name_of(source.file, 'labels')}: `resample: {source.resample}` would blend labels; use "
+            "`nearest` or `mode`"
+        )
+
+
+def whole_labels(values: np.ndarray, name: str) -> np.ndarray:
+    """A map's values as integers, which they must be."""
+    with np.errstate(invalid="ignore"):
+        labels = values.astype(np.int64)
+    if (broken := labels != values).any():
+        raise InputError(
+            f"{name} is not a whole number in {first_cells(broken, values)}; label with integers"
+        )
+    return labels

@@ -107,11 +107,7 @@ class Outlines:
     """Shapes as a map, for a grid and for any window of another that lies within it."""
 
     def __init__(self, shapes: Shapes, grid: Grid) -> None:
-        if grid.transform is None:
-            raise InputError(
-                f"{shapes.name} holds polygons, which have no place on a map with no georeferencing"
-            )
-        check_crs(shapes, grid.crs)
+        check_placeable(shapes, grid)
         self.shapes = shapes.near(grid).merged()
         self._edges: dict[str | None, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -152,6 +148,12 @@ def _turns(grid: Grid) -> tuple[int, ...]:
     return (0, -360, 360) if grid.in_degrees else (0,)
 
 
+def check_placeable(shapes: Shapes, grid: Grid) -> None:
+    if grid.transform is None:
+        raise InputError(f"{shapes.name} holds polygons, which have no place on a map with no georeferencing")
+    check_crs(shapes, grid.crs)
+
+
 def check_crs(shapes: Shapes, crs: str | None) -> None:
     if projections.on_earth(crs) and not projections.on_earth(shapes.crs):
         raise InputError(
@@ -186,8 +188,8 @@ def are_polygons(paths: list[Path], name: str) -> bool:
     return kinds == {True}
 
 
-def read(source: MapFile | Polygons, paths: list[Path], name: str) -> Shapes:
-    """The chosen polygons, repaired, with their `attribute` or 1."""
+def read(source: MapFile | Polygons, paths: list[Path], name: str, as_labels: bool = False) -> Shapes:
+    """The chosen polygons, repaired, with their `attribute` or 1. `as_labels` names those that lack it."""
     import shapely
 
     attribute = getattr(source, "attribute", None)
@@ -198,9 +200,11 @@ def read(source: MapFile | Polygons, paths: list[Path], name: str) -> Shapes:
         held = [_column(columns, column, name) for _, _, columns in tables]
         _check_wanted(np.concatenate(held), np.concatenate(chosen), column, wanted, name)
         chosen = [kept & _among(each, wanted) for kept, each in zip(chosen, held, strict=True)]
+    held = [_column(each, attribute, name) if attribute else np.ones(len(rows)) for _, rows, each in tables]
+    if as_labels and not _given(np.concatenate(held))[np.concatenate(chosen)].all():
+        held = np.split(_named(np.concatenate(held)), np.cumsum([len(each) for each in held[:-1]], dtype=int))
     parts, kinds = [], set()
-    for (own_crs, geometries, columns), kept in zip(tables, chosen, strict=True):
-        values = _column(columns, attribute, name) if attribute else np.ones(len(kept))
+    for (own_crs, geometries, _), values, kept in zip(tables, held, chosen, strict=True):
         kept = kept & _given(values)
         with np.errstate(invalid="ignore"):
             shapes = shapely.force_2d(shapely.from_wkb(geometries[kept], on_invalid="fix"))
@@ -301,7 +305,13 @@ def _column(columns: dict[str, np.ndarray], column: str, name: str) -> np.ndarra
 
 
 def _given(values: np.ndarray) -> np.ndarray:
-    return np.array([value is not None and value == value and value != "" for value in values], bool)
+    return np.array([value is not None and value == value and text_of(value) != "" for value in values], bool)
+
+
+def _named(values: np.ndarray) -> np.ndarray:
+    """As text. A feature with no value is called by its row in the file, counting from 1."""
+    rows = enumerate(zip(values, _given(values), strict=True), 1)
+    return np.array([text_of(value) if given else f"unnamed {row}" for row, (value, given) in rows], object)
 
 
 def text_of(value: Any) -> str:

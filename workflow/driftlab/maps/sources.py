@@ -226,12 +226,35 @@ class Combined(Source):
             leaf for part in parts for leaf in (part.leaves(covers) if isinstance(part, Combined) else [part])
         ]
 
+    def own_grid(self, role: Role) -> Grid:
+        """The cells of its first raster, for a scenario that chooses none."""
+        for leaf in self.leaves(covers=False):
+            if isinstance(leaf, NoiseSource):
+                return leaf.grid
+            if isinstance(leaf, RasterSource):
+                if leaf.source.resample:
+                    log.warning(
+                        "%s sets the grid, so its `resample` does nothing; remove it, and change the cells "
+                        "with the scenario's `grid`",
+                        leaf.name,
+                    )
+                return single(leaf.rasters, leaf.name).grid
+        remedy = "they need a `map` scenario"
+        if role == "habitat":
+            remedy = "add `grid: {cell_size: METRES}` to the scenario"
+        raise InputError(f"{self.name} holds polygons, which have no cells of their own; {remedy}")
+
     def on(self, grid: Grid, method: Method) -> np.ndarray:
         values = functools.reduce(np.maximum, (part.on(grid, method) for part in self.parts))
+        values = self.limited(values, grid, method)
+        return values if self.factor == 1 else values * self.factor
+
+    def limited(self, values: np.ndarray, grid: Grid, method: Method) -> np.ndarray:
+        """What its `within` and `without` leave of these values."""
         for covers, inside in (self.within, True), (self.without, False):
             for cover in covers:
                 values = covered(values, cover.on(grid, "mean"), method, inside)
-        return values if self.factor == 1 else values * self.factor
+        return values
 
 
 def covered(values: np.ndarray, cover: np.ndarray, method: Method, inside: bool = True) -> np.ndarray:
@@ -287,5 +310,5 @@ def _file(source: MapFile, role: Role, stack: contextlib.ExitStack) -> Source:
             f"it"
         )
     if vector:
-        return PolygonSource(source, role, polygons.read(source, paths, name))
+        return PolygonSource(source, role, polygons.read(source, paths, name, role == "labels"))
     return RasterSource(source, role, stack.enter_context(open_rasters(source, paths, name)), name)
