@@ -13,10 +13,11 @@ import yaml
 from tests.workflow.running import run_here
 
 from driftlab import api
-from driftlab.genealogy.replay import replay
+from driftlab.plan.in_memory import simulate_communities
 from driftlab.runtime import artefacts
 from driftlab.simulation import legs
 from driftlab.simulation.community import communities
+from driftlab.tracing.replay import replay
 
 
 @pytest.fixture(params=range(1, artefacts.FORMAT_VERSION + 1))
@@ -34,7 +35,7 @@ def test_the_study_gives_its_stored_summary_and_communities(stored):
         api.simulate(**experiment(stored)), artefacts.read(stored / "summary.nc", "summary")
     )
     np.testing.assert_equal(
-        list(communities(stored / "community.nc")), api.simulate_communities(**experiment(stored))
+        list(communities(stored / "community.nc")), simulate_communities(**experiment(stored))
     )
 
 

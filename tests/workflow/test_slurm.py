@@ -10,8 +10,8 @@ import xarray as xr
 from tests.workflow.running import run, run_here
 
 import driftlab
-from driftlab.genealogy import limits
 from driftlab.rules import slurm
+from driftlab.tracing import limits
 
 NAMESPACES = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
 EXPERIMENT = {

@@ -13,7 +13,6 @@ from driftlab.plan.schedule import Schedule
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
-from driftlab.simulation.community import Community
 from driftlab.study.base import expanded
 from driftlab.study.sweep import Point, points
 
@@ -80,7 +79,7 @@ def open_results(folder: PathLike) -> xr.DataTree:
 
 def tree_sequences(point: xr.DataTree) -> Iterator[Any]:
     """The genealogy of each run as a tskit tree sequence, from the tree of a point with `genealogy: true`."""
-    from driftlab.genealogy import trees
+    from driftlab.tracing import trees
 
     if "ancestry" not in point.children:
         raise InputError(
@@ -96,15 +95,6 @@ def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experim
     further = [key for point in found for key in point.experiment.further_results()]
     _warn_of(found, further + ["community"] * ("community" in experiment), ONLY_A_PART)
     return in_memory.summary(found, backend, memory_gb)
-
-
-def simulate_communities(
-    *, backend: str = "auto", memory_gb: float | None = None, **experiment: Any
-) -> list[tuple[int, float, Community]]:
-    """The replicate, speciation probability and community of each run of an experiment with no sweep."""
-    found = points(experiment)
-    _warn_of(found, found[0].experiment.further_results(), ONLY_A_PART)
-    return in_memory.simulate_communities(backend=backend, memory_gb=memory_gb, **experiment)
 
 
 def _warn_of(found: list[Point], keys: list[str], reason: str) -> None:

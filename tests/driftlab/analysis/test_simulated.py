@@ -9,7 +9,7 @@ from driftkernels.coalescence.landscape import Infinite, Normal
 from driftlab.analysis.fit import with_fit
 from driftlab.analysis.statistic import Statistic
 from driftlab.analysis.suite import analyse
-from driftlab.api import simulate_communities
+from driftlab.plan.in_memory import simulate_communities
 from driftlab.simulation.sweeps import over_sweep
 from driftlab.study.analyses import Observed, Similarity
 from driftlab.validation.theory import identity_at_offsets

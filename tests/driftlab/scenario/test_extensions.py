@@ -19,7 +19,7 @@ from driftkernels.coalescence.landscape import KernelMap, Normal
 from driftkernels.coalescence.sample import from_grid
 from driftkernels.coalescence.settings import Settings
 from driftlab import InputError
-from driftlab.api import simulate_communities
+from driftlab.plan.in_memory import simulate_communities
 from driftlab.scenario.preparation import prepare
 from driftlab.scenario.scenario_file import Period, Setup
 from driftlab.simulation import running, summary

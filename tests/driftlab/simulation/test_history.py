@@ -8,7 +8,7 @@ from tests.driftlab.simulation.slots import LIMIT, Era, distance, errors
 
 import driftlab
 from driftkernels.coalescence import fixups
-from driftlab.api import simulate_communities
+from driftlab.plan.in_memory import simulate_communities
 from driftlab.validation import theory
 
 NOW = [8, 1, 5, 1, 0]

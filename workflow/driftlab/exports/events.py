@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from driftkernels.genealogy.events import MERGE, SPECIATION
-from driftlab.genealogy import event_log
 from driftlab.runtime.files import PathLike, atomic, require_room, run_file
+from driftlab.tracing import event_log
 
 COLUMNS = {"lineage": "reference", "time": "time", "x": "x", "y": "y", "slot": "index", "kind": "type"}
 BYTES_PER_ROW = 40

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from driftlab.exports.names import SPECIES_BYTES
-from driftlab.genealogy import event_log
-from driftlab.genealogy.individuals import heirs_of, individuals_of, species_of
 from driftlab.runtime.files import PathLike, atomic, run_file
 from driftlab.scenario.stored import sample_from
+from driftlab.tracing import event_log
+from driftlab.tracing.individuals import heirs_of, individuals_of, species_of
 
 CREATE = """CREATE TABLE SPECIES_LOCATIONS (
     id INTEGER PRIMARY KEY NOT NULL, x INTEGER NOT NULL, y INTEGER NOT NULL, i INTEGER NOT NULL,

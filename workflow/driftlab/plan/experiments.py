@@ -315,7 +315,7 @@ def _tracing(case: str, experiment: Experiment) -> Staged:
     scenario = Reads(f"{folder}/scenario.nc")
     for stem, holds in logs.items():
         arguments = {"scenario": scenario, "holds": holds}
-        check = "genealogy.limits:check_scenario"
+        check = "tracing.limits:check_scenario"
         yield (
             None,
             Step(
@@ -328,14 +328,14 @@ def _tracing(case: str, experiment: Experiment) -> Staged:
             "backend": BACKEND,
         }
         step = Step(
-            f"trace_lineages/{case}/{stem}", "trace_lineages", "genealogy.trace:trace", arguments, holds
+            f"trace_lineages/{case}/{stem}", "trace_lineages", "tracing.trace:trace", arguments, holds
         )
         yield "genealogy" if stem == "events" else None, step
 
     def derived(name: str, function: str, log: str, **outputs: str) -> tuple[str, Step]:
         files = {key: Writes(f"{folder}/{file}") for key, file in outputs.items()}
         arguments = {"log": Reads(f"{folder}/{log}.nc"), **files}
-        return "genealogy", Step(f"{name}/{case}", "analyse_communities", f"genealogy.{function}", arguments)
+        return "genealogy", Step(f"{name}/{case}", "analyse_communities", f"tracing.{function}", arguments)
 
     if experiment.events or experiment.genealogy:
         fullest = "ancestry" if "ancestry" in logs and experiment.events != "all" else "events"

@@ -1,1 +1,1 @@
-"""The public name of `driftlab.genealogy`'s event logs."""
+"""Event logs, and what is computed from them: replays, species ages and genealogies."""

@@ -11,13 +11,13 @@ import pytest
 import tskit
 import xarray as xr
 import yaml
-from tests.driftlab.genealogy.jobs import simulated, traced
+from tests.driftlab.tracing.jobs import simulated, traced
 
 from driftlab.exports import events, individuals, sites
-from driftlab.genealogy import event_log, replay
-from driftlab.genealogy import trees as genealogy
 from driftlab.necsim.study import import_ron
 from driftlab.simulation.community import communities
+from driftlab.tracing import event_log, replay
+from driftlab.tracing import trees as genealogy
 
 RON = """( // every reporter that needs more than the summary
     speciation: 0.02, rng: Seed(3), algorithm: EventSkipping(), scenario: %s,

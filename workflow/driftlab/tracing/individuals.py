@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftkernels.coalescence.sample import Sample
-from driftlab.genealogy.event_log import Piece
+from driftlab.tracing.event_log import Piece
 
 
 class Individuals(NamedTuple):

@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 import xarray as xr
-from tests.driftlab.genealogy.jobs import prepared, simulated, traced
+from tests.driftlab.tracing.jobs import prepared, simulated, traced
 
 from driftlab.exports import sites
-from driftlab.genealogy import limits
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.scenario import scenario_file
 from driftlab.simulation.community import Community, to_dataset
 from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated
+from driftlab.tracing import limits
 
 NON_SPATIAL = {"kind": "non_spatial", "individuals": 500}
 

@@ -1,10 +1,10 @@
 """The workflow's jobs for one point, called in this process."""
 
-from driftlab.genealogy.trace import trace
 from driftlab.scenario.preparation import generate_scenario
 from driftlab.simulation import legs
 from driftlab.study.experiment import Experiment
 from driftlab.study.mistakes import validated
+from driftlab.tracing.trace import trace
 
 
 def prepared(folder, keys):

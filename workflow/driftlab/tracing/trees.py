@@ -8,12 +8,12 @@ import numpy as np
 import tskit
 
 from driftkernels.genealogy.trees import ROOT, forest
-from driftlab.genealogy import event_log
-from driftlab.genealogy.individuals import Individuals, individuals_of
-from driftlab.genealogy.limits import FEWER
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike, atomic, require_room, run_file
 from driftlab.scenario.stored import sample_from
+from driftlab.tracing import event_log
+from driftlab.tracing.individuals import Individuals, individuals_of
+from driftlab.tracing.limits import FEWER
 
 COLUMNS = ("time", "kind", "lineage", "heir")
 BYTES_PER_INDIVIDUAL = 180

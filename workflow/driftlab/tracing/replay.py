@@ -7,13 +7,13 @@ import pandas as pd
 import xarray as xr
 
 from driftkernels.genealogy.events import MERGE, SPECIATION
-from driftlab.genealogy import event_log
-from driftlab.genealogy.individuals import heirs_of, individuals_of, species_of
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario.stored import sample_from
 from driftlab.simulation import community
 from driftlab.simulation.community import RUNS
+from driftlab.tracing import event_log
+from driftlab.tracing.individuals import heirs_of, individuals_of, species_of
 
 KIND = "replay"
 TIMES = 10 ** (np.arange(-24, 200) / 8)  # generations; a replay's end just after its last event

@@ -6,13 +6,13 @@ import numpy as np
 
 from driftkernels.coalescence.diversity import diversity
 from driftkernels.genealogy.tracer import Tracer
-from driftlab.genealogy import event_log, limits
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
 from driftlab.simulation import running
 from driftlab.simulation.progress import progress_bar
+from driftlab.tracing import event_log, limits
 
 
 def trace(scenario: PathLike, simulated: PathLike, holds: str, path: PathLike, backend: str) -> None:

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from scipy import stats
-from tests.driftlab.genealogy.jobs import simulated, traced
+from tests.driftlab.tracing.jobs import simulated, traced
 
-from driftlab.genealogy import event_log, replay
-from driftlab.genealogy import trees as genealogy
-from driftlab.genealogy.individuals import individuals_of
 from driftlab.scenario.stored import sample_from
+from driftlab.tracing import event_log, replay
+from driftlab.tracing import trees as genealogy
+from driftlab.tracing.individuals import individuals_of
 
 
 def fits(times, rate):

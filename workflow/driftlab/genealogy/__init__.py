@@ -1,1 +1,0 @@
-"""Event logs, and what is computed from them: replays, species ages and genealogies."""
