@@ -70,7 +70,7 @@ def test_loss_has_the_sweep_as_a_dimension_and_warns_of_a_sample(finished):
     folder, output = finished
     loss = xr.load_dataset(folder / "results/experiments/forest/loss.nc")
     summary = xr.load_dataset(folder / "results/experiments/forest/summary.nc")
-    assert loss.species_lost.dims == ("replicate", "speciation", SIGMA, "after")
+    assert loss.net_change.dims == ("replicate", "speciation", SIGMA, "after")
     assert np.array_equal(loss.richness.sel(after=np.inf), summary.richness)
     assert (loss.baseline_individuals.item(), loss.individuals.item()) == (96, 48)
     assert output.count("Loss in a sample is not loss in the landscape") == 1

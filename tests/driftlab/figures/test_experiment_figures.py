@@ -31,7 +31,7 @@ def test_no_line_leads_to_the_equilibrium():
     tree = driftlab.run_experiment(scenario=WOOD | {"habitat": NOISE | {"coverage": 0.5}}, loss=loss, **RUNS)
     axes = driftlab.plot.loss(tree, dpi=30).axes[1]
     assert [each.get_text() for each in axes.get_xticklabels()] == ["0", "40", "long\nrun"]
-    means = tree["loss"]["species_lost"].mean("replicate").values.ravel()
+    means = tree["loss"]["net_change"].mean("replicate").values.ravel()
     np.testing.assert_allclose(axes.lines[0].get_ydata(), means[:2])
     assert list(axes.lines[1].get_ydata()) == pytest.approx([means[2]])
 

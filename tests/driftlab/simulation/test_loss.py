@@ -44,12 +44,12 @@ def test_loss_is_at_first_that_of_masking_and_at_last_that_of_the_new_equilibriu
     found = xr.load_dataset(folder / "loss.nc")
     before, masked, settled = exact(OLD, OLD), exact(OLD, NEW), exact(NEW, NEW)
     assert errors(found.baseline_richness, before) < LIMIT
-    assert errors(found.species_lost.sel(after=0), before - masked) < LIMIT
-    assert errors(found.extinction_debt.sel(after=0), masked - settled) < LIMIT
+    assert errors(-found.net_change.sel(after=0), before - masked) < LIMIT
+    assert errors(-found.net_change_to_come.sel(after=0), masked - settled) < LIMIT
     assert errors(found.richness.sel(after=0), settled) > LIMIT
     for time in LONG, math.inf:
-        assert errors(found.species_lost.sel(after=time), before - settled) < LIMIT
-    assert found.species_lost.sel(after=0).min() == 0  # the same community, with some of it taken away
+        assert errors(-found.net_change.sel(after=time), before - settled) < LIMIT
+    assert found.net_change.sel(after=0).max() == 0  # the same community, with some of it taken away
 
 
 def test_the_table_has_a_row_for_each_time(folder):
@@ -57,8 +57,8 @@ def test_the_table_has_a_row_for_each_time(folder):
     assert table[["after", "years"]].values.tolist() == [[0, 0], [200, 500], [math.inf, math.inf]]
     assert table[["baseline_individuals", "individuals"]].values.tolist() == [[11, 6]] * 3
     first = table.iloc[0]
-    error = (first.fraction_lost_high - first.fraction_lost_low) / (2 * 1.96)
-    assert abs(first.fraction_lost_mean - (1 - exact(OLD, NEW) / exact(OLD, OLD))) < LIMIT * error
+    error = (first.net_change_fraction_high - first.net_change_fraction_low) / (2 * 1.96)
+    assert abs(first.net_change_fraction_mean + (1 - exact(OLD, NEW) / exact(OLD, OLD))) < LIMIT * error
 
 
 def diversity(richness):
@@ -69,15 +69,15 @@ def diversity(richness):
 def test_intervals_are_students():
     before, left = np.array([[30], [34], [29], [41]]), np.array([[22], [21], [25], [28]])
     found = loss.losses(diversity(before), diversity(left), {0: diversity(left)})
-    expected = stats.ttest_rel(before[:, 0], left[:, 0]).confidence_interval(0.95)
-    assert (found.species_lost_low.item(), found.species_lost_high.item()) == pytest.approx(expected)
+    expected = stats.ttest_rel(left[:, 0], before[:, 0]).confidence_interval(0.95)
+    assert (found.net_change_low.item(), found.net_change_high.item()) == pytest.approx(expected)
 
 
 def test_the_interval_of_the_fraction_covers_the_truth_as_often_as_it_says():
     rng = np.random.default_rng(0)
     before, left = (diversity(1 + rng.poisson(mean - 1, (30, 4000))) for mean in (10, 6))
     found = loss.losses(before, left, {0: left})
-    covered = (found.fraction_lost_low < 0.4) & (found.fraction_lost_high > 0.4)
+    covered = (found.net_change_fraction_low < -0.4) & (found.net_change_fraction_high > -0.4)
     assert covered.mean() == pytest.approx(0.95, abs=0.015)
 
 
@@ -85,5 +85,5 @@ def test_one_replicate_has_no_interval():
     found = loss.losses(
         diversity(np.array([[8]])), diversity(np.array([[4]])), {3: diversity(np.array([[6]]))}
     )
-    assert (found.fraction_lost_mean.item(), found.extinction_debt_mean.item()) == (0.25, 2)
-    assert found.species_lost_low.isnull().all()
+    assert (found.net_change_fraction_mean.item(), found.net_change_to_come_mean.item()) == (-0.25, -2)
+    assert found.net_change_low.isnull().all()

@@ -1,4 +1,4 @@
-"""What a loss of habitat costs in species: loss.nc and loss.csv."""
+"""The net change in richness after a loss of habitat: loss.nc and loss.csv."""
 
 import json
 import math
@@ -23,9 +23,9 @@ MEANINGS = {
     "baseline_richness": "species before the loss",
     "equilibrium_richness": "species at the new equilibrium",
     "richness": "species",
-    "species_lost": "species before the loss, less those left",
-    "fraction_lost": "species lost, as a fraction of those before the loss",
-    "extinction_debt": "species left, less those at the new equilibrium",
+    "net_change": "net change in richness: species, less those before the loss",
+    "net_change_fraction": "net change in richness, as a fraction of the species before the loss",
+    "net_change_to_come": "net change still to come: species at the new equilibrium, less species",
 }
 ESTIMATED = list(MEANINGS)[2:]
 
@@ -36,7 +36,6 @@ def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, 
         sorted(later), dims="after", name="after", attrs={"long_name": "generations since the loss"}
     )
     richness = xr.concat([later[time]["richness"] for time in sorted(later)], after).transpose(..., "after")
-    lost = baseline["richness"] - richness
     found = xr.Dataset(
         {
             "baseline_individuals": baseline["individuals"].isel(replicate=0, drop=True),
@@ -44,12 +43,9 @@ def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, 
             "baseline_richness": baseline["richness"],
             "equilibrium_richness": equilibrium["richness"],
             "richness": richness,
-            "species_lost": lost,
-            "fraction_lost": lost / baseline["richness"],
-            "extinction_debt": richness - equilibrium["richness"],
         }
     )
-    runs = found.assign(fraction_lost=linear_shares(found))
+    found, runs = with_net_changes(found), with_net_changes(found, for_means=True)
     for name, meaning in MEANINGS.items():
         found[name].attrs = {"long_name": meaning}
     for name in ESTIMATED:
@@ -57,11 +53,20 @@ def losses(baseline: xr.Dataset, equilibrium: xr.Dataset, later: Mapping[float, 
     return found
 
 
-def linear_shares(found: xr.Dataset) -> xr.DataArray:
-    """A mean of ratios is biased where species are few. These give the ratio of means (delta method)."""
-    lost, baseline = found["species_lost"], found["baseline_richness"]
-    ratio = lost.mean("replicate") / baseline.mean("replicate")
-    return ratio + (lost - ratio * baseline) / baseline.mean("replicate")
+def with_net_changes(loss: xr.Dataset, for_means: bool = False) -> xr.Dataset:
+    """With each replicate's net changes, which follow from its richness at each time.
+
+    A mean of ratios is biased where species are few. The fractions `for_means` have the ratio of the means as
+    their mean, and its spread by the delta method.
+    """
+    richness, baseline = loss["richness"], loss["baseline_richness"]
+    change = richness - baseline
+    fraction = change / baseline
+    if for_means:
+        ratio = change.mean("replicate") / baseline.mean("replicate")
+        fraction = (change - ratio * baseline) / baseline.mean("replicate") + ratio
+    to_come = (loss["equilibrium_richness"] - richness).transpose(*richness.dims)
+    return loss.assign(net_change=change, net_change_fraction=fraction, net_change_to_come=to_come)
 
 
 def summarise(
@@ -82,9 +87,9 @@ def summarise(
     dataset = in_years(
         dataset, places, [point["generation_years"] for point in points], "years since the loss"
     )
-    if sampled := any(point["sampled"] for point in points):
-        log.warning(WARNING)
     attributes = artefacts.derived("loss", [path for paths in files.values() for path in paths])
+    if sampled := any(point["sampled"] for point in points) or "cut_by_region" in attributes:
+        log.warning(WARNING)
     artefacts.write(
         dataset,
         netcdf,

@@ -7,16 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from driftlab.analysis.loss import linear_shares
+from driftlab.analysis.loss import with_net_changes
 from driftlab.figures import layout, settings
 from driftlab.figures.amounts import when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.study.names import number
 
 PANELS = {
-    "fraction_lost": "Net share of species lost",
-    "species_lost": "Net loss (species)",
-    "extinction_debt": "Extinction debt (species)",
+    "net_change_fraction": "Net change in richness",
+    "net_change": "Net change (species)",
+    "net_change_to_come": "Net change still to come (species)",
 }
 MOST_ROWS = 4
 MOST_TICKS = 5
@@ -24,9 +24,8 @@ MOST_TICKS = 5
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     """A line for each value of the last setting that varies, and a row for each of the others'."""
-    dataset = results("loss")
-    if bars.of_mean(dataset):
-        dataset = dataset.assign(fraction_lost=linear_shares(dataset))
+    stored = results("loss")
+    dataset = with_net_changes(stored, for_means=bars.of_mean(stored))
     last = (settings.varied(dataset) or ["speciation"])[-1]
     rows = settings.split(dataset, [key for key in settings.keys_of(dataset) if key != last], MOST_ROWS)
     size = layout.inches(11.4, 3.1 * len(rows) + 0.7)
@@ -49,8 +48,8 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     layout.note(drawn, bars.meaning(dataset), settings.omitted(dataset, len(rows) * len(lines)), sampled)
     setting, first = settings.split(dataset, most=1)[0]
     end = first.isel(after=-1)
-    share = end["fraction_lost_mean"].item()
-    change = f"{abs(share):.0%} {'fewer' if share >= 0 else 'more'}"
+    share = (end["net_change"].mean() / end["baseline_richness"].mean()).item()
+    change = f"{abs(share):.0%} {'fewer' if share <= 0 else 'more'}"
     layout.finding(drawn, f"there are on average {change} species {when(end)} than before the loss.", setting)
     return drawn
 

@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from driftlab.analysis.loss import linear_shares
+from driftlab.analysis.loss import with_net_changes
 from driftlab.figures import settings
 from driftlab.figures.amounts import when
 from driftlab.figures.error_bars import ErrorBars
@@ -10,8 +10,8 @@ from driftlab.report import tables
 from driftlab.report.tables import MOST_ANSWERS, Table
 
 NET_LOSS = (
-    "Net loss compares the richness of separate simulations, so new species offset extinct ones. In the long "
-    "run it can be a gain, as the model lets every fragment breed species of its own. It is no count of "
+    "Net change compares the richness of separate simulations, so new species offset extinct ones. In the "
+    "long run it can be a gain, as the model lets every fragment breed species of its own. It is no count of "
     "extinctions: `forecast` gives those."
 )
 
@@ -38,8 +38,8 @@ def table(summary: xr.Dataset, bars: ErrorBars) -> Table:
     return Table("Diversity of the sample", rows, note=bars.meaning(summary))
 
 
-def _per_cent_lost(loss: xr.Dataset, bars: ErrorBars) -> xr.DataArray:
-    return 100 * (linear_shares(loss) if bars.of_mean(loss) else loss["fraction_lost"])
+def _per_cent_change(loss: xr.Dataset, bars: ErrorBars) -> xr.DataArray:
+    return 100 * with_net_changes(loss, for_means=bars.of_mean(loss))["net_change_fraction"]
 
 
 def loss_in_words(loss: xr.Dataset, bars: ErrorBars) -> list[str]:
@@ -50,7 +50,7 @@ def loss_in_words(loss: xr.Dataset, bars: ErrorBars) -> list[str]:
         shares = []
         for at in sorted({0, one.sizes["after"] - 1}):
             then = one.isel(after=at)
-            lost = _per_cent_lost(then, bars)
+            lost = -_per_cent_change(then, bars)
             sign, which = (1, "fewer") if lost.mean() >= 0 else (-1, "more")
             shares.append(f"{bars.in_words(sign * lost)} per cent {which} species {when(then)}")
         individuals = f"{abs(change):.0%} {'fewer' if change <= 0 else 'more'} individuals"
@@ -63,8 +63,8 @@ def loss_table(loss: xr.Dataset, bars: ErrorBars) -> Table:
     columns = {
         "species before": loss["baseline_richness"],
         "species left": loss["richness"],
-        "net loss (%)": _per_cent_lost(loss, bars),
-        "extinction debt": loss["extinction_debt"],
+        "net change (%)": _per_cent_change(loss, bars),
+        "net change still to come": with_net_changes(loss)["net_change_to_come"],
     }
     rows = tables.by_setting(loss, ["after"], columns, bars)
     return Table("Species after the loss", rows, note=bars.meaning(loss))
