@@ -59,6 +59,8 @@ def test_its_results_count_as_done_and_the_rest_goes_on_from_them(stored, tmp_pa
     (point / "pauses").mkdir(parents=True)
     shutil.copy(stored / "scenario.nc", point), shutil.copy(stored / "before-3.nc", point / "pauses")
     steps = run_here(tmp_path, (stored / "study.yaml").read_text(), "experiments", "pauses")
-    assert steps == ["check_tracing/wood/events", "simulate/wood", "summarise_experiment/wood"]
+    # Maps are read by newer rules, but the scenario comes out the same, so its pause stands.
+    redone = ["check_tracing/wood/events", "generate_scenario/wood"]
+    assert steps == [*redone, "simulate/wood", "summarise_experiment/wood"]
     found = api.open_results(tmp_path / "results")["experiments/wood/summary"].to_dataset()
     xr.testing.assert_equal(found, artefacts.read(stored / "summary.nc"))

@@ -125,8 +125,7 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
         "--habitat",
         action="append",
         metavar="CLASSES",
-        help="today's habitat, as `1,2,3` or the range `30..100`; without it, a warning says that all values "
-        "but 0 were assumed",
+        help="today's habitat, as `1,2,3` or the range `30..100`; without it, the classes are only listed",
     )
     add(
         "--keep",

@@ -5,6 +5,7 @@ from tests.driftlab.maps.making import box, polygons, tiff, transform
 
 import driftlab
 from driftlab.maps.grid import WGS84, Grid
+from driftlab.maps.projections import PLANE
 
 COMMUNITY = drawn("a b a .", "c c b b")
 METRES = {"kind": "normal", "sigma": 40, "units": "m"}
@@ -12,7 +13,7 @@ RUN = {"speciation": 0.1, "backend": "cpu"}
 
 
 def test_lengths_are_also_in_metres_and_areas_in_hectares():
-    grid = Grid((2, 4), transform(50))
+    grid = Grid((2, 4), transform(50), PLANE)
     areas = measured("species_area", COMMUNITY, grid=grid, sides=[1, 2])
     assert areas.side_m.values.tolist() == [50, 100] and areas.side_m.units == "m"
     assert areas.area.values.tolist() == [1, 3.5] and areas.area_ha.values.tolist() == [0.25, 0.875]

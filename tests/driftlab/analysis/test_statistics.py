@@ -13,6 +13,7 @@ from driftkernels.search import lattice
 from driftlab.analysis.statistics import nearest_conspecific
 from driftlab.analysis.suite import analyse
 from driftlab.maps.grid import Grid
+from driftlab.maps.projections import PLANE
 from driftlab.runtime.errors import InputError
 from driftlab.study.analyses import Analysis, RichnessMap
 
@@ -85,7 +86,7 @@ def test_a_species_outside_the_labelled_patches_is_not_endemic():
 )
 def test_plots_by_hand(tmp_path, caplog, units, rows):
     (tmp_path / "plots.csv").write_text(f"name,x,y,radius\n{rows}\n")
-    grid = Grid((3, 4), (30, 0, 500_000, 0, -30, 4_000_090))
+    grid = Grid((3, 4), (30, 0, 500_000, 0, -30, 4_000_090), PLANE)
     plots = measured("plots", TINY, None, grid, file=tmp_path / "plots.csv", units=units)
     assert plots["plot"].values.tolist() == ["B", "A", "far"]
     assert plots.richness.values.tolist() == [1, 4, 0]

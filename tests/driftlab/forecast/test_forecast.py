@@ -230,6 +230,7 @@ def test_isolated_specks_are_warned_of_unless_they_are_left_out(caplog):
     habitat = np.zeros((12, 40), int)
     habitat[:, :12], habitat[::6, 20::6] = 10, 2
     plain = keys(habitat, {}, speciation=1e-3, forecast={"after": 0})
+    plain["scenario"]["smallest_patch"] = 0
     found = driftlab.run_experiment(**plain)["forecast"].to_dataset()
     assert found.speck_species.min() >= 8 and "`smallest_patch`" in caplog.text and "clark2dt" in caplog.text
     plain["scenario"]["smallest_patch"] = 3

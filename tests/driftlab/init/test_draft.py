@@ -12,15 +12,14 @@ from scipy import stats
 from tests.driftlab.maps import making
 
 from driftlab import cli
-from driftlab.maps import inventory
 from driftlab.init import draft, sizing
+from driftlab.maps import inventory
 from driftlab.plan import checking
 from driftlab.plan.steps import Plan
 from driftlab.runtime import terminal
+from driftlab.scenario.changes import changed
 from driftlab.scenario.landscapes import resolve
-from driftlab.scenario.preparation import changed
 from driftlab.study.load import load
-from driftlab.study.syntax import read_yaml
 
 # Cells of 50 m, four to the hectare. In bands from the west: 100 ha of 1, 200 of 2, 300 of 0 and 400 of 7.
 COVER = np.tile(np.repeat(np.uint8([1, 2, 0, 7]), [10, 20, 30, 40]), (40, 1))
@@ -47,7 +46,7 @@ def written():
 def trees(experiment):
     """Today, and in each future."""
     futures = experiment.forecast.futures
-    later = {name: changed(experiment.scenario, each.changes(), name) for name, each in futures.items()}
+    later = {name: changed(experiment.scenario, each.changes(), None) for name, each in futures.items()}
     scenarios = {"today": experiment.scenario} | later
     return {name: resolve(each)[0].demes.sum() for name, each in scenarios.items()}
 
@@ -65,10 +64,15 @@ def test_the_map_is_listed_and_the_study_holds_the_classes_that_were_named(init,
     assert not caplog.records
 
 
-def test_classes_that_were_not_named_are_assumed_aloud(init, caplog):
-    init()
-    assert "ASSUMED" in caplog.text
-    assert "values 1, 2, 7 were assumed" in read_yaml("mine/study.yaml")["question"]
+def test_without_the_habitat_it_lists_the_classes_and_stops(init, capsys, tmp_path):
+    with pytest.raises(SystemExit, match="`--habitat 1,2,3`"):
+        init()
+    assert "7 1,600 400 40.0%" in " ".join(capsys.readouterr().out.split())
+    assert not (tmp_path / "mine").exists()
+
+
+def test_without_futures_the_habitat_is_thinned_and_a_study_is_replaced_only_if_asked(init):
+    init("--habitat", "1,2,7")
     assert list(trees(written()).values()) == pytest.approx([350_000, 175_000, 87_500], abs=20)
     with pytest.raises(SystemExit, match="exists already.*--replace"):
         init("--habitat", "2")
@@ -112,10 +116,11 @@ def test_the_cell_is_the_finest_round_one_that_fits_the_budget(init, monkeypatch
     making.tiff("specks.tif", specks.astype(np.uint8))
 
     def seconds(*flags):
-        init("--keep", "1", "--speciation", "1e-9", "--sigma", "5", "--replace", *flags, file="specks.tif")
+        flags = "--habitat", "1", "--keep", "1", *flags
+        init("--speciation", "1e-9", "--sigma", "5", "--replace", *flags, file="specks.tif")
         return checking.estimate(Plan(load("mine/study.yaml")), "forest").work.seconds(1)
 
-    monkeypatch.setattr(draft.specks, "NOTABLE", 1)
+    monkeypatch.setattr("driftlab.scenario.specks.NOTABLE", 1)
     monkeypatch.setattr(sizing, "ENGINES", ["independent"])
     assert seconds() <= sizing.BUDGET_SECONDS
     finer = sizing.ROUND_SIZES[sizing.ROUND_SIZES.index(written().scenario.grid.cell_size) - 1]
@@ -129,9 +134,9 @@ def test_specks_that_would_hold_many_of_the_species_are_reached_by_a_fat_tail(in
     cover = np.pad(np.ones((40, 40), np.uint8), [(0, 0), (0, 60)])
     cover[:3, 60:63] = cover[-3:, -3:] = 1
     making.tiff("specks.tif", cover, making.transform(50))
-    init("--speciation", "1e-4", file="specks.tif")
+    init("--habitat", "1", "--speciation", "1e-4", file="specks.tif")
     assert written().scenario.dispersal.kind == "normal"
-    said = init("--speciation", "1e-8", "--replace", file="specks.tif")
+    said = init("--habitat", "1", "--speciation", "1e-8", "--replace", file="specks.tif")
     assert "2 isolated specks would each breed one of about 3 species" in said
     kernel = written().scenario.dispersal
     assert stats.t(2 * kernel.tail, scale=np.sqrt(kernel.shape / kernel.tail / 2)).std() == pytest.approx(40)
@@ -156,7 +161,7 @@ def test_specks_that_would_hold_many_of_the_species_are_reached_by_a_fat_tail(in
 def test_a_mistake_is_named_and_nothing_is_written(init, tmp_path, flags, message):
     np.save("plain.npy", COVER)
     with pytest.raises(SystemExit, match=message):
-        init(*flags)
+        init(*flags, *([] if "--habitat" in flags else ["--habitat", "1,2"]))
     assert not (tmp_path / "mine").exists()
 
 

@@ -9,6 +9,7 @@ from driftlab.maps import regrid
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import read_labels
 from driftlab.runtime.errors import InputError
+from driftlab.runtime.readings import READ
 from driftlab.scenario.preparation import prepare
 from driftlab.study.experiment import Experiment
 from driftlab.study.maps import MapFile
@@ -30,7 +31,7 @@ def cover(tmp_path):
 
 def test_counts_are_summed_and_cover_is_counted_by_area(cover):
     grid = {"cell_size": 300}
-    assert demes(cover, grid=grid) == blocks(COVER, 3).tolist()
+    assert demes({"file": cover, "values": "counts"}, grid=grid) == blocks(COVER, 3).tolist()
     assert demes({"file": cover, "classes": 3}, grid=grid, density=2) == (2 * blocks(COVER == 3, 3)).tolist()
     assert (
         demes({"file": cover, "between": [2, 3], "per_hectare": 7}, grid=grid)
@@ -42,8 +43,9 @@ def test_counts_are_summed_and_cover_is_counted_by_area(cover):
 
 
 def test_a_true_crs_keeps_its_own_cells(cover):
-    landscape, grid = resolved(cover, grid={})
-    assert landscape.demes.tolist() == COVER.tolist() and grid == resolved(cover)[1]
+    counts = {"file": cover, "values": "counts"}
+    landscape, grid = resolved(counts, grid={})
+    assert landscape.demes.tolist() == COVER.tolist() and grid == resolved(counts)[1]
 
 
 @pytest.mark.parametrize("size", [50, 100, 300])
@@ -141,7 +143,7 @@ def test_windows_and_tiles_change_nothing(tmp_path, cover, monkeypatch):
         tiff(tmp_path / "tile_w.tif", COVER[:, :10], transform(100)),
         tiff(tmp_path / "tile_e.tif", COVER[:, 9:], transform(100, 30)),  # with a column in common
     ]
-    assert demes(tmp_path / "tile_*.tif") == COVER.tolist()
+    assert demes({"file": tmp_path / "tile_*.tif", "values": "counts"}) == COVER.tolist()
     monkeypatch.setattr(regrid, "BLOCK_CELLS", 16)
     assert demes({"file": halves, **keys}, grid=grid) == whole == demes({"file": cover, **keys}, grid=grid)
 
@@ -174,9 +176,9 @@ def test_a_reserve_keeps_exactly_the_individuals_of_the_cells_within_it(tmp_path
     inside = grid.shape[1] // 3
     assert (future.demes <= now.demes).all() and (future.demes == now.demes)[:, :inside].all()
     assert future.demes.sum() == pytest.approx(1e4 * (COVER[:, :10] > 1).sum(), rel=0.01)
-    assert "reaches beyond" not in caplog.text
+    caplog.set_level(READ)
     resolved(tiff(tmp_path / "wider.tif", np.ones((12, 30)), transform(100)), onto=grid, grid=settings)
-    assert "reaches beyond" in caplog.text
+    assert "left out: what lies beyond" in caplog.text
 
 
 def test_tiles_with_other_cells_need_a_grid(tmp_path):

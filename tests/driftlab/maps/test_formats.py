@@ -123,21 +123,19 @@ def test_a_packed_download_keeps_its_georeferencing(tmp_path):
         assert demes(file) == MAP and resolved(file)[1] == plain and plain.crs
 
 
-def test_a_list_of_points_with_no_known_header_is_warned_of(tmp_path, caplog):
-    (tmp_path / "map.csv").write_text("a,b,n\n10,50,1\n11,50,1\n10,51,1\n11,51,1\n")
-    demes(tmp_path / "map.csv")
-    assert "looks like a list of x, y and value" in caplog.text
-
-
-def test_a_map_of_classes_that_is_taken_for_counts_is_warned_of(tmp_path, caplog):
-    small = tiff(tmp_path / "palette.tif", np.array([[10, 20]], "u1"), photometric="palette")
-    large = tiff(tmp_path / "codes.tif", np.resize(np.uint8([10, 20]), (100, 100)))
-    for source in small, large, xr.DataArray([[10, 20]], attrs={"flag_meanings": "forest field"}):
-        caplog.clear()
-        demes({"file": source, "classes": 10})
-        assert not caplog.text
-        demes(source)
-        assert "looks like a map of classes (10, 20)" in caplog.text
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b,n\n10,50,1\n11,50,1\n10,51,1\n11,51,1\n", "list of x, y and value"),
+        ("".join(f"{7 * at % 31},{at // 2},5\n" for at in range(2, 30)), "list of x, y and value"),
+        ("".join(f"{at},2,2,2,2\n" for at in range(1, 6)), "first column counts up"),
+        ("0,1,2,3,4\n2,2,2,2,2\n", "first row counts up"),
+    ],
+)
+def test_a_csv_that_may_be_points_or_have_an_index_is_refused(tmp_path, text, message):
+    (tmp_path / "map.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        demes(tmp_path / "map.csv")
 
 
 def test_bands_and_variables_are_chosen_never_guessed(tmp_path):
@@ -201,9 +199,10 @@ def test_a_broken_file_is_named_with_the_cause(tmp_path, name, text, message):
 
 
 @pytest.mark.parametrize("text", [",\n5,7\n", "5,7\n,\n", "5,7,\n"])
-def test_an_empty_edge_of_a_csv_grid_is_left_out_with_a_warning(tmp_path, caplog, text):
+def test_an_empty_edge_of_a_csv_grid_is_left_out_and_that_is_said(tmp_path, caplog, text):
+    caplog.set_level("READ")
     (tmp_path / "map.csv").write_text(text)
-    assert demes(tmp_path / "map.csv") == [[5, 7]] and "at the edge are left out" in caplog.text
+    assert demes(tmp_path / "map.csv") == [[5, 7]] and "left out: empty" in caplog.text
 
 
 def test_a_download_that_was_cut_short_is_named(tmp_path):

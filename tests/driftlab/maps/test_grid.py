@@ -53,15 +53,13 @@ def test_a_degree_has_its_tabulated_length(latitude, east, north):
     np.testing.assert_allclose(np.ravel(sides), [east, north], atol=1)
 
 
-def test_uneven_cells_are_warned_of_and_then_refused(caplog):
+def test_uneven_cells_are_refused(caplog):
     def size(latitude):
         return Grid((1, 1), (0.01, 0, 0, 0, -0.01, latitude + 0.005), WGS84).cell_size()
 
     assert size(0) == pytest.approx((1113.20 * 1105.74) ** 0.5, rel=1e-5) and not caplog.text
-    size(45)
-    assert "788.5 m to 1,111 m" in caplog.text
-    with pytest.raises(InputError, match="no one cell size can serve"):
-        size(75)
+    with pytest.raises(InputError, match="788.5 m to 1,111 m.*no one cell size can serve"):
+        size(45)
 
 
 @pytest.mark.parametrize("version", ["WKT1_GDAL", "WKT2_2019"])
@@ -105,7 +103,8 @@ def test_sheared_cells_are_refused_though_their_area_is_true():
             measure()
 
 
-def test_coordinates_with_no_crs_are_metres_only_if_they_cannot_be_degrees(caplog):
-    assert Grid((2, 2), transform()).cell_size() == 30 and "taken to be metres" in caplog.text
+@pytest.mark.parametrize("affine", [transform(), (0.01, 0, 10, 0, -0.01, 50)])
+def test_coordinates_with_no_crs_have_no_metres(affine):
+    assert Grid((2, 2), affine).known_areas is None
     with pytest.raises(InputError, match="could be degrees or metres"):
-        Grid((2, 2), (0.01, 0, 10, 0, -0.01, 50)).cell_size()
+        Grid((2, 2), affine).cell_size()

@@ -117,11 +117,6 @@ def test_hectares_on_a_map_in_degrees_add_up_to_the_earth():
     assert np.sum(demes({"file": earth, "per_hectare": 1})) == pytest.approx(5.100656e10, rel=1e-4)
 
 
-def test_cover_in_percent_is_warned_of(tmp_path, caplog):
-    assert demes({"file": tiff(tmp_path / "map.tif", [[50.0]], transform(100)), "per_hectare": 4}) == [[200]]
-    assert "percentages" in caplog.text
-
-
 def test_a_nodata_value_and_classes_are_compared_in_the_maps_precision():
     values = np.array([[0.1, -3.4e38, 2]], np.float32)
     assert demes({"file": values, "nodata_value": -3.4e38}, density=10) == [[1, 0, 20]]

@@ -72,12 +72,12 @@ def test_a_projection_by_cf_parameters_places_the_map(tmp_path, unit, metres):
     )
 
 
-def test_coordinates_in_float32_are_fitted_and_uneven_ones_are_warned_of(caplog):
+def test_coordinates_in_float32_are_fitted_and_uneven_ones_are_refused(caplog):
     centres = 1e-4 * (np.arange(300) + 0.5)
     array = xr.DataArray(
         np.ones((300, 300)), {"lat": np.float32(-5 - centres), "lon": np.float32(170 + centres)}
     )
     assert resolved(array)[1].transform == pytest.approx((1e-4, 0, 170, 0, -1e-4, -5), abs=1e-6)
     assert not caplog.text
-    assert resolved(array.assign_coords(lat=centres**2))[1].transform is None
-    assert "`lat` is not evenly spaced" in caplog.text
+    with pytest.raises(InputError, match="`lat` is not evenly spaced"):
+        resolved(array.assign_coords(lat=centres**2))

@@ -73,7 +73,10 @@ def test_a_zip_file_of_several_shapefiles_needs_a_layer(tmp_path):
     (folder := tmp_path / "download").mkdir()
     polygons(folder / "parks.shp", RESERVES[:1])
     polygons(folder / "points.shp", [RESERVES[2].centroid])
-    assert shares(shutil.make_archive(tmp_path / "one", "zip", folder)) == [[1, 0.5, 0], [0, 0, 0]]
+    assert shares(shutil.make_archive(tmp_path / "one", "zip", folder), point_hectares=0) == [
+        [1, 0.5, 0],
+        [0, 0, 0],
+    ]
     polygons(folder / "mines.shp", RESERVES[2:])
     both = shutil.make_archive(tmp_path / "both", "zip", folder)
     assert shares(both, layer="mines") == [[0, 0, 0], [0, 0, 1]]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.driftlab.maps import making
 
 import driftlab
-from driftlab.maps.zones import parts_of
+from driftlab.maps.zones import split_into_parts
 
 
 def individuals(tmp_path, zones, **scenario):
@@ -55,6 +55,6 @@ def test_a_label_that_is_smaller_than_a_cell_keeps_the_cell_that_it_covers_most(
 @given(st.integers(0, 2**32))
 def test_parts_give_back_the_zones_and_none_is_repeated(seed):
     inside = np.random.default_rng(seed).random((4, 30)) < 0.4
-    place, member = parts_of([np.flatnonzero(zone) for zone in inside], (5, 6))
-    assert (np.vstack([member, np.zeros(4)])[place.ravel()].T == inside).all()
+    place, member = split_into_parts([np.flatnonzero(zone) for zone in inside], (5, 6))
+    assert (inside == np.vstack([member, np.zeros(4)])[place.ravel()].T).all()
     assert len(np.unique(member, axis=0)) == len(member) == len(np.unique(place[place >= 0]))

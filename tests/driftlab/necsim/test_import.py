@@ -13,7 +13,11 @@ from driftlab.study.load import load
 
 NON_SPATIAL = "NonSpatial(area: (10, 2_0), deme: 3,)"
 MAP = 'SpatiallyExplicit(habitat: "h.tif", dispersal: r#"d.tif"#, %s)'
-MAP_KEYS = {"kind": "map", "habitat": "h.tif", "dispersal": {"kind": "matrix", "file": "d.tif"}}
+MAP_KEYS = {
+    "kind": "map",
+    "habitat": {"file": "h.tif", "values": "counts"},
+    "dispersal": {"kind": "matrix", "file": "d.tif"},
+}
 INFINITE = "AlmostInfinite(sample: Rectangle(origin: (x: 0, y: 0), width: 4, height: 5), dispersal: %s)"
 PAUSE = 'pause: Pause(before: 100.0, config: "resume.ron", destiny: List),'
 
@@ -52,7 +56,7 @@ def imported(tmp_path):
             {
                 "kind": "infinite",
                 "area": {"kind": "circle", "radius": 4},
-                "dispersal": {"kind": "normal", "sigma": 2},
+                "dispersal": {"kind": "normal", "sigma": 2, "rounding": "nearest"},
             },
         ),
         (
@@ -61,7 +65,7 @@ def imported(tmp_path):
             {
                 "kind": "infinite",
                 "area": {"kind": "rectangle", "width": 4, "height": 5},
-                "dispersal": {"kind": "clark2dt", "shape": 3, "tail": 2},
+                "dispersal": {"kind": "clark2dt", "shape": 3, "tail": 2, "rounding": "nearest"},
             },
         ),
         (
@@ -70,7 +74,7 @@ def imported(tmp_path):
             {
                 "kind": "noise",
                 "area": {"kind": "rectangle", "width": 8, "height": 9},
-                "dispersal": {"kind": "normal", "sigma": 1.5},
+                "dispersal": {"kind": "normal", "sigma": 1.5, "rounding": "nearest"},
                 "coverage": 0.5,
                 "scale": 0.1,
                 "persistence": 0.4,

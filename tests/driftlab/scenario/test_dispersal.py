@@ -32,7 +32,22 @@ def test_metres_are_matched_unless_the_study_says_otherwise():
         return TypeAdapter(Dispersal).validate_python({"kind": "normal", "sigma": 1, **keys})
 
     assert settings(units="m").model_dump(exclude_defaults=True)["rounding"] == "matched"
-    assert settings().rounding == settings(units="m", rounding="nearest").rounding == "nearest"
+    assert settings(units="m", rounding="nearest").rounding == "nearest"
+
+
+def test_cells_are_matched_only_where_few_jumps_would_leave_one():
+    def kernel(sigma, **keys):
+        return plane(dispersal={"kind": "normal", "sigma": sigma, **keys}).kernel
+
+    assert kernel(0.3) == kernel(0.3, rounding="nearest") != kernel(0.3, rounding="matched")
+    assert kernel(0.29) == kernel(0.29, rounding="matched") != kernel(0.29, rounding="nearest")
+
+
+@pytest.mark.parametrize("kernel", [{"kind": "normal", "sigma": 40}, {"kind": "clark2dt", "shape": 3200}])
+def test_a_distance_that_could_be_metres_must_state_its_units(kernel):
+    with pytest.raises(InputError, match="cells of 20 m.*add `units: m` or `units: cells`"):
+        plane(cell_size=20, dispersal=kernel)
+    assert plane(cell_size=20, dispersal=kernel | {"units": "cells"}) == plane(dispersal=kernel)
 
 
 @pytest.mark.parametrize("dispersal", METRES)
@@ -58,17 +73,13 @@ def test_nearest_warns_where_offspring_stay_at_home(caplog):
     assert "sigma is 0.29 cells" in caplog.text
 
 
-def test_a_density_that_rounding_changes_is_warned_of(caplog):
-    assert plane(cell_size=10, per_hectare=430).deme == 4
-    assert "-7.0%; `cell_size: 9.64486` would give 4" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
         ({"cell_size": 1e6}, "cell size of at most 2e.05 m"),
         ({"cell_size": 1, "per_hectare": 100}, "0.01 individuals.*`cell_size: 10` would give 1"),
         ({"cell_size": 10, "per_hectare": 100, "deme": 2}, "keep one"),
+        ({"cell_size": 10, "per_hectare": 430}, "-7.0%; `cell_size: 9.64486` would give 4"),
         ({"per_hectare": 100}, "add `cell_size`"),
     ],
 )

@@ -54,8 +54,7 @@ def test_metres_become_cells(tmp_path):
 def test_demes_are_rounded_half_up_and_the_log_counts_them(caplog):
     caplog.set_level("INFO")
     assert demes(np.array([[0.2, 0.25, 0.75, 1.25, np.nan]]), density=2) == [[0, 1, 2, 3, 0]]
-    assert "from 4.9 to 6 (+22.4%), and empties 1 of 4 cells" in caplog.text
-    assert "6 individuals, 3 habitat cells, 1 nodata cells" in caplog.text
+    assert "6 individuals in 3 cells, 2 a cell" in caplog.text and "1 cells with no data" in caplog.text
 
 
 def test_slight_rounding_is_no_warning_and_small_types_do_not_overflow(caplog):
@@ -69,10 +68,11 @@ def test_the_largest_demes_are_exact():
 
 
 def test_an_older_map_is_brought_onto_the_present_grid(tmp_path, caplog):
+    caplog.set_level("READ")
     _, grid = resolved(tiff(tmp_path / "now.tif", np.ones((1, 3))))
     landscape, older = resolved(tiff(tmp_path / "then.tif", [[4.0, 5, 6]], transform(30, 1)), onto=grid)
     assert landscape.demes.tolist() == [[0, 4, 5]] and older == grid
-    assert "reaches beyond" in caplog.text
+    assert "left out: what lies beyond" in caplog.text
 
 
 def test_a_generated_map_is_a_piece_of_the_noise_landscape():

@@ -10,18 +10,23 @@ import xarray as xr
 
 from driftkernels.coalescence import future as futures
 from driftkernels.coalescence.engine import Progress
-from driftkernels.coalescence.landscape import KernelMap
+from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.coalescence.sample import Sample
-from driftlab.maps.zones import parts_of, read_zones
+from driftlab.maps.layers import read_layer
+from driftlab.maps.repair import repaired_matrix
+from driftlab.maps.zones import read_zones, split_into_parts
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError
+from driftlab.runtime.errors import InputError, unsaid
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import landscapes, scenario_file
+from driftlab.scenario.changes import changed, with_gaps_filled
 from driftlab.scenario.draws import Draw, at_draw
+from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.periods import in_steps
-from driftlab.scenario.preparation import changed
+from driftlab.scenario.reproduction import check_parents
 from driftlab.scenario.sampling import candidates_of
 from driftlab.scenario.scenario_file import Period, Setup
+from driftlab.scenario.specks import check_specks
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import Stage
 from driftlab.study.maps import MapSource
@@ -68,14 +73,31 @@ def _losses_first(start: Setup, stages: Sequence[Setup]) -> list[Setup]:
     """Where a change both clears and adds habitat, the loss comes first: what is cleared seeds nothing."""
     ordered = []
     for before, stage in itertools.pairwise([start, *stages]):
-        old, new = before.landscape, stage.landscape
-        if isinstance(old, KernelMap) and isinstance(new, KernelMap):
-            kept = np.minimum(old.demes, new.demes)
-            if old.reproduction is None and 0 < kept.sum() < min(old.demes.sum(), new.demes.sum()):
-                between = replace(stage.periods[0], landscape=replace(old, demes=kept))
-                ordered.append(replace(stage, periods=[between]))
+        if cleared := _after_the_loss(before.landscape, stage.landscape):
+            ordered.append(replace(stage, periods=[replace(stage.periods[0], landscape=cleared)]))
         ordered.append(stage)
     return ordered
+
+
+def _after_the_loss(old: Landscape, new: Landscape) -> KernelMap | MatrixMap | None:
+    """What is left of the old map before any habitat is added, if the change does both."""
+    if not (isinstance(old, KernelMap | MatrixMap) and isinstance(new, KernelMap | MatrixMap)):
+        return None
+    kept = np.minimum(old.demes, new.demes)
+    if not kept.any():
+        raise InputError(
+            "it clears all the habitat at once, so nobody is left to settle the new; add the new habitat in "
+            "an earlier stage than the clearing"
+        )
+    if kept.sum() == min(old.demes.sum(), new.demes.sum()):
+        return None
+    if isinstance(old, MatrixMap):
+        with unsaid():
+            return replace(
+                old, demes=kept, matrix=repaired_matrix(old.matrix.copy(), kept, "fix", "the matrix")
+            )
+    check_parents(left := replace(old, demes=kept))
+    return left
 
 
 def generate_stages(
@@ -88,17 +110,36 @@ def generate_stages(
 ) -> None:
     """A scenario file for each stage, or for each of its `steps`. Its one period starts when that does."""
     experiment = at_draw(experiment, draw)
+    assert experiment.forecast
+    stages = experiment.forecast.stages()[future] if draw else stages
     setup, scenario = scenario_file.read(start), experiment.scenario
+    check_specks(setup, scenario)
     landscape, speciation, where = setup.landscape, experiment.speciation, f"forecast.futures.{future}"
     settings = experiment.simulated() | {"future": [stage.model_dump() for stage in stages]}
-    files, since = iter(paths), 0.0
+    files, since, gaps = iter(paths), 0.0, None
+    maps = [scenario.habitat] if scenario.kind == "map" else []  # those that make up the habitat
+    habitat = None
     for stage in stages:
-        scenario = changed(scenario, stage.changes(), where)
+        gaps = stage.gaps or gaps
         try:
-            last = landscapes.resolve(scenario, onto=setup.grid)[0] if stage.changes() else landscape
+            scenario = changed(scenario, stage.changes(), setup.grid)
+            if not stage.changes():
+                last = landscape
+            elif scenario.kind == "map":
+                assert isinstance(landscape, KernelMap | MatrixMap)
+                if stage.habitat or not habitat:
+                    habitat = read_layer(scenario.habitat, "habitat", setup.grid, "cpu", scenario.grid)
+                    habitat = replace(habitat, name=f"{habitat.name} in the future {future!r}")
+                if stage.habitat:
+                    habitat, maps = with_gaps_filled(habitat, scenario, maps, landscape.demes, gaps)
+                last = landscapes.on_habitat(scenario, habitat, "cpu")
+            else:
+                last = landscapes.resolve(scenario)[0]
             changes = (
                 in_steps(landscape, last, since, stage.at, stage.steps) if stage.steps else [(stage.at, last)]
             )
+            for old, new in itertools.pairwise([landscape, *(each for _, each in changes)]):
+                _after_the_loss(old, new)  # to refuse now what could not be simulated
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         if stage.speciation is not None:
@@ -119,7 +160,7 @@ def generate_zones(start: PathLike, source: MapSource, path: PathLike) -> None:
         raise InputError(f"forecast.zones: {error}") from None
     if not zones:
         raise InputError("forecast.zones: no cell of the landscape has a label other than 0; check that map")
-    place, member = parts_of(list(zones.values()), grid.shape)
+    place, member = split_into_parts(list(zones.values()), grid.shape)
     names = np.array(list(zones), object)
     if all(re.fullmatch(r"-?[1-9][0-9]{0,17}", name) for name in zones):
         names = names.astype(np.int64)

@@ -86,6 +86,7 @@ def summarise(
 ) -> None:
     """Of the whole landscape or, for the kind `forecast_zones`, of each zone."""
     datasets = [artefacts.read(path) for path in points]
+    local = local or any("cut_by_region" in each.attrs for each in datasets)
     counts = sweeps.with_folders(datasets, places, dict.fromkeys(MEANINGS, 0))
     dataset = in_years(
         derived(counts, local or "zone" in counts.dims), places, generation_years, "years from the start"
@@ -106,6 +107,7 @@ def gather_maps(
     path: PathLike,
 ) -> None:
     datasets = [artefacts.read(each) for each in points]
+    local = local or any("cut_by_region" in each.attrs for each in datasets)
     dataset = sweeps.with_folders(datasets, places, {"endemism": 0, "extinctions": 0})
     dataset = in_years(dataset, places, generation_years, "years from the start")
     dataset = sweeps.georeferenced(dataset, {each.attrs["grid"] for each in datasets})

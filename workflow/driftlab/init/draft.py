@@ -8,24 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.matching import LEAST_SQUARE
-from driftlab.forecast import specks
-from driftlab.maps import polygons
-from driftlab.maps.formats import local_files
-from driftlab.maps.inventory import inventory, text_of
-from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.init import sizing
+from driftlab.init.options import Cells, Wishes, in_words
 from driftlab.init.sizing import Choice
+from driftlab.maps import features
+from driftlab.maps.formats import local_files
+from driftlab.maps.inventory import inventory
+from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
+from driftlab.maps.vector_files import are_polygons
 from driftlab.runtime.errors import InputError, log, unsaid
-from driftlab.scenario import isolation
 from driftlab.scenario.landscapes import JOINING, LARGEST_KERNEL_DEME
 from driftlab.scenario.preparation import prepare
+from driftlab.scenario.specks import notable_specks
 from driftlab.study.base import SWITCH_WORDS, expanded
 from driftlab.study.experiment import Experiment
 from driftlab.study.maps import GridSettings, MapFile, Polygons
 from driftlab.study.names import number
-from driftlab.init.options import Cells, Wishes, in_words
 
 THETA = 50  # individuals times speciation: about the Fisher's alpha of a tropical forest
 AFTER, GENERATION_YEARS = [0, 2, 20, 200], 25
@@ -46,7 +45,7 @@ experiments:
     scenario: # today's landscape
       kind: map
       grid: {grid} # metres; a smaller `region` allows finer cells
-      habitat: {habitat}{assumed}
+      habitat: {habitat}
       # In individuals. A smaller patch would breed species of its own, so it is emptied, in futures too.
       smallest_patch: {smallest_patch}
       dispersal: {dispersal}{tail}
@@ -62,7 +61,7 @@ experiments:
 """
 HINT = """
         # These two only thin the habitat. Put your own in their place, as in
-        # cleared: {habitat: {file: future.tif, classes: [1], per_hectare: 500}}"""
+        # cleared: {habitat: {file: future.tif, classes: [1]}}"""
 
 
 class Draft:
@@ -82,10 +81,16 @@ class Draft:
         if self.held.hectares is None:
             raise InputError(
                 f"{wishes.map} has no position on the Earth that can be used, so its hectares are unknown; "
-                "give it a CRS and a transform, or run `driftlab init` without --map and name it as the "
-                "`habitat` there, which counts in cells"
+                "give it a transform and a CRS, as with a .prj file beside it, or run `driftlab init` "
+                "without --map and name it as the `habitat` there, which counts in cells"
             )
-        self.habitat = wishes.habitat or self._assumed()
+        if not wishes.habitat:
+            example = "1,2,3" if self.held.has_classes else "30..100"
+            raise InputError(
+                f"only the legend of {wishes.map} says which of the values above are habitat; name them, as "
+                f"in `--habitat {example}`"
+            )
+        self.habitat = wishes.habitat
         self.cover = self._picked(self.habitat, "--habitat")
         self.hectares = self.held.area(self.cover)
         self.individuals = self.hectares * wishes.per_hectare
@@ -97,12 +102,6 @@ class Draft:
         # A hectare or more, but little beside what any future keeps.
         patch = min(max(1, SMALLEST_SHARE * self.hectares), least / 100)
         self.smallest_patch = int(_one_digit(patch * wishes.per_hectare))
-
-    def _assumed(self) -> Cells:
-        codes = [float(text_of(code)) for code in self.held.codes if code > 0]
-        if not codes:
-            raise InputError(f"{self.wishes.map} has no value above 0; name its habitat with --habitat")
-        return {"classes": codes} if self.held.has_classes else {"between": [codes[0], codes[-1]]}
 
     def _picked(self, cells: Cells, flag: str) -> np.ndarray:
         picked = self.held.picked(cells)
@@ -149,16 +148,15 @@ class Draft:
         areas = {name: self.held.area(cover) for name, _, cover in futures}
         for name, area in areas.items():
             print(f"The future {name!r} has {area / self.hectares:.1%} of today's {self.hectares:,.0f} ha.")
-        density = {"per_hectare": self.wishes.per_hectare}
-        keys = {name: {"habitat": habitat | density} for name, habitat, _ in futures}
+        keys = {name: {"habitat": habitat} for name, habitat, _ in futures}
         return keys or THINNED, min([self.hectares, *areas.values()])
 
     def _reserved(self, file: str) -> np.ndarray:
         source, name = Polygons(file=[file]), f"{file} (--reserves)"
         with local_files(source.file[0], name) as paths:
-            if not polygons.are_polygons(paths, name):
+            if not are_polygons(source, paths, name):
                 raise InputError(f"{name} is no shapefile, GeoPackage or GeoJSON; give polygons")
-            shapes = polygons.read(source, paths, name)
+            shapes = features.read(source, paths, name)
         reserved = self.cover & self.held.inside(shapes)
         if not reserved.any():
             raise InputError(f"{name} covers none of the habitat. It has {shapes}; check its georeferencing")
@@ -206,13 +204,9 @@ class Draft:
         choice = sizing.choose(self._trial, self._sizes())
         with unsaid():
             setup = prepare(Experiment.model_validate(self._trial(choice.cell_size)))
-        assert isinstance(setup.landscape, KernelMap)
-        gap = isolation.widest_gap(setup.landscape, self.speciation)
-        patches = isolation.patches(setup.landscape, setup.sample, gap).individuals
-        count = np.count_nonzero(patches < specks.SPECK * patches.sum())
-        species = len(patches) + self.individuals * self.speciation * -math.log(self.speciation)
-        if count <= specks.NOTABLE * species:
+        if not (found := notable_specks(setup)):
             return choice
+        count, species = len(found[0]), found[1]
         print(
             f"With normal dispersal, {count:,} isolated specks would each breed one of about {species:,.0f} "
             "species. So the kernel is clark2dt, with the same sigma, whose rare long jumps reach them."
@@ -249,11 +243,6 @@ class Draft:
                 sizing.BUDGET_BYTES / 1e9,
                 "larger --cell-size" if wishes.cell_size else "smaller --region",
             )
-        if not wishes.habitat:
-            log.warning(
-                "every value above 0 was ASSUMED to be habitat, in full. Check the map's legend, then edit "
-                "the study, or repeat this command with `--replace --habitat CLASSES`"
-            )
 
     def text(self) -> str:
         wishes, choice = self.wishes, self._choice()
@@ -262,15 +251,12 @@ class Draft:
         if region := wishes.region:
             grid["region"] = self._path(region.file[0]) if isinstance(region, Polygons) else region
         question = "How many of today's species does each future lose, when and where?"
-        if not wishes.habitat:
-            question += f" The map's values {in_words(self.habitat)} were assumed to be habitat."
         return STUDY.format(
             contents="\n".join(f"# {line}" for each in self.contents for line in each.splitlines()),
             title=_yaml(f"A forecast for {Path(wishes.map).name}"),
             question=_yaml(question),
             grid=_yaml(grid),
             habitat=_yaml(self._map(self.habitat) | {"per_hectare": wishes.per_hectare}),
-            assumed=" # ASSUMED: check the map's legend" * (not wishes.habitat),
             smallest_patch=self.smallest_patch,
             dispersal=_yaml(self.dispersal),
             tail=f" # sigma {wishes.sigma:g} m, with a fat tail" * ("tail" in self.dispersal),

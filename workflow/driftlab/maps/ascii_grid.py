@@ -12,7 +12,7 @@ from driftlab.runtime.memory import require_memory
 KEYS = ("ncols", "nrows", "xll", "yll", "cellsize", "dx", "dy", "nodata")
 
 
-def read(path: Path, shape: tuple[int, int], name: str) -> np.ndarray:
+def read(path: Path, shape: tuple[int, int], name: str, ignore_nodata: bool) -> np.ndarray:
     """The values, with NaN for nodata. A row may take several lines."""
     require_memory(9 * shape[0] * shape[1], name, "save it as a GeoTIFF, which can be read in parts")
     values, count, nodata = np.empty(shape[0] * shape[1]), 0, None
@@ -30,5 +30,6 @@ def read(path: Path, shape: tuple[int, int], name: str) -> np.ndarray:
             f"{name} holds {count:,} values, but its header states {shape[0]:,} rows x {shape[1]:,} columns; "
             "correct `nrows` and `ncols`, or copy the file again"
         )
-    values[values == nodata] = np.nan
+    if not ignore_nodata:
+        values[values == nodata] = np.nan
     return values.reshape(shape)

@@ -1,6 +1,7 @@
 """The georeferencing of netCDF variables and DataArrays, by the CF conventions."""
 
 import functools
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +10,15 @@ import numpy as np
 import xarray as xr
 
 from driftlab.maps import projections
-from driftlab.runtime.errors import log
+from driftlab.runtime.errors import InputError
 
 Transform = tuple[float, float, float, float, float, float]
 
 SAME_PLACE = 0.05  # cells; files often round their corner and cell size
 MARKS = {"GeoTransform", "crs_wkt", "spatial_ref", "grid_mapping_name"}  # of a grid mapping
+# Attributes that hold a CRS as text or as a code, in the files of GDAL, ArcGIS and other programs.
+CRS_KEYS = ("crs_wkt", "spatial_ref", "esri_pe_string", "crs", "proj4", "proj4text", "epsg_code", "epsg")
+GIVE_CRS = "write `{file: ..., crs: EPSG:CODE}`"
 AXIS_NAMES = {
     "X": {"x", "lon", "long", "longitude", "easting", "projection_x_coordinate", "degrees_east"},
     "Y": {"y", "lat", "latitude", "northing", "projection_y_coordinate", "degrees_north"},
@@ -54,10 +58,46 @@ def grid_mapping(crs: str) -> dict[str, Any]:
     return text if losses else parameters | text
 
 
-def georeferencing(data: xr.Dataset | xr.DataArray, y: Any, x: Any) -> tuple[Transform | None, str | None]:
-    """The transform and the CRS of two dimensions."""
+def mapping_name(array: xr.DataArray) -> str | None:
+    """The variable that `grid_mapping` names. In the form `crs: x y`, it is the one for the array's axes."""
+    text = str(array.attrs.get("grid_mapping") or array.encoding.get("grid_mapping") or "").strip()
+    first, *rest = re.split(r"(\S+?)\s*:", text)
+    axes = dict(zip(rest[::2], rest[1::2], strict=True))
+    own = [key for key, names in axes.items() if set(names.split()) & set(array.dims)]
+    return next(iter(own or axes), first) or None
+
+
+def of_users_map(array: xr.DataArray, crs: str | None, name: str) -> tuple[Transform | None, str | None]:
+    """The transform and the CRS of a map of rows and columns. `crs` overrules whatever it points to."""
+    mapping, pointer = _first_mapping(array), mapping_name(array)
+    if pointer:
+        mapping = array[pointer].attrs if pointer in array.coords else {}
+    coordinates = {key: array[key].item() for key in CRS_KEYS if key in array.coords and not array[key].ndim}
+    texts = [held[key] for held in (mapping, array.attrs, coordinates) for key in CRS_KEYS if held.get(key)]
+    if crs or (texts and "grid_mapping_name" not in mapping):
+        mapping = {**mapping, "crs_wkt": crs or texts[0]}
+    elif pointer and not MARKS & set(mapping):
+        raise InputError(
+            f"{name} says that its CRS is in `{pointer}`, which it lacks or which names none; {GIVE_CRS}, "
+            'or in Python open the file with `decode_coords="all"`'
+        )
+    try:
+        return georeferencing(array, array.dims[0], array.dims[1], mapping)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _first_mapping(data: xr.Dataset | xr.DataArray) -> Mapping[Any, Any]:
     variables = data.variables if isinstance(data, xr.Dataset) else data.coords
-    mapping = next((each.attrs for each in variables.values() if MARKS & set(each.attrs)), {})
+    return next((each.attrs for each in variables.values() if MARKS & set(each.attrs)), {})
+
+
+def georeferencing(
+    data: xr.Dataset | xr.DataArray, y: Any, x: Any, mapping: Mapping[Any, Any] | None = None
+) -> tuple[Transform | None, str | None]:
+    """The transform and the CRS of two dimensions. `mapping` has the attributes of their grid mapping."""
+    if mapping is None:
+        mapping = _first_mapping(data)
     stated = None
     if "GeoTransform" in mapping:
         c, a, b, f, d, e = map(float, mapping["GeoTransform"].split())
@@ -78,6 +118,12 @@ def georeferencing(data: xr.Dataset | xr.DataArray, y: Any, x: Any) -> tuple[Tra
     across = _axis(data[x], scale, stated and (stated[0], stated[2]))
     down = _axis(data[y], scale, stated and (stated[4], stated[5]))
     if not across or not down:
+        uneven = [name for name, axis in ((x, across), (y, down)) if not axis and data.sizes[name] > 1]
+        if crs and uneven:
+            raise InputError(
+                f"its coordinate `{uneven[0]}` is not evenly spaced, so its cells cannot be placed; regrid "
+                "it, as with gdalwarp, or give its bare values to count in cells"
+            )
         return None, None
     return (across[0], 0.0, across[1], 0.0, down[0], down[1]), crs
 
@@ -93,13 +139,15 @@ def _stated_crs(mapping: Mapping[Any, Any], metres: float | None) -> str | None:
         key: mapping[key] * (metres or 1) for key in ("false_easting", "false_northing") if key in mapping
     }
     try:
-        system = pyproj.CRS(text) if text else pyproj.CRS.from_cf({**mapping, **offsets})
+        system = pyproj.CRS(_without_init(text)) if text else pyproj.CRS.from_cf({**mapping, **offsets})
     except (pyproj.exceptions.CRSError, KeyError) as error:
-        log.warning(
-            "a map's grid_mapping cannot be read (%.100s), so it has no CRS; correct its `crs_wkt`", error
-        )
-        return None
-    return text or system.to_wkt()
+        raise InputError(f"its CRS cannot be read ({error!s:.100}); correct it, or {GIVE_CRS}") from None
+    return text if isinstance(text, str) and "[" in text else system.to_wkt()
+
+
+def _without_init(crs: Any) -> str:
+    """`+init=epsg:4326` is an old spelling of a code, which pyproj warns of."""
+    return str(crs).removeprefix("+init=")
 
 
 def _axis(
@@ -125,9 +173,4 @@ def _axis(
         step, edge = map(float, np.polyfit(places, centres, 1))
     else:
         edge = float(centres[0]) - step / 2
-    if fits(step, edge, blur):
-        return step, edge
-    log.warning(
-        "a map's coordinate `%s` is not evenly spaced, so its georeferencing is not used", coordinate.name
-    )
-    return None
+    return (step, edge) if fits(step, edge, blur) else None

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from driftlab.maps import polygons, projections
+from driftlab.maps import features, polygons, projections
 from driftlab.maps.formats import local_files, name_of
 from driftlab.maps.grid import TRUE, Grid
 from driftlab.maps.polygons import Shapes
 from driftlab.maps.sources import PolygonSource, RasterSource, Source
+from driftlab.maps.vector_files import are_polygons
 from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.readings import say_read
 from driftlab.study.maps import GridSettings
 
 FARTHEST = 6e6  # metres from the middle; there an equal-area projection stretches cells by 1.3 to 1
@@ -29,17 +31,23 @@ def read_region(settings: GridSettings) -> Shapes | None:
     else:
         name = name_of(settings.region.file, "grid.region")
         with local_files(settings.region.file, name) as paths:
-            if not polygons.are_polygons(paths, name):
+            if not are_polygons(settings.region, paths, name):
                 raise InputError(
                     f"{name} is no shapefile, GeoPackage or GeoJSON; a raster goes in the habitat's `within`"
                 )
-            region = polygons.read(settings.region, paths, name)
-    if not settings.buffer:
-        return region
+            region = features.read(settings.region, paths, name)
+        say_read(name, region.contents)
+    return widened(region, settings.buffer) if settings.buffer else region
+
+
+def widened(region: Shapes, metres: float) -> Shapes:
+    """As one shape, in a CRS that is true there."""
+    import shapely
+
     if projections.on_earth(region.crs):
         region = region.projected(_local(_outline(region), region.crs))
     wider = shapely.buffer(
-        shapely.union_all(region.geometries), settings.buffer / projections.unit(region.crs), quad_segs=32
+        shapely.union_all(region.geometries), metres / projections.unit(region.crs), quad_segs=32
     )
     return region.with_geometries(np.array([wider]), np.ones(1))
 
@@ -104,7 +112,7 @@ def _extent(source: Source) -> list[Grid]:
             problem = (
                 "no polygon with a value above 0"
                 if source.shapes.crs
-                else "no CRS; give it one, as with a .prj file"
+                else "no CRS; write `{file: ..., crs: EPSG:CODE}`, or put its .prj file beside it"
             )
             raise InputError(f"{source.name} has {problem}")
         (x, y), crs = _outline(source.shapes), source.shapes.crs

@@ -7,10 +7,12 @@ import numpy as np
 
 from driftlab.maps import tables
 from driftlab.maps.tables import Row
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import read_text
+from driftlab.runtime.readings import say_read
 
-EMPTY_EDGE = "%s: empty %s at the edge are left out; fill them with 0 or NA if they are part of the map"
+EMPTY_EDGE = "left out: empty {} at the edge, which are part of the map only if they hold 0 or NA"
+MANY_POINTS = 20  # with fewer rows, two columns may well hold no pair twice by chance
 # Words in the names of two columns, as in POINT_X, decimalLatitude or "easting (m)".
 AXES = (
     {"x", "lon", "long", "lng", "longitude", "east", "easting", "col", "column"},
@@ -25,7 +27,7 @@ def read(path: str) -> np.ndarray:
     rows = [row for row in tables.rows(path, text, separator, skip=first_line - 1) if row[1]]
     above = [row for row in tables.first_rows(text, separator) if row[0] < first_line]
     if any(len(cells) > 1 and not any(cells) for _, cells in [*above[-1:], rows[-1]]):
-        log.warning(EMPTY_EDGE, path, "rows")
+        say_read(path, EMPTY_EDGE.format("rows"))
     while not any(rows[-1][1]):
         rows.pop()
     words = {word.casefold() for word in re.findall(r"[A-Z]?[a-z\d]+|[A-Z\d]+", " ".join(header))}
@@ -48,21 +50,27 @@ def read(path: str) -> np.ndarray:
         named = _numbered(side) or all(tables.number(cell) is None for cell in side)
     for what, cells in ("row", [] if header else top), ("column", [] if named else side):
         if len(cells) > 3 and _numbered(cells):
-            log.warning(
-                "%s: the first %s counts up, and is read as cells; remove it if it is an index", path, what
+            raise InputError(
+                f"{path}: the first {what} counts up, so it could be an index or cells; remove it, or write "
+                f"its first number as {cells[0]}.0 if it is cells"
             )
     values = _values(path, rows, separator, first_column=int(named))
-    if values.shape[1] in (3, 4) and _lattice(values[:, 0], values[:, 1]):
-        log.warning(
-            "%s looks like a list of x, y and value, but is read as rows of cells; pivot it if so", path
+    if values.shape[1] in (3, 4) and any(
+        _are_points(*values[:, at : at + 2].T) for at in (0, values.shape[1] - 3)
+    ):
+        raise InputError(
+            f"{path} looks like a list of x, y and value, but a CSV map has one line for each row of cells; "
+            "pivot it, or name it .xyz if its points lie on a regular grid. If it is cells, save it as .npy"
         )
     return values
 
 
-def _lattice(x: np.ndarray, y: np.ndarray) -> bool:
-    """Whether these are distinct points that fill most of a grid."""
+def _are_points(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether no pair comes twice, and they are many or fill most of a grid."""
     across, down = len(set(x)), len(set(y))
-    return 1 < min(across, down) <= max(across, down) < len(x) == len(set(x + 1j * y)) > 0.75 * across * down
+    if min(across, down) < 2 or len(set(x + 1j * y)) < len(x):
+        return False
+    return len(x) >= MANY_POINTS or len(x) > max(across, down, 0.75 * across * down)
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -125,7 +133,7 @@ def _values(path: str, rows: list[Row], separator: str, first_column: int) -> np
     while width > first_column + 1 and not any(cells[width - 1] for _, cells in rows):
         width -= 1
     if width < len(rows[0][1]):
-        log.warning(EMPTY_EDGE, path, "columns")
+        say_read(path, EMPTY_EDGE.format("columns"))
     columns = width - first_column
 
     def place(at: int) -> str:

@@ -4,15 +4,18 @@ import contextlib
 import functools
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from driftlab.maps import ascii_grid
+from driftlab.maps import ascii_grid, projections
 from driftlab.maps.grid import Grid
+from driftlab.maps.parts import projection_file
 from driftlab.maps.raster import Raster, band_index
 from driftlab.runtime.errors import InputError
+from driftlab.study.maps import MapFile
 
 SETTINGS = {
     "GDAL_CACHEMAX": 64 << 20,  # the default, 5% of the memory, would keep all of a large matrix
@@ -47,13 +50,14 @@ def _rasterio(name: str) -> Any:
 
 
 @contextlib.contextmanager
-def open_band(path: Path, band: int | None, name: str) -> Iterator[Raster]:
+def open_band(path: Path, source: MapFile, name: str) -> Iterator[Raster]:
     rasterio = _rasterio(name)
+    options = {"TABLE": source.layer} if source.layer and path.suffix.lower() == ".gpkg" else {}
     with rasterio.Env(**SETTINGS) as environment:
         try:
             with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
                 dataset = rasterio.DatasetReader(
-                    path, driver=[d for d in environment.drivers() if d not in WEB_DRIVERS]
+                    path, driver=[d for d in environment.drivers() if d not in WEB_DRIVERS], **options
                 )
         except rasterio.errors.RasterioError as error:
             raise InputError(
@@ -61,27 +65,43 @@ def open_band(path: Path, band: int | None, name: str) -> Iterator[Raster]:
                 f"grid, or polygons as a shapefile, GeoPackage or GeoJSON"
             ) from None
         with dataset:
-            yield _band(dataset, band, name)
+            yield _band(dataset, source, name)
 
 
-def _band(dataset: Any, band: int | None, name: str) -> Raster:
+def _crs(dataset: Any, name: str) -> str | None:
+    """Its own, or else that of a `.prj` beside it, which GDAL reads for only some formats."""
+    if dataset.crs:
+        return dataset.crs.to_wkt()
+    if not (file := projection_file(Path(dataset.name))):
+        return None
+    try:
+        return projections.as_wkt(file.read_text("utf-8-sig", errors="replace"))
+    except InputError:
+        raise InputError(
+            f"{name}: {file.name} holds no CRS that can be read; correct it, or write "
+            "`{file: ..., crs: EPSG:CODE}`"
+        ) from None
+
+
+def _band(dataset: Any, source: MapFile, name: str) -> Raster:
     if absent := [file for file in dataset.files if not Path(file).exists()]:
         raise InputError(f"{name} refers to {absent[0]}, which is not a local file; put a copy beside it")
     if not dataset.count:
         raise InputError(f"{name} holds several datasets; extract one, as with `gdal_translate -sds`")
-    index = band_index(band, dataset.count, name)
+    index = band_index(source.band, dataset.count, name)
     scale, offset = dataset.scales[index], dataset.offsets[index]
     packed = (scale, offset) != (1, 0)
     # GDAL would read the band a second time for its mask.
     nodata, flags = dataset.nodatavals[index], [flag.name for flag in dataset.mask_flag_enums[index]]
-    by_value = (
-        flags == ["nodata"] and dataset.dtypes[index] in ("uint8", "uint16", "int16") and nodata % 1 == 0
-    )
+    tagged, ignored = flags == ["nodata"], source.nodata == "ignore"
+    small = dataset.dtypes[index] in ("uint8", "uint16", "int16")
+    by_value = tagged and small and nodata % 1 == 0 and not ignored
+    masked = not (by_value or (tagged and ignored))
 
     def read(rows: slice, columns: slice) -> np.ndarray:
         window = (rows.indices(dataset.height)[:2], columns.indices(dataset.width)[:2])
         try:
-            values = dataset.read(index + 1, window=window, masked=not by_value)
+            values = dataset.read(index + 1, window=window, masked=masked)
         except OSError as error:
             raise InputError(
                 f"{name} is damaged ({error.__cause__ or error}); copy or download it again"
@@ -92,16 +112,25 @@ def _band(dataset: Any, band: int | None, name: str) -> Raster:
     transform = tuple(dataset.transform)[:6]
     grid = Grid(dataset.shape)
     if not dataset.transform.is_degenerate and (dataset.crs or transform != NOT_GEOREFERENCED):
-        grid = Grid(dataset.shape, transform, dataset.crs.to_wkt() if dataset.crs else None)
+        grid = Grid(dataset.shape, transform, None if source.crs else _crs(dataset, name))
     dtype = np.dtype(np.float64 if packed else dataset.dtypes[index].replace("complex_int16", "complex64"))
-    if dataset.driver == "AAIGrid":
-        text = functools.cache(
-            lambda: ascii_grid.read(Path(dataset.name), dataset.shape, name) * scale + offset
-        )
-        return Raster(grid, np.dtype(np.float64), lambda *window: text()[window])
     rows, columns = dataset.block_shapes[index]
-    coded = dataset.colorinterp[index].name == "palette"
-    return Raster(grid, dtype, read, rows, None, columns, lambda code: code * scale + offset, coded)
+    raster = Raster(
+        grid,
+        dtype,
+        read,
+        tile_rows=rows,
+        tile_columns=columns,
+        unpack=lambda code: code * scale + offset,
+        coded=dataset.colorinterp[index].name == "palette",
+        tag=nodata * scale + offset if tagged and not ignored else None,
+    )
+    if dataset.driver != "AAIGrid":
+        return raster
+    text = functools.cache(
+        lambda: ascii_grid.read(Path(dataset.name), dataset.shape, name, ignored) * scale + offset
+    )
+    return replace(raster, dtype=np.dtype(np.float64), read=lambda *window: text()[window])
 
 
 def warp(

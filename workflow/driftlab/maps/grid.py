@@ -15,7 +15,7 @@ from driftlab.runtime.errors import InputError, log
 __all__ = ["SAME_PLACE", "WGS84", "Grid"]
 
 TRUE = 0.01  # a projection whose scale is off by less than this is taken as it is stated
-UNEVEN, TOO_UNEVEN = 1.1, 2.0  # the longest that one distance comes out on the ground, over the shortest
+UNEVEN = 1.1  # the longest that one distance comes out on the ground, over the shortest
 FEW_PROBES, MANY_PROBES = 9, 129  # cells along each axis at which the scale is measured
 SQUARE_CELLS = "add `grid: {}` to the scenario, which makes them square"
 
@@ -81,7 +81,7 @@ class Grid:
         if self.in_degrees and not self.could_be_degrees():
             raise InputError(
                 f"{name} is tagged as being in degrees, but its position ({self}) cannot be longitude and "
-                "latitude; give the file its true CRS, as with `gdal_edit -a_srs`"
+                "latitude; give its true CRS with `{file: ..., crs: EPSG:CODE}`"
             )
 
     def could_be_degrees(self) -> bool:
@@ -95,13 +95,11 @@ class Grid:
                 "or give distances in cells and individuals by `density`"
             )
         self.check_position(name)
-        if not self.crs and self.could_be_degrees():
-            raise InputError(
-                f"{name} has no CRS, and its coordinates ({self}) could be degrees or metres; give it one, "
-                "as with a .prj file or `gdal_edit -a_srs`"
-            )
         if not self.crs:
-            log.warning("%s has no CRS; its coordinates are taken to be metres", name)
+            raise InputError(
+                f"{name} has no CRS, and its coordinates ({self}) could be degrees or metres, or feet; write "
+                "`{file: ..., crs: EPSG:CODE}` or `crs: metres`, or put a .prj file beside it"
+            )
 
     def lattice(self, points: int, crs: str | None) -> np.ndarray:
         """The x and y in `crs` of points that are spread evenly from corner to corner."""
@@ -159,15 +157,21 @@ class Grid:
     def cell_areas(self, name: str = "the map") -> np.ndarray:
         """In square metres, as an array that broadcasts to the grid's shape."""
         self.check_measurable(name)
-        areas = self._ground_areas()
+        return self._ground_areas()
+
+    def in_words(self) -> str:
+        """Its size, cells and CRS, for the line that says what was read."""
+        if not self._is_measurable:
+            return str(self)
+        assert self.crs
+        size = (
+            f"{self.shape[0]:,} rows x {self.shape[1]:,} columns of {float(f'{self.middle_size:.4g}'):,g} m"
+        )
+        words = f"{size} in {projections.horizontal(self.crs).name}"
         if not (self.in_degrees or self._has_true_areas):
-            log.warning(
-                "%s is in a projection that shows its areas %.2f times as large as they are; sizes on the "
-                "ground are used",
-                name,
-                self._stated_area / areas.mean(),
-            )
-        return areas
+            stretch = self._stated_area / self.middle_size**2
+            words += f" (which shows areas {stretch:.2f} times as large as they are; true ones are used)"
+        return words
 
     @property
     def known_areas(self) -> np.ndarray | None:
@@ -184,10 +188,10 @@ class Grid:
 
     @property
     def _is_measurable(self) -> bool:
-        if self.transform is None:
+        if self.transform is None or not self.crs:
             return False
-        if self.in_degrees or not self.crs:
-            return self.in_degrees == self.could_be_degrees()
+        if self.in_degrees:
+            return self.could_be_degrees()
         return bool(len(self._probed))
 
     @property
@@ -244,13 +248,11 @@ class Grid:
             f"{name} has cells that measure from {lengths.min():,.4g} m to {lengths.max():,.4g} m on the "
             "ground, by place and direction"
         )
-        if scales.max() > TOO_UNEVEN * scales.min():
+        if scales.max() > UNEVEN * scales.min():
             raise InputError(
                 f"{uneven}, so no one cell size can serve; {SQUARE_CELLS}, or give distances in cells"
             )
-        if scales.max() > UNEVEN * scales.min():
-            log.warning("%s, and all count as %.4g m by %.4g m; %s", uneven, across, down, SQUARE_CELLS)
-        elif max(across, down) > UNEVEN * min(across, down):
+        if max(across, down) > UNEVEN * min(across, down):
             log.warning(
                 "%s. Jumps allow for that, but quadrats and distances do not; %s", uneven, SQUARE_CELLS
             )

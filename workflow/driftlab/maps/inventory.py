@@ -15,6 +15,7 @@ from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, row_blocks
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.maps.values import Reading
+from driftlab.maps.vector_files import are_polygons
 from driftlab.runtime.errors import InputError
 from driftlab.study.maps import GridSettings, MapFile
 
@@ -31,6 +32,7 @@ class Inventory:
     values: np.ndarray
     known: np.ndarray  # the cells that have data and lie in the region
     hectares: np.ndarray | None  # of each cell. None where the map has no metres.
+    raster: Raster  # closed, but it still says how its values are packed
 
     @property
     def cell_size(self) -> float:
@@ -48,7 +50,8 @@ class Inventory:
     def picked(self, choice: dict[str, Any]) -> np.ndarray:
         """The cells that a map's `classes` or `between` choose."""
         source = MapFile.model_validate({"file": self.name, **choice})
-        return Reading(source, "habitat", self.name).values(np.ma.masked_array(self.values, ~self.known))
+        reading = Reading(source, "habitat", self.name, replace(self.raster, tag=None))
+        return reading.values(np.ma.masked_array(self.values, ~self.known))
 
     def inside(self, shapes: polygons.Shapes) -> np.ndarray:
         return _inside(shapes, self.grid)
@@ -63,7 +66,6 @@ class Inventory:
     def extent(self) -> str:
         rows, columns = self.whole.shape
         system = "no CRS" if self.whole.transform else "not georeferenced"
-        system += ", so its units are taken as metres" * (self.hectares is not None)
         if self.whole.crs:
             crs = projections.horizontal(self.whole.crs)
             code, projection = crs.to_authority(), crs.coordinate_operation
@@ -111,7 +113,7 @@ def text_of(code: Any) -> str:
 def inventory(source: MapFile, settings: GridSettings, name: str) -> Inventory:
     """Of the part of the map that lies in the `region`."""
     with local_files(source.file, name) as paths:
-        if polygons.are_polygons(paths, name):
+        if are_polygons(source, paths, name):
             raise InputError(f"{name} holds polygons; give a raster, such as a GeoTIFF of land cover")
         with open_rasters(source, paths, name) as (raster, *others):
             if others:
@@ -136,7 +138,7 @@ def inventory(source: MapFile, settings: GridSettings, name: str) -> Inventory:
         raise InputError(f"{name} has no cell with data{' in the region' * bool(region)}")
     areas = grid.known_areas
     hectares = None if areas is None else np.broadcast_to(areas / SQUARE_METRES_PER_HECTARE, grid.shape)
-    return Inventory(name, raster.grid, grid, stride, values, known, hectares)
+    return Inventory(name, raster.grid, grid, stride, values, known, hectares, raster)
 
 
 def _inside(shapes: polygons.Shapes, grid: Grid) -> np.ndarray:

@@ -9,13 +9,12 @@ import numpy as np
 from driftkernels.backend import Backend
 from driftlab.maps import projections
 from driftlab.maps.choice import chosen_grid, read_region
-from driftlab.maps.formats import name_of
+from driftlab.maps.formats import local_files, name_of
 from driftlab.maps.grid import Grid
-from driftlab.maps.polygons import Outlines
+from driftlab.maps.polygons import Outlines, Shapes
 from driftlab.maps.raster import Raster, first_cells
 from driftlab.maps.regrid import Method, regrid
 from driftlab.maps.sources import (
-    BEYOND,
     Combined,
     PolygonSource,
     RasterSource,
@@ -25,8 +24,10 @@ from driftlab.maps.sources import (
     noise_field,
     opened,
 )
-from driftlab.maps.values import Role
-from driftlab.runtime.errors import InputError, log
+from driftlab.maps.values import NotCover, Role
+from driftlab.maps.vector_files import are_polygons
+from driftlab.runtime.errors import InputError, log, unsaid
+from driftlab.runtime.readings import say_read
 from driftlab.study.maps import GridSettings, MapFile, NoiseMap
 
 __all__ = ["Layer", "noise_field", "read_labels", "read_layer", "read_mask", "read_named_labels"]
@@ -42,6 +43,8 @@ class Layer:
     name: str
     nodata: int  # cells, in the part that was read
     names: dict[int, str] = field(default_factory=dict)  # of the labels that polygons gave
+    contents: str = ""  # what was read and left out, in words
+    by_area: bool = False  # whether its values come from a `per_hectare`
 
 
 def read_layer(
@@ -58,32 +61,42 @@ def read_layer(
     """
     with contextlib.ExitStack() as stack:
         whole = opened(source, role, backend, stack)
-        whole.within += [opened(mask, "mask", backend, stack)] if mask else []
+        if mask:
+            whole.within.append(opened(mask, "mask", backend, stack))
         region = read_region(settings) if settings else None
         main, leaves = whole.leaves(covers=False), whole.leaves(covers=True)
         grid = onto or (chosen_grid(settings, region, main) if settings else whole.own_grid(role))
-        if grid.chosen:
-            check_size(grid, 16 * grid.cells, "the grid")
-        for leaf in leaves:
-            leaf.start(grid)
-        by_area = isinstance(source, MapFile) and source.by_area
-        method: Method = (
-            "centre" if role == "labels" else "sum" if role == "habitat" and not by_area else "mean"
-        )
-        values = _values(whole, grid, method, role, Outlines(region, grid) if region else None)
+        values = values_on(grid, source, whole, role, region)
         for leaf in leaves:
             leaf.finish(grid)
-    rasters = [leaf for leaf in main if isinstance(leaf, RasterSource)]
-    if role == "habitat" and onto and onto.chosen and not region:
-        _warn_of_reaching_beyond(rasters, onto)
-    if by_area and isinstance(source, MapFile):
-        _warn_of_percentages(rasters)
-        own = rasters[0].rasters[0].grid if rasters else grid
-        measured = grid if grid.transform or own.shape != grid.shape else own
-        if source.resample != "sum":
-            values = values * full_cover(measured, source.per_hectare or 1.0, whole.name)
+    for leaf in leaves:
+        if role != "habitat" or leaf not in main:  # the habitat's line also has its area and individuals
+            say_read(leaf.name, leaf.contents())
+    contents = main[0].contents()
+    if len(main) > 1:
+        contents = "; or ".join(f"{leaf.name}: {leaf.contents()}" for leaf in main)
+    nodata = sum(leaf.reading.nodata for leaf in main if isinstance(leaf, RasterSource))
     names = main[0].names if len(main) == 1 and isinstance(main[0], PolygonSource) else {}
-    return Layer(values, grid, whole.name, sum(leaf.reading.nodata for leaf in rasters), names)
+    return Layer(values, grid, whole.name, nodata, names, contents, getattr(source, "by_area", False))
+
+
+def values_on(
+    grid: Grid, source: MapFile | NoiseMap, whole: Combined, role: Role, region: Shapes | None
+) -> np.ndarray:
+    """The values of `source`, which is open as `whole`, without the checks that it has any."""
+    if grid.chosen:
+        check_size(grid, 16 * grid.cells, "the grid")
+    for leaf in whole.leaves(covers=True):
+        leaf.start(grid)
+    by_area = isinstance(source, MapFile) and source.by_area
+    method: Method = "centre" if role == "labels" else "sum" if role == "habitat" and not by_area else "mean"
+    values = _values(whole, grid, method, role, Outlines(region, grid) if region else None)
+    if not (isinstance(source, MapFile) and by_area) or source.resample == "sum":
+        return values
+    rasters = [leaf for leaf in whole.leaves(covers=False) if isinstance(leaf, RasterSource)]
+    own = rasters[0].rasters[0].grid if rasters else grid
+    measured = grid if grid.transform or own.shape != grid.shape else own
+    return values * full_cover(measured, source.per_hectare or 1.0, whole.name)
 
 
 def _values(whole: Combined, grid: Grid, method: Method, role: Role, region: Outlines | None) -> np.ndarray:
@@ -134,22 +147,19 @@ def _cells_across(source: Grid, grid: Grid) -> float:
     return math.sqrt(area) if area > 0 else 1.0
 
 
-def _warn_of_reaching_beyond(rasters: list[RasterSource], grid: Grid) -> None:
-    for leaf in (leaf for leaf in rasters if leaf.rasters[0].grid.transform):
-        places = np.reshape(grid.to_cells(*leaf.rasters[0].grid.lattice(5, grid.crs)), (2, -1)).T
-        if not ((places > -1) & (places < np.add(grid.shape[::-1], 1))).all():
-            log.warning(BEYOND, leaf.name)
-
-
-def _warn_of_percentages(rasters: list[RasterSource]) -> None:
-    for leaf in rasters:
-        if leaf.reading.highest > 1 + 1e-6:
-            log.warning(
-                "%s: `per_hectare` takes 1 for full cover, but the values reach %g; divide `per_hectare` by "
-                "100 if they are percentages, or add `classes` if they are codes",
-                leaf.name,
-                leaf.reading.highest,
-            )
+def is_cover(source: MapFile, grid: Grid) -> bool | None:
+    """Whether a raster's own numbers are all from 0 to 1 on the grid. Polygons give None."""
+    keys = ("file", "band", "variable", "layer", "crs", "resample", "nodata", "nodata_value")
+    with unsaid(), contextlib.ExitStack() as stack:
+        with local_files(source.file, name := name_of(source.file, "habitat")) as paths:
+            if are_polygons(source, paths, name):
+                return None
+        bare = MapFile(**{key: getattr(source, key) for key in keys})
+        try:
+            values_on(grid, bare, opened(bare, "habitat", "cpu", stack, by_area=True), "habitat", None)
+        except NotCover:
+            return False
+    return True
 
 
 def read_mask(source: MapFile | NoiseMap, grid: Grid | None, backend: Backend = "cpu") -> np.ndarray:

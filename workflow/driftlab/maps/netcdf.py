@@ -1,6 +1,7 @@
 """A map in a netCDF file or a DataArray."""
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from driftlab.maps.cf import axis_of
+from driftlab.maps import cf, projections
 from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, band_of, chosen_variable
 from driftlab.runtime.errors import InputError
+from driftlab.study.maps import MapFile
 
 PACKING = ("scale_factor", "add_offset", "_Unsigned")
 LIMITS = ("valid_min", "valid_max")
@@ -37,10 +39,17 @@ def open_variable(path: Path, variable: str | None, name: str) -> Iterator[xr.Da
         maps = [str(key) for key, array in dataset.data_vars.items() if array.ndim >= 2 and key not in others]
         array = dataset[chosen_variable(maps, variable, name)]
         array = array.assign_coords(_decoded(array.coords.to_dataset()).coords)
-        if (mapping := array.attrs.get("grid_mapping")) in dataset.variables:
+        if (mapping := cf.mapping_name(array)) in dataset.variables:
             array = array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
-        elif mapped := [key for key, each in dataset.variables.items() if key in others and not each.ndim]:
-            array = array.assign_coords({key: dataset[key] for key in mapped})
+        elif not mapping:
+            # Many files have the variable, or a global attribute, and do not point to it.
+            marked = {key: each for key, each in dataset.variables.items() if cf.MARKS & set(each.attrs)}
+            array = array.assign_coords(
+                {key: ((), 0, each.attrs) for key, each in marked.items() if each.ndim < 2}
+            )
+            array.attrs = {
+                key: dataset.attrs[key] for key in cf.CRS_KEYS if key in dataset.attrs
+            } | array.attrs
         yield array
 
 
@@ -77,17 +86,20 @@ def _unpacked(values: np.ndarray, attributes: Mapping[Any, Any]) -> np.ndarray:
     )
 
 
-def of_data_array(array: xr.DataArray, band: int | None, name: str) -> Raster:
+def of_data_array(array: xr.DataArray, source: MapFile, name: str) -> Raster:
     """What its attributes still say of packing and nodata is applied. Its encoding has been already."""
-    axes = {axis_of(array, dimension): dimension for dimension in array.dims}
+    axes = {cf.axis_of(array, dimension): dimension for dimension in array.dims}
     if "X" in axes and "Y" in axes:
         array = array.transpose(..., axes["Y"], axes["X"])
-    array = band_of(array, band, name)
-    grid = Grid.of(array, *array.dims)
+    array = band_of(array, source.band, name)
+    crs = source.crs and projections.stated(source.crs)
+    grid = Grid(array.shape, *cf.of_users_map(array, crs, name))
     if array.dtype.kind not in "iuf":
         return Raster(grid, array.dtype, lambda *window: array[window].to_numpy())
     packing = {key: array.attrs[key] for key in PACKING if key in array.attrs}
     fills, (low, high) = _fill_values(array), _valid_range(array)
+    if source.nodata == "ignore":
+        fills = fills[:0]
 
     def read(rows: slice, columns: slice) -> np.ndarray:
         try:
@@ -99,7 +111,13 @@ def of_data_array(array: xr.DataArray, band: int | None, name: str) -> Raster:
 
     dtype = _unpacked(np.zeros(1, array.dtype), packing).dtype
     return Raster(
-        grid, dtype, read, unpack=lambda code: _of_code(array, code), coded="flag_meanings" in array.attrs
+        grid,
+        dtype,
+        read,
+        unpack=functools.cache(lambda code: _of_code(array, code)),
+        coded="flag_meanings" in array.attrs,
+        tag=_of_code(array, float(fills[0])) if len(fills) and np.isfinite(fills[0]) else None,
+        plain=grid.transform is None,
     )
 
 

@@ -2,14 +2,27 @@
 
 from pathlib import Path
 
-SELF_CONTAINED = (".npy", ".npz", ".csv", ".tsv", ".nc", ".py", ".zip", ".geojson", ".json", ".kml", ".fgb")
-POLYGONS = (".shp", ".gpkg", ".geojson", ".json", ".kml", ".fgb")
+from driftlab.study.paths import ARCHIVES
+
+POLYGONS = (".shp", ".gpkg", ".geojson", ".json", ".kml", ".fgb", ".gdb")
+SELF_CONTAINED = (
+    ".npy",
+    ".npz",
+    ".csv",
+    ".tsv",
+    ".nc",
+    ".py",
+    ".gdbtable",
+    ".gdbtablx",
+    *ARCHIVES,
+    *POLYGONS,
+)
 # What may lie beside a file in place of its suffix, or after it. Asking GDAL would cost a third of a second.
 BESIDE = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".gpkg": (".gpkg-wal",),
-    ".tif": (".tfw", ".tifw", ".wld", ".tab", ".tif.aux.xml", ".tif.msk"),
-    ".tiff": (".tfw", ".tiffw", ".wld", ".tab", ".tiff.aux.xml", ".tiff.msk"),
+    ".tif": (".prj", ".tfw", ".tifw", ".wld", ".tab", ".tif.aux.xml", ".tif.msk"),
+    ".tiff": (".prj", ".tfw", ".tiffw", ".wld", ".tab", ".tiff.aux.xml", ".tiff.msk"),
     ".asc": (".prj", ".asc.aux.xml"),
     ".txt": (".prj", ".txt.aux.xml"),
 }
@@ -31,6 +44,11 @@ def beside(path: str) -> list[str]:
     return [str(other) for other in others if other.is_file()]
 
 
+def projection_file(path: Path) -> Path | None:
+    """The `.prj` beside a map, if there is one."""
+    return next((each for each in map(path.with_suffix, (".prj", ".PRJ")) if each.is_file()), None)
+
+
 def _read_with(path: str) -> list[str]:
     suffix = Path(path).suffix.lower()
     if suffix in (*BESIDE, ".gz"):
@@ -44,6 +62,6 @@ def _read_with(path: str) -> list[str]:
 
     try:
         with warnings.catch_warnings(action="ignore"), rasterio.open(path) as raster:
-            return raster.files
+            return [*raster.files, *map(str, filter(None, [projection_file(Path(path))]))]
     except rasterio.RasterioIOError:
         return []  # the step that reads it says what is wrong

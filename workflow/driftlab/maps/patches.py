@@ -18,9 +18,8 @@ def patch_labels(habitat: np.ndarray, diagonal: bool = True, wraps: bool = False
     return sparse.csgraph.connected_components(links, directed=False)[1][labels]
 
 
-def in_small_patches(demes: np.ndarray, smallest: int, edges: str) -> np.ndarray:
-    """The cells of patches with fewer than `smallest` individuals."""
-    habitat = demes > 0
+def in_small_patches(demes: np.ndarray, habitat: np.ndarray, smallest: int, edges: str) -> np.ndarray:
+    """The cells of patches of `habitat` with fewer than `smallest` individuals."""
     labels = patch_labels(habitat, wraps=edges in ("wrap", "tile"))
     small = np.bincount(labels[habitat], demes[habitat], 1) < smallest
     if edges == "infinite":  # these are part of the habitat beyond

@@ -1,23 +1,13 @@
-"""Polygons from a user's file, and how much of each cell they cover."""
+"""Polygons, and how much of each cell they cover."""
 
-import contextlib
-import difflib
-import unicodedata
-import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from driftlab.maps import projections
 from driftlab.maps.grid import Grid
-from driftlab.maps.parts import POLYGONS, beside
-from driftlab.runtime.errors import InputError, log
-from driftlab.study.maps import MapFile, Polygons, tiles_of
+from driftlab.runtime.errors import InputError
 
-VALUES_SHOWN = 30
 STRAIGHT_METRES = 1000  # longer edges are cut up before they are projected, since they bend
 POLYGON, MULTIPOLYGON, COLLECTION = 3, 6, 7  # shapely's numbers
 
@@ -28,6 +18,7 @@ class Shapes:
     values: np.ndarray  # one for each
     crs: str | None
     name: str
+    contents: str = ""  # what was read and left out, in words
 
     def __str__(self) -> str:
         west, south, east, north = self.bounds
@@ -157,186 +148,11 @@ def check_placeable(shapes: Shapes, grid: Grid) -> None:
 def check_crs(shapes: Shapes, crs: str | None) -> None:
     if projections.on_earth(crs) and not projections.on_earth(shapes.crs):
         raise InputError(
-            f"{shapes.name} has no CRS, so it cannot be placed on the map. It has {shapes}; give it a CRS, "
-            f"as with a .prj file"
+            f"{shapes.name} has no CRS, so it cannot be placed on the map. It has {shapes}; write "
+            "`{file: ..., crs: EPSG:CODE}`, or put its .prj file beside it"
         )
     if projections.in_degrees(shapes.crs) and not projections.on_earth(crs):
         raise InputError(
             f"{shapes.name} is in degrees, and the map has no CRS, so they cannot be matched; give the map "
-            "one, as with a .prj file or `gdal_edit -a_srs`"
+            "one, with `{file: ..., crs: EPSG:CODE}`"
         )
-
-
-def are_polygons(paths: list[Path], name: str) -> bool:
-    """Whether these files hold vector data. A GeoPackage may hold a raster."""
-    import sqlite3
-
-    def vector(path: Path) -> bool:
-        if path.suffix.lower() != ".gpkg":
-            return path.suffix.lower() in POLYGONS
-        with (
-            contextlib.suppress(sqlite3.Error),
-            contextlib.closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database,
-        ):
-            kinds = {kind for (kind,) in database.execute("SELECT data_type FROM gpkg_contents")}
-            return "features" in kinds or not kinds & {"tiles", "2d-gridded-coverage"}
-        return True
-
-    if len(kinds := set(map(vector, paths))) > 1:
-        held = ", ".join(path.name for path in paths)
-        raise InputError(f"{name} mixes polygons and rasters ({held:.300}); name files of one kind")
-    return kinds == {True}
-
-
-def read(source: MapFile | Polygons, paths: list[Path], name: str, as_labels: bool = False) -> Shapes:
-    """The chosen polygons, repaired, with their `attribute` or 1. `as_labels` names those that lack it."""
-    import shapely
-
-    attribute = getattr(source, "attribute", None)
-    tables = [_table(path, layer, name) for path, layer in _layers(source, paths, name)]
-    crs = tables[0][0]
-    chosen = [np.ones(len(geometries), bool) for _, geometries, _ in tables]
-    for column, wanted in (source.where or {}).items():
-        held = [_column(columns, column, name) for _, _, columns in tables]
-        _check_wanted(np.concatenate(held), np.concatenate(chosen), column, wanted, name)
-        chosen = [kept & _among(each, wanted) for kept, each in zip(chosen, held, strict=True)]
-    held = [_column(each, attribute, name) if attribute else np.ones(len(rows)) for _, rows, each in tables]
-    if as_labels and not _given(np.concatenate(held))[np.concatenate(chosen)].all():
-        held = np.split(_named(np.concatenate(held)), np.cumsum([len(each) for each in held[:-1]], dtype=int))
-    parts, kinds = [], set()
-    for (own_crs, geometries, _), values, kept in zip(tables, held, chosen, strict=True):
-        kept = kept & _given(values)
-        with np.errstate(invalid="ignore"):
-            shapes = shapely.force_2d(shapely.from_wkb(geometries[kept], on_invalid="fix"))
-        if not np.isfinite(shapely.get_coordinates(shapes)).all():
-            raise InputError(f"{name} has coordinates that are not numbers; correct them")
-        if lost := np.count_nonzero(shapely.is_missing(shapes)):
-            log.warning("%s: %d features have no readable geometry, and are left out", name, lost)
-        kinds |= {shape.geom_type for shape in shapes if shape is not None}
-        part = _repaired(Shapes(shapes, values[kept], own_crs, name))
-        if len(part.values):
-            _check_position(part)
-            check_crs(part, crs)
-            parts.append(part.projected(crs))
-    if not parts:
-        found = f"only {' and '.join(sorted(kinds))} features, with no area" if kinds else "no features"
-        raise InputError(f"{name} holds {found}; it should hold polygons")
-    if others := kinds - {"Polygon", "MultiPolygon", "GeometryCollection"}:
-        log.warning("%s: its %s features have no area, and are left out", name, " and ".join(sorted(others)))
-    geometries, values = (
-        np.concatenate([getattr(part, key) for part in parts]) for key in ("geometries", "values")
-    )
-    return Shapes(geometries, values, crs, name)
-
-
-def _repaired(shapes: Shapes) -> Shapes:
-    import shapely
-
-    shapes = shapes.with_geometries(shapes.geometries, shapes.values)
-    if not (broken := ~shapely.is_valid(shapes.geometries)).any():
-        return shapes
-    log.info("%s: %d invalid polygons were repaired", shapes.name, np.count_nonzero(broken))
-    shapes.geometries[broken] = shapely.make_valid(shapes.geometries[broken], method="structure")
-    return shapes.with_geometries(shapes.geometries, shapes.values)
-
-
-def _check_position(shapes: Shapes) -> None:
-    if projections.in_degrees(shapes.crs) and (np.abs(shapes.bounds) > (361, 90.001, 361, 90.001)).any():
-        raise InputError(
-            f"{shapes.name} is tagged as being in degrees, but has {shapes}, which cannot be longitude and "
-            "latitude; save it with its true CRS"
-        )
-
-
-@contextlib.contextmanager
-def _reading(path: Path, name: str) -> Iterator[Any]:
-    import pyogrio.raw
-
-    if path.suffix.lower() == ".shp":
-        found = [Path(other).suffix.lower() for other in beside(str(path))]
-        if ".shx" not in found:
-            raise InputError(
-                f"{name} lacks {path.stem}.shx, which is part of a shapefile; copy all its files. Beside it "
-                f"are: {', '.join(found) or 'none'}"
-            )
-        with path.open("rb") as file:  # GDAL takes the shapes beyond a file's end for empty ones
-            if 2 * int.from_bytes(file.read(28)[24:]) > path.stat().st_size:
-                raise InputError(f"{name} is shorter than its header states; copy or download it again")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of rings that are repaired, and of heights
-            yield pyogrio
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeDecodeError) as error:
-        reason = str(error).split(";")[0]
-        raise InputError(f"{name} cannot be read as polygons ({reason}); check that it is whole") from None
-
-
-def _layers(source: MapFile | Polygons, paths: list[Path], name: str) -> list[tuple[Path, str]]:
-    """The layers to read: those of the chosen name, or else the only one with areas in each file."""
-    layers = []
-    for path in paths:
-        with _reading(path, name) as pyogrio:
-            layers += [(path, str(key), str(kind)) for key, kind in pyogrio.list_layers(path) if kind]
-    names = ", ".join(dict.fromkeys(key for _, key, _ in layers)) or "none"
-    if source.layer is not None:
-        if chosen := [(path, key) for path, key, _ in layers if key == source.layer]:
-            return chosen
-        raise InputError(f"{name} has no layer {source.layer!r}; its layers are: {names:.600}")
-    areas = [layer for layer in layers if "Point" not in layer[2] and "Line" not in layer[2]] or layers
-    if not 0 < len(areas) <= len(tiles_of(source.file)):
-        raise InputError(
-            f"{name} has {len(layers)} layers; choose with `{{file: ..., layer: NAME}}` among: {names:.600}"
-        )
-    return [(path, key) for path, key, _ in areas]
-
-
-def _table(path: Path, layer: str, name: str) -> tuple[str | None, np.ndarray, dict[str, np.ndarray]]:
-    with _reading(path, name) as pyogrio:
-        meta, _, geometries, columns = pyogrio.raw.read(path, layer=layer, datetime_as_string=True)
-    crs = meta["crs"] and projections.as_wkt(meta["crs"])
-    return crs, geometries, dict(zip(meta["fields"], columns, strict=True))
-
-
-def _column(columns: dict[str, np.ndarray], column: str, name: str) -> np.ndarray:
-    for key in (column, *(key for key in columns if key.casefold() == column.casefold())):
-        if key in columns:
-            return columns[key]
-    held = ", ".join(columns) or "none (a shapefile keeps them in its .dbf)"
-    raise InputError(f"{name} has no column `{column}`; its columns are: {held}")
-
-
-def _given(values: np.ndarray) -> np.ndarray:
-    return np.array([value is not None and value == value and text_of(value) != "" for value in values], bool)
-
-
-def _named(values: np.ndarray) -> np.ndarray:
-    """As text. A feature with no value is called by its row in the file, counting from 1."""
-    rows = enumerate(zip(values, _given(values), strict=True), 1)
-    return np.array([text_of(value) if given else f"unnamed {row}" for row, (value, given) in rows], object)
-
-
-def text_of(value: Any) -> str:
-    """A value as one would write it, so that 7, 7.0 and "7" are the same."""
-    if isinstance(value, bool | np.bool_):
-        return str(int(value))
-    text = unicodedata.normalize("NFC", str(value)).strip()
-    return text.removesuffix(".0") if isinstance(value, float | np.floating) else text
-
-
-def _among(values: np.ndarray, wanted: list[Any]) -> np.ndarray:
-    texts = set(map(text_of, wanted))
-    return np.array([text_of(value) in texts for value in values], bool) & _given(values)
-
-
-def _check_wanted(values: np.ndarray, chosen: np.ndarray, column: str, wanted: list[Any], name: str) -> None:
-    if not _among(values[chosen], wanted).any():
-        held = sorted(set(map(text_of, values[chosen & _given(values)])))
-        close = difflib.get_close_matches(text_of(wanted[0]), held, n=1)
-        raise InputError(
-            f"{name} has no feature whose `{column}` is {' or '.join(map(repr, wanted))}"
-            + " among those that the other columns choose" * (not chosen.all())
-            + (f"; did you mean {close[0]!r}? It has: " if close else "; it has: ")
-            + ("; ".join(held[:VALUES_SHOWN]) or "no values")
-            + "; ..." * (len(held) > VALUES_SHOWN)
-        )
-    if absent := [value for value in wanted if not _among(values, [value]).any()]:
-        log.warning("%s has no feature whose `%s` is %s", name, column, " or ".join(map(repr, absent)))

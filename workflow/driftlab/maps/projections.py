@@ -32,6 +32,11 @@ def as_wkt(crs: str) -> str:
     return _parsed(crs).to_wkt()
 
 
+def stated(crs: str) -> str:
+    """The WKT of a map's `crs`."""
+    return PLANE if crs.lower() in ("m", "metres", "meters") else as_wkt(crs)
+
+
 @functools.cache
 def horizontal(crs: str) -> Any:
     """The pyproj CRS of x and y, without a height or a datum shift around it."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,34 @@ class Raster:
     tile_columns: int = 1
     unpack: Callable[[float], float] = float  # from a stored number to its value
     coded: bool = False  # the file says that its values are classes
+    tag: float | None = None  # the value that the file says is nodata
+    plain: bool = False  # it is a bare array of numbers, which is no form that land cover comes in
+
+    def known(self) -> "Raster":
+        """The map that is true where this one has data."""
+        return replace(self, dtype=np.dtype(bool), read=lambda *window: ~missing_in(self.read(*window)))
+
+    def slack(self, value: float) -> float:
+        """How far unpacking may have moved a value: 70 x 0.01 is a little over 0.7."""
+        offset = self.unpack(0)
+        if (offset, self.unpack(1)) == (0, 1):
+            return 0.0
+        return 1e-6 * max(abs(value), abs(offset))
+
+
+def missing_in(window: np.ndarray) -> np.ndarray:
+    """Where a window that was read has no data."""
+    missing = np.ma.getmaskarray(window)
+    return missing | np.isnan(np.ma.getdata(window)) if window.dtype.kind == "f" else missing
+
+
+def equal(values: np.ndarray, code: float, slack: float = 0.0) -> np.ndarray:
+    """Where a map holds a code."""
+    with np.errstate(over="ignore"):
+        if slack:
+            return np.abs(values - code) <= slack
+        # In the map's own type, which is quicker, and in which 0.1 is float32's 0.1.
+        return values == (int(code) if values.dtype.kind in "iu" and float(code).is_integer() else code)
 
 
 def band_index(band: int | None, bands: int, name: str) -> int:

@@ -2,28 +2,29 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from driftkernels.backend import Backend
 from driftkernels.coalescence.landscape import NoiseField
-from driftlab.maps import polygons, projections
+from driftlab.maps import features, polygons, projections
 from driftlab.maps.align import align
+from driftlab.maps.classes import Survey
 from driftlab.maps.formats import local_files, name_of, open_rasters, single
 from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, Window
 from driftlab.maps.regrid import Method, regrid
-from driftlab.maps.values import Reading, Role, listing
+from driftlab.maps.values import Reading, Role
+from driftlab.maps.vector_files import are_polygons
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
 from driftlab.study.maps import MapFile, NoiseMap, NoiseSettings
 
 MOST_CELLS = 2**31 - 1
 SQUARE_METRES_PER_HECTARE = 1e4
-BEYOND = "%s reaches beyond the scenario's grid, and only the part on that grid is used"
-POLYGON_KEYS, RASTER_KEYS = ("layer", "where", "attribute"), ("band", "variable", "resample", "nodata_value")
+POLYGON_KEYS = ("where", "attribute", "point_hectares")
+RASTER_KEYS = ("band", "variable", "resample", "nodata_value", "nodata")
 
 
 def noise_field(settings: NoiseSettings) -> NoiseField:
@@ -51,12 +52,25 @@ class Source:
     def finish(self, grid: Grid) -> None:
         """Make the checks that need all that was read."""
 
+    def contents(self) -> str:
+        """What was read and left out, in words."""
+        raise NotImplementedError
+
 
 class RasterSource(Source):
-    def __init__(self, source: MapFile, role: Role, rasters: list[Raster], name: str) -> None:
+    def __init__(self, source: MapFile, role: Role, rasters: list[Raster], name: str, by_area: bool) -> None:
         self.source, self.role, self.rasters, self.name = source, role, rasters, name
-        self.reading = Reading(source, role, name)
+        self.reading = Reading(source, role, name, rasters[0], by_area)
         self.windows: list[tuple[Raster, Window]] = []
+        unexplained = not (self.reading.picks or self.reading.is_cover or source.values)
+        could_be_codes = rasters[0].coded or not rasters[0].plain
+        self.survey = Survey() if role in ("habitat", "outside") and unexplained and could_be_codes else None
+
+    def known(self) -> "RasterSource":
+        """The cover that is 1 where this map has data."""
+        resample = "average" if self.source.resample == "sum" else self.source.resample
+        source = MapFile(file=self.source.file, resample=resample)
+        return RasterSource(source, "within", [each.known() for each in self.rasters], self.name, False)
 
     @property
     def follows(self) -> bool:
@@ -81,22 +95,20 @@ class RasterSource(Source):
         def values(raster: Raster, *window: slice) -> np.ndarray:
             return np.asarray(self._read(raster, *window), dtype)
 
-        def known(raster: Raster, *window: slice) -> np.ndarray:
-            return ~np.ma.getmaskarray(np.ma.masked_invalid(raster.read(*window)))
-
-        def each(read: Callable[..., np.ndarray], method: Method) -> list[np.ndarray]:
-            views = (replace(raster, read=functools.partial(read, raster)) for raster in self.rasters)
-            return [regrid(view, grid, method, self.name) for view in views]
-
-        parts = each(values, method)
+        views = [replace(raster, read=functools.partial(values, raster)) for raster in self.rasters]
+        parts = [regrid(view, grid, method, self.name) for view in views]
         if len(parts) == 1 or method == "centre":
             return functools.reduce(lambda first, other: np.where(first, first, other), parts)
         # Tiles of different grids may overlap, and then they share the cell.
-        return np.sum(parts, axis=0, dtype=float) / np.maximum(np.sum(each(known, "mean"), axis=0), 1)
+        known = [regrid(raster.known(), grid, "mean", self.name) for raster in self.rasters]
+        return np.sum(parts, axis=0, dtype=float) / np.maximum(np.sum(known, axis=0), 1)
 
     def _read(self, raster: Raster, rows: slice, columns: slice) -> np.ndarray:
         self.windows.append((raster, (rows, columns)))
-        return self.reading.values(raster.read(rows, columns), (rows.start, columns.start), raster.unpack)
+        values = self.reading.values(raster.read(rows, columns), (rows.start, columns.start))
+        if self.survey:
+            self.survey.add(values)
+        return values
 
     def _aligned(self, raster: Raster, grid: Grid) -> np.ndarray:
         source = self.source
@@ -108,8 +120,6 @@ class RasterSource(Source):
         values = self._read(raster, part.rows, part.columns)
         if part.how:
             log.info("%s was %s", self.name, part.how)
-        if self.role == "habitat" and shape != raster.grid.shape and not grid.chosen:
-            log.warning(BEYOND, self.name)
         if source.resample == "sum" and source.per_hectare:  # what is summed must be individuals already
             own = raster.grid.window(part.columns.start, part.rows.start, shape)
             values = values * full_cover(own, source.per_hectare, self.name)
@@ -121,37 +131,35 @@ class RasterSource(Source):
                 f"{self.name} does not overlap the scenario's grid. It has {self.rasters[0].grid}, and the "
                 f"grid has {grid}. Check the georeferencing, and `grid.region`"
             )
-        read = sum(
-            (rows.stop - rows.start) * (columns.stop - columns.start) for _, (rows, columns) in self.windows
-        )
-        cropped = read < sum(raster.grid.cells for raster in self.rasters)
-        self.reading.finish(
-            (raster.read(*window) for raster, window in self.windows), self.optional and cropped
-        )
-        if self.role == "habitat" and not self.reading.picks and self.reading.highest > 1:
-            self._warn_of_classes()
+        windows = (raster.read(*window) for raster, window in self.windows)
+        self.reading.finish(windows, self.optional and self._cropped)
+        if self.survey:
+            self.survey.check_counts(self.name, self.rasters[0].coded)
 
-    def _warn_of_classes(self) -> None:
-        raster, window = self.windows[len(self.windows) // 2]
-        many_small = raster.dtype.itemsize == 1 and raster.grid.crs and raster.grid.cells >= 10_000
-        if raster.coded or many_small:
-            codes = np.unique(
-                np.ma.compressed(raster.read(*window)[:: 1 + (window[0].stop - window[0].start) // 500])
-            )
-            if raster.coded or 1 < np.count_nonzero(codes) <= 12:
-                log.warning(
-                    "%s looks like a map of classes (%s), but its values are taken for amounts; name those "
-                    "that are habitat with `{file: ..., classes: [...]}`",
-                    self.name,
-                    listing(codes),
-                )
+    @property
+    def _cropped(self) -> bool:
+        read = sum(
+            (down.stop - down.start) * (across.stop - across.start) for _, (down, across) in self.windows
+        )
+        return read < sum(raster.grid.cells for raster in self.rasters)
+
+    def contents(self) -> str:
+        words = f"{self.rasters[0].grid.in_words()}, read as {self.reading.meaning()}"
+        if len(self.rasters) > 1:
+            words += f", with tiles on {len(self.rasters) - 1} more grids"
+        left_out = []
+        if self.reading.nodata:
+            left_out.append(f"{self.reading.nodata:,} cells with no data")
+        if self._cropped:
+            left_out.append("what lies beyond the scenario's grid")
+        return f"{words}; left out: {', and '.join(left_out)}" if left_out else words
 
 
 class PolygonSource(Source):
-    def __init__(self, source: MapFile, role: Role, shapes: polygons.Shapes) -> None:
+    def __init__(self, source: MapFile, role: Role, shapes: polygons.Shapes, by_area: bool) -> None:
         self.name, self.role, self.names = shapes.name, role, dict[int, str]()
         self.cells = 1.0  # of the grid that it is read on, in a cell that counts as 1
-        reading, values = Reading(source, role, shapes.name), shapes.values
+        reading, values = Reading(source, role, shapes.name, None, by_area), shapes.values
         if role == "labels" and source.attribute and not reading.picks:
             values, self.names = _numbered(values)
         elif values.dtype.kind not in "biuf":
@@ -187,13 +195,16 @@ class PolygonSource(Source):
                 f"{grid}. Check the georeferencing, and which polygons are chosen"
             )
 
+    def contents(self) -> str:
+        return self.shapes.contents
+
 
 def _numbered(values: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
     """Positive whole numbers are their own labels. Other values are numbered from 1, in their order."""
     distinct, places = np.unique(values, return_inverse=True)
     own = values.dtype.kind in "iuf" and (distinct >= 1).all() and not (distinct % 1).any()
     labels = distinct.astype(np.int64) if own else np.arange(1, len(distinct) + 1)
-    return labels[places], dict(zip(labels.tolist(), map(polygons.text_of, distinct), strict=True))
+    return labels[places], dict(zip(labels.tolist(), map(features.text_of, distinct), strict=True))
 
 
 class NoiseSource(Source):
@@ -208,6 +219,9 @@ class NoiseSource(Source):
         check_size(grid, grid.cells, self.name)
         return cut_out(noise_field(self.source), 0, 0, self.source.width, self.source.height, self.backend)
 
+    def contents(self) -> str:
+        return f"{self.grid.shape[0]:,} rows x {self.grid.shape[1]:,} columns of noise"
+
 
 @dataclass
 class Combined(Source):
@@ -221,10 +235,15 @@ class Combined(Source):
 
     def leaves(self, covers: bool) -> list[Source]:
         """The files, arrays and noise in it, with or without those that only serve as covers."""
-        parts = [*self.parts, *(self.within + self.without) * covers]
+        parts = [*self.parts, *self.within, *self.without] if covers else self.parts
         return [
             leaf for part in parts for leaf in (part.leaves(covers) if isinstance(part, Combined) else [part])
         ]
+
+    def known(self) -> "Combined | None":
+        """The cover that is 1 where any of its rasters has data. Polygons and noise have data everywhere."""
+        rasters = [leaf for leaf in self.leaves(covers=False) if isinstance(leaf, RasterSource)]
+        return Combined([leaf.known() for leaf in rasters], self.name) if rasters else None
 
     def own_grid(self, role: Role) -> Grid:
         """The cells of its first raster, for a scenario that chooses none."""
@@ -276,20 +295,30 @@ def full_cover(grid: Grid, per_hectare: float | dict[float, float], name: str) -
     )
 
 
-def opened(source: MapFile | NoiseMap, role: Role, backend: Backend, stack: contextlib.ExitStack) -> Combined:
-    """The map without its own `per_hectare`, if that is a number. Its files close with the stack."""
+def opened(
+    source: MapFile | NoiseMap,
+    role: Role,
+    backend: Backend,
+    stack: contextlib.ExitStack,
+    by_area: bool = False,
+) -> Combined:
+    """The map without its own `per_hectare`, if that is a number. Its files close with the stack.
+
+    `by_area` says that it is part of a map that has a `per_hectare`.
+    """
     if isinstance(source, NoiseMap):
         noise = NoiseSource(source, role, backend)
         return Combined([noise], noise.name)
+    by_area = by_area or source.per_hectare is not None
     if source.any_of:
-        members = [opened(member, role, backend, stack) for member in source.any_of]
+        members = [opened(member, role, backend, stack, by_area) for member in source.any_of]
         for part, member in zip(members, source.any_of, strict=True):
             part.factor = (
                 density if isinstance(density := getattr(member, "per_hectare", None), float) else 1.0
             )
         combined = Combined(list(members), f"`any_of` {members[0].name}")
     else:
-        leaf = _file(source, role, stack)
+        leaf = _file(source, role, stack, by_area)
         combined = Combined([leaf], leaf.name)
     combined.within = [opened(source.within, "within", backend, stack)] if source.within else []
     combined.without = [opened(source.without, "without", backend, stack)] if source.without else []
@@ -299,16 +328,14 @@ def opened(source: MapFile | NoiseMap, role: Role, backend: Backend, stack: cont
     return combined
 
 
-def _file(source: MapFile, role: Role, stack: contextlib.ExitStack) -> Source:
+def _file(source: MapFile, role: Role, stack: contextlib.ExitStack, by_area: bool) -> Source:
     name = name_of(source.file, role)
     paths = stack.enter_context(local_files(source.file, name))
-    vector = polygons.are_polygons(paths, name)
-    foreign = [key for key in (RASTER_KEYS if vector else POLYGON_KEYS) if getattr(source, key) is not None]
-    if foreign := foreign + ["nodata"] * (vector and source.nodata == "error"):
-        raise InputError(
-            f"{name} holds {'polygons' if vector else 'a raster'}, so `{foreign[0]}` does not apply; remove "
-            f"it"
-        )
+    vector = are_polygons(source, paths, name)
+    for key in RASTER_KEYS if vector else POLYGON_KEYS:
+        if getattr(source, key) != MapFile.model_fields[key].default:
+            kind = "polygons" if vector else "a raster"
+            raise InputError(f"{name} holds {kind}, so `{key}` does not apply; remove it")
     if vector:
-        return PolygonSource(source, role, polygons.read(source, paths, name, role == "labels"))
-    return RasterSource(source, role, stack.enter_context(open_rasters(source, paths, name)), name)
+        return PolygonSource(source, role, features.read(source, paths, name, role == "labels"), by_area)
+    return RasterSource(source, role, stack.enter_context(open_rasters(source, paths, name)), name, by_area)

@@ -1,7 +1,8 @@
 """Tiles that are read as one map."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from driftlab.maps import projections
 from driftlab.maps.align import same_crs
 from driftlab.maps.grid import SAME_PLACE, Grid
 from driftlab.maps.raster import Raster, shared
+from driftlab.maps.regrid import regrid
 from driftlab.runtime.errors import InputError
 
 Opener = Callable[[str], contextlib.AbstractContextManager[Raster]]
+PROBES = 64  # along each side of a tile, to see where it and another both have data
 
 
 class Tile(NamedTuple):
@@ -23,28 +26,56 @@ class Tile(NamedTuple):
     column: int
 
 
-def mosaics(files: list[str], opened: Opener, name: str) -> list[Raster]:
-    """One map for each set of tiles whose cells line up. Where they overlap, the first with data counts."""
+def mosaics(files: list[str], opened: Opener, name: str, ordered: bool) -> list[Raster]:
+    """One map for each set of tiles whose cells line up. Where they overlap, the first with data counts.
+
+    Unless the user has `ordered` them, files that mostly show the same ground are refused.
+    """
     sets: list[list[Tile]] = []
-    places: dict[Grid, str] = {}
+    grids: dict[str, Grid] = {}
     for file in files:
         with opened(file) as raster:
             if raster.grid.transform is None:
                 raise InputError(
-                    f"{name}: the tile {file} is not georeferenced, so it has no place among them"
+                    f"{name}: {Path(file).name} is not georeferenced, so it has no place among tiles; name "
+                    "one file, as in `download.zip/FILE` for one within an archive"
                 )
-        if (twin := places.setdefault(raster.grid, file)) != file:
-            names = " and ".join(Path(each).name for each in (twin, file))
-            raise InputError(
-                f"{name}: {names} cover the same cells, so they are no tiles of one map; name one"
-            )
+        grids[file] = raster.grid
         for tiles in sets:
             if corner := _corner(raster.grid, tiles[0].raster.grid):
                 tiles.append(Tile(file, raster, *corner))
                 break
         else:
             sets.append([Tile(file, raster, 0, 0)])
+    for pair in _overlapping(grids):
+        if (not ordered or grids[pair[0]] == grids[pair[1]]) and _same_ground(pair, opened, name):
+            first, second = (Path(each).name for each in pair)
+            raise InputError(
+                f"{name}: {first} and {second} cover the same cells, or most of them, so they are no tiles "
+                f"of one map; name one, as in `download.zip/{second}` for a file within an archive"
+            )
     return [_joined(tiles, opened) for tiles in sets]
+
+
+def _overlapping(grids: dict[str, Grid]) -> Iterator[tuple[str, str]]:
+    """The pairs of files in which the second's box covers over half of the first's."""
+    files, crs = list(grids), next(iter(grids.values())).crs
+    corners = np.array([grid.lattice(2, crs).reshape(2, -1) for grid in grids.values()])
+    low, high = corners.min(axis=2), corners.max(axis=2)
+    for at, file in enumerate(files):
+        common = (np.minimum(high, high[at]) - np.maximum(low, low[at])).clip(0).prod(axis=1)
+        others = np.flatnonzero(common > (high[at] - low[at]).prod() / 2)
+        yield from ((file, files[other]) for other in others if other != at)
+
+
+def _same_ground(pair: tuple[str, str], opened: Opener, name: str) -> bool:
+    """Whether the second has data for most of where the first has."""
+    with opened(pair[0]) as first, opened(pair[1]) as second:
+        height, width = first.grid.shape
+        a, b, c, d, e, f = (first.grid.affine[:2] * [width / PROBES, height / PROBES, 1]).ravel()
+        probes = Grid((PROBES, PROBES), (a, b, c, d, e, f), first.grid.crs)
+        ours, theirs = (regrid(each.known(), probes, "centre", name) for each in (first, second))
+    return bool(np.count_nonzero(ours & theirs) > np.count_nonzero(ours) / 2)
 
 
 def _corner(tile: Grid, first: Grid) -> tuple[int, int] | None:
@@ -82,4 +113,4 @@ def _joined(tiles: list[Tile], opened: Opener) -> Raster:
         return np.ma.masked_array(values, missing)
 
     grid = first.grid.window(left, top, (height, width))
-    return Raster(grid, dtype, read, first.tile_rows, None, first.tile_columns, first.unpack, first.coded)
+    return replace(first, grid=grid, dtype=dtype, read=read)

@@ -12,6 +12,7 @@ from driftlab.maps.choice import window_of
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import check_unblended, whole_labels
 from driftlab.maps.polygons import Outlines, check_placeable
+from driftlab.maps.raster import missing_in
 from driftlab.maps.sources import Combined, PolygonSource, RasterSource, Source, opened
 from driftlab.runtime.readings import say_read
 from driftlab.study.maps import MapFile, NoiseMap
@@ -37,7 +38,7 @@ def read_zones(source: MapFile | NoiseMap, grid: Grid | None) -> tuple[Zones, Gr
     return zones, grid
 
 
-def parts_of(zones: Sequence[np.ndarray], shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+def split_into_parts(zones: Sequence[np.ndarray], shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """Split the grid into parts, each with the cells that belong to the same zones.
 
     Returns each cell's part, or -1 outside all zones; and a table of 0 and 1, by part and zone.
@@ -67,11 +68,11 @@ def _zones(source: Source, grid: Grid) -> Zones:
     else:
         held, small = _of_raster(source, grid)
         names = {}
-    notes = [f"{len(held) + len(small):,} zones"]
+    notes = [f"{len(held) + len(small):,} zones from {source.contents()}"]
     if small:
         notes.append(f"{len(small):,} hold no cell's centre, and have the cell that they cover most")
     if outside := len(names.keys() - held.keys() - small.keys()):
-        notes.append(f"left out: {outside:,} that lie off the grid")
+        notes.append(f"{outside:,} lie off the grid, and are left out")
     say_read(source.name, "; ".join(notes))
     return {names.get(label, str(label)): cells for label, cells in sorted((held | small).items())}
 
@@ -97,10 +98,11 @@ def _of_polygons(source: PolygonSource, grid: Grid) -> tuple[dict[int, np.ndarra
         if not (window := window_of(grid, zone, sliver=0)):
             continue
         outlines = Outlines(zone, window)
-        if (inside := outlines.labels(window)).any():
-            held[int(label)] = _numbers(*np.nonzero(inside), window, grid)
-        elif window.cells == 1 or outlines.shares(window).any():
-            rows, columns = np.unravel_index([outlines.shares(window).argmax()], window.shape)
+        rows, columns = np.nonzero(outlines.labels(window))
+        if len(rows):
+            held[int(label)] = _numbers(rows, columns, window, grid)
+        elif (shares := outlines.shares(window)).any() or window.cells == 1:
+            rows, columns = np.divmod([shares.argmax()], window.shape[1])
             small[int(label)] = _numbers(rows, columns, window, grid)
     return held, small
 
@@ -130,8 +132,9 @@ def _missed(source: RasterSource, found: np.ndarray, grid: Grid) -> Iterator[np.
     for raster, (down, across) in source.windows:
         if raster.grid == grid or None in (raster.grid.transform, grid.transform):
             continue
-        labels = np.ma.filled(np.ma.masked_invalid(raster.read(down, across)), 0)
-        rows, columns = np.nonzero(~np.isin(labels, found) & (labels != source.source.nodata_value))
+        window = raster.read(down, across)
+        labels = np.ma.getdata(window)
+        rows, columns = np.nonzero(~np.isin(labels, found) & ~missing_in(window))
         centres = raster.grid.to_map(across.start + columns + 0.5, down.start + rows + 0.5)
         x, y = replace(grid, source_crs=None).place(*projections.project(*centres, raster.grid.crs, grid.crs))
         on_grid = (x >= 0) & (x < grid.shape[1]) & (y >= 0) & (y < grid.shape[0])

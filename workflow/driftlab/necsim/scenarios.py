@@ -47,14 +47,20 @@ def _area(sample: Settings) -> dict[str, Any]:
     return {"kind": "rectangle", "width": sample["width"].integer(), "height": sample["height"].integer()}
 
 
+def _normal(sigma: Settings) -> dict[str, Any]:
+    """necsim-rust rounds every jump to the nearest cell, which here is no default for short ones."""
+    return {"kind": "normal", "sigma": sigma.number(), "rounding": "nearest"}
+
+
 def _kernel(dispersal: Settings) -> dict[str, Any]:
     if dispersal.variant("Normal", "Clark2Dt") == "Normal":
-        return {"kind": "normal", "sigma": dispersal["sigma"].number()}
+        return _normal(dispersal["sigma"])
     tail = dispersal.get("tail_p")
     return {
         "kind": "clark2dt",
         "shape": dispersal["shape_u"].number(),
         "tail": tail.number() if tail else 1.0,
+        "rounding": "nearest",
     }
 
 
@@ -73,7 +79,7 @@ def _wrapping_noise(settings: Settings) -> dict[str, Any]:
     return {
         "kind": "noise",
         "area": _area(settings["sample"]),
-        "dispersal": {"kind": "normal", "sigma": settings["sigma"].number()},
+        "dispersal": _normal(settings["sigma"]),
         **{key: settings[key].number() for key in ("coverage", "scale", "persistence", "octaves")},
         "seed": seed(settings["seed"]),
     }
@@ -89,7 +95,7 @@ def _spatially_explicit(settings: Settings) -> dict[str, Any]:
     mode = settings.get("mode")
     keys: dict[str, Any] = {
         "kind": "map",
-        "habitat": _path(settings["habitat"]),
+        "habitat": {"file": _path(settings["habitat"]), "values": "counts"},
         "dispersal": {"kind": "matrix", "file": _path(settings["dispersal"])},
         "repair": REPAIR[mode.variant(*REPAIR) if mode else "OffByOne"],
     }

@@ -7,8 +7,11 @@ FIRST = 1  # of every kind that is not listed
 
 # By the first part of a step's name.
 VERSIONS = {
-    "generate_scenario": 1,
-    "ground_areas_and_masks": 2,  # scenarios that depend on a map's projection or on its cells with no data
+    "generate_scenario": 2,
+    "generate_future": 2,
+    "generate_zones": 2,
+    "summarise_loss": 2,
+    "ground_areas_and_masks": 3,  # scenarios that depend on a map's projection or on its cells with no data
     "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
     "fit_model": 1,

@@ -57,6 +57,7 @@ def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str,
     }
     found["input_checksums"] = json.dumps(inputs | _checksums(sources))
     found |= approximation_in(attributes)
+    found |= {key: value for each in attributes for key, value in each.items() if key == "cut_by_region"}
     if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
         for key in WHERE_SIMULATED:
             found[key] = ", ".join(dict.fromkeys(each[key] for each in attributes))

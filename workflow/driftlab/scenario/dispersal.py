@@ -10,6 +10,7 @@ from driftlab.runtime.errors import InputError, log
 from driftlab.study.scenario import LARGEST_SIGMA, ClarkDispersal, NormalDispersal
 
 NARROW = 0.3  # cells; with a smaller sigma, `nearest` keeps ever more offspring at home
+IN_DOUBT = 5  # a sigma from this up is as likely in metres as in cells
 
 
 def kernel_of(
@@ -31,7 +32,7 @@ def kernel_of(
     else:
         kernel = Clark2Dt(dispersal.shape / across**2, dispersal.tail)
     widest = max(across, down)
-    if dispersal.rounding == "nearest":
+    if dispersal.rounding == "nearest" or not (dispersal.rounding or 0 < sigma < NARROW * widest):
         if 0 < sigma < NARROW * widest:
             log.warning(
                 "dispersal: sigma is %s%.2g cells, so with `rounding: nearest` few offspring or none leave "
@@ -61,6 +62,7 @@ def _spacing(
 ) -> tuple[float, float]:
     """How far apart columns and rows are, in the dispersal's units."""
     if dispersal.units == "cells":
+        _check_units_are_stated(dispersal, cells, name)
         return 1.0, 1.0
     if cells is None:
         raise InputError(
@@ -74,3 +76,19 @@ def _spacing(
     )
     log.info("%s: distances in metres are converted at %.6g m by %.6g m a cell", name, across, down)
     return across, down
+
+
+def _check_units_are_stated(
+    dispersal: NormalDispersal | ClarkDispersal, cells: Grid | float | None, name: str
+) -> None:
+    """Refuse a distance with no `units` that could be meant in metres."""
+    sigma = typical_sigma(dispersal)
+    if "units" in dispersal.model_fields_set or sigma < IN_DOUBT or cells is None:
+        return
+    if isinstance(cells, Grid) and cells.known_areas is None:
+        return
+    size = cells.middle_size if isinstance(cells, Grid) else cells
+    raise InputError(
+        f"dispersal: {name} has cells of {size:.4g} m, so a sigma of {sigma:.4g} could be {sigma:.4g} m or "
+        f"{sigma * size:,.0f} m; add `units: m` or `units: cells`"
+    )

@@ -8,26 +8,28 @@ import numpy as np
 from driftkernels.backend import Backend
 from driftkernels.coalescence import landscape as plain
 from driftlab.maps.around import read_around
+from driftlab.maps.gaps import without_data
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import Layer, noise_field, read_layer
 from driftlab.maps.matrix import read_matrix
-from driftlab.maps.raster import first_cells, row_blocks
+from driftlab.maps.raster import first_cells
 from driftlab.maps.repair import repaired_demes, repaired_matrix
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, log, unsaid
+from driftlab.runtime.readings import say_read
 from driftlab.scenario import own_scenario
 from driftlab.scenario.dispersal import kernel_of, typical_sigma
+from driftlab.scenario.individuals import NOTABLE_ROUNDING, demes_of, empty_small_patches, rounded
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import with_reproduction
 from driftlab.study.maps import LEAST, MOST, MapFile, NoiseMap
+from driftlab.study.names import number
 from driftlab.study.scenario import InfiniteScenario, MapScenario, Scenario
 
 LARGEST_KERNEL_DEME = 2**32 - 1
 LARGEST_MATRIX_DEME = 2**40
 WIDEST_TURNOVER = 2**30  # the fastest habitat cell's over the slowest's
-NOTABLE_ROUNDING = 0.01
 JOINING, SCATTERED = 3, 0.25  # sigmas across a cell; and the share of it that is habitat
-DITHER = 2447445414, 3242174889  # 2**32 over the plastic number's square, and over itself
 
 
 def resolve(
@@ -46,16 +48,21 @@ def resolve(
         case "noise":
             return plain.Noise(kernel_of(scenario.dispersal), noise_field(scenario)), None
         case "map":
-            return _map(scenario, backend, onto)
+            habitat = read_layer(scenario.habitat, "habitat", onto, backend, scenario.grid)
+            landscape = on_habitat(scenario, habitat, backend)
+            if habitat.grid.chosen and not onto:
+                _warn_of_joined_patches(landscape.demes, scenario, habitat.grid)
+            return landscape, habitat.grid
         case "own":
             return own_scenario.read(scenario), None
 
 
-def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[plain.Landscape, Grid]:
-    habitat = read_layer(scenario.habitat, "habitat", onto, backend, scenario.grid)
+def on_habitat(scenario: MapScenario, habitat: Layer, backend: Backend) -> plain.KernelMap | plain.MatrixMap:
+    """The landscape of a map scenario whose habitat has been read."""
     grid, dispersal = habitat.grid, scenario.dispersal
     largest = LARGEST_MATRIX_DEME if dispersal.kind == "matrix" else LARGEST_KERNEL_DEME
-    demes = _without_small_patches(_demes(habitat, scenario.density, largest), scenario, habitat.name)
+    demes = demes_of(habitat, scenario.density, largest)
+    in_specks = empty_small_patches(demes, habitat, scenario)
     turnover: float | np.ndarray
     if isinstance(scenario.turnover, float):
         rates, turnover = None, scenario.turnover
@@ -76,14 +83,31 @@ def _map(scenario: MapScenario, backend: Backend, onto: Grid | None) -> tuple[pl
         landscape = _with_outside(landscape, scenario, grid, backend)
     if scenario.reproduction:
         factors = read_layer(scenario.reproduction, "reproduction", grid, backend)
+        if (unknown := (demes > 0) & (factors.values == 0) & without_data(scenario.reproduction, grid)).any():
+            raise InputError(
+                f"{factors.name} has no data for the habitat in {first_cells(unknown)}; fill them, with 0 "
+                "where there are no offspring, or write `nodata: ignore` if the file tags 0 as nodata"
+            )
         landscape = with_reproduction(landscape, factors)
-    if grid.chosen and not onto:
-        _warn_of_joined_patches(demes, scenario, grid)
-    try:
-        grid.check_position(habitat.name)
-    except InputError as doubt:
-        log.warning("%s. The simulation counts in cells and is not affected", doubt)
-    return landscape, grid
+    say_read(habitat.name, _contents(habitat, demes, in_specks, scenario))
+    return landscape
+
+
+def _contents(habitat: Layer, demes: np.ndarray, in_specks: int, scenario: MapScenario) -> str:
+    """What was read, with the area and density of the habitat."""
+    total, cells, areas = int(demes.sum()), np.count_nonzero(demes), habitat.grid.known_areas
+    per_hectare = getattr(scenario.habitat, "per_hectare", None)
+    if areas is None:
+        held = f"{total:,} individuals in {cells:,} cells, {number(total / cells, 3)} a cell"
+    else:
+        if isinstance(per_hectare, float) and getattr(scenario.habitat, "values", None) != "counts":
+            hectares = total / (per_hectare * scenario.density)
+        else:
+            hectares = np.broadcast_to(areas, demes.shape).sum(where=demes > 0) / SQUARE_METRES_PER_HECTARE
+        held = f"{total:,} individuals on {number(hectares, 4)} ha, {number(total / hectares, 3)} a hectare"
+    if in_specks:
+        held += f", without {in_specks:,} ({in_specks / (total + in_specks):.1%}) under `smallest_patch`"
+    return f"{held}; from {habitat.contents}"
 
 
 def _with_outside(
@@ -94,7 +118,7 @@ def _with_outside(
     if scenario.outside is None or isinstance(scenario.outside, int):
         return replace(landscape, outside=scenario.outside)
     layer, *place = read_around(scenario.outside, grid, backend)
-    coarse = _demes(layer, scenario.density, LARGEST_KERNEL_DEME)
+    coarse = demes_of(layer, scenario.density, LARGEST_KERNEL_DEME)
     _check_habitat(coarse, layer, scenario.density)
     beyond = plain.mean_deme(coarse) if scenario.beyond is None else scenario.beyond
     return replace(landscape, outside=beyond, surroundings=plain.Surroundings(coarse, *place))
@@ -110,82 +134,17 @@ def _infinite_deme(scenario: InfiniteScenario) -> int:
     if not 0.5 <= exact <= LARGEST_KERNEL_DEME:
         raise InputError(f"{found}, which holds from 1 to {LARGEST_KERNEL_DEME:,}; {remedy}")
     if abs(deme - exact) > NOTABLE_ROUNDING * exact:
-        log.warning("%s, and rounding changes that by %+.1f%%; %s", found, 100 * (deme / exact - 1), remedy)
+        raise InputError(f"{found}, and rounding would change that by {deme / exact - 1:+.1%}; {remedy}")
     return deme
-
-
-def _demes(habitat: Layer, density: float, largest: int) -> np.ndarray:
-    values = habitat.values
-    if float(values.max()) * density + (1 if habitat.grid.chosen else 0.5) >= largest + 1:
-        crowded = values.astype(np.float64) >= (largest + 0.5) / density
-        raise InputError(
-            f"{habitat.name} with `density: {density:g}` gives more than the limit of {largest:,} "
-            f"individuals a cell in {first_cells(crowded | (values == values.max()), values)}; lower "
-            "`density` or, if that value marks cells with no data, name it with `nodata_value`"
-        )
-    demes = np.empty(values.shape, np.int64)
-    exact = 0.0
-    for rows in row_blocks(values.shape):
-        block = np.multiply(values[rows], density, dtype=np.float64)
-        exact += float(block.sum())
-        demes[rows] = _whole(block, rows.start, habitat.grid)
-    total = demes.sum(dtype=np.float64)
-    if total >= 2.0**63:
-        raise InputError(
-            f"{habitat.name} gives {total:.3g} individuals, and the limit is 2^63; lower `density`"
-        )
-    if total and abs(total - exact) > NOTABLE_ROUNDING * exact and not habitat.grid.chosen:
-        log.warning(
-            "%s: rounding to whole individuals changes the total from %.1f to %d (%+.1f%%), and empties %d "
-            "of %d cells; add `grid: {}` to the scenario, which keeps the total",
-            habitat.name,
-            exact,
-            total,
-            100 * (total / exact - 1),
-            np.count_nonzero(values) - np.count_nonzero(demes),
-            np.count_nonzero(values),
-        )
-    return demes
-
-
-def _whole(individuals: np.ndarray, first_row: int, grid: Grid) -> np.ndarray:
-    """Rounded half up or, on a chosen grid, at a threshold that differs from cell to cell.
-
-    The thresholds are spread evenly over every neighbourhood, so totals survive. Each belongs to its cell,
-    so less habitat never gives a cell more individuals, and the same habitat gives it the same.
-    """
-    return individuals + (thresholds(individuals.shape, first_row) if grid.chosen else 0.5)
-
-
-def thresholds(shape: tuple[int, ...], first_row: int = 0) -> np.ndarray:
-    rows, columns = np.ogrid[first_row : first_row + shape[0], : shape[1]]
-    steps = (rows * DITHER[0] + columns * DITHER[1] + 2**31) % 2**32 >> 16
-    return (steps + 0.5) / 2**16
 
 
 def individuals_in(
     mask: MapFile | NoiseMap, scenario: MapScenario, grid: Grid, backend: Backend
 ) -> np.ndarray:
     """The habitat's individuals that lie in a mask, which may cut through the grid's cells."""
-    inside = read_layer(scenario.habitat, "habitat", grid, backend, scenario.grid, mask)
-    return _whole(inside.values * scenario.density, 0, grid).astype(np.int64)
-
-
-def _without_small_patches(demes: np.ndarray, scenario: MapScenario, name: str) -> np.ndarray:
-    if not scenario.smallest_patch or not demes.any():
-        return demes
-    from driftlab.maps.patches import in_small_patches
-
-    small = in_small_patches(demes, scenario.smallest_patch, scenario.edges)
-    lost, total = demes[small].sum(), demes.sum()
-    if lost == total:
-        raise InputError(
-            f"{name} has no habitat: none of its patches reaches `smallest_patch: "
-            f"{scenario.smallest_patch}`, of {total:,} individuals in all; lower it"
-        )
-    log.info("%s: `smallest_patch` leaves out %d individuals (%.2g%%)", name, lost, 100 * lost / total)
-    demes[small] = 0
-    return demes
+    with unsaid():
+        inside = read_layer(scenario.habitat, "habitat", grid, backend, scenario.grid, mask)
+    return rounded(inside.values, scenario.density, evenly=grid.chosen or inside.by_area)[0]
 
 
 def _warn_of_joined_patches(demes: np.ndarray, scenario: MapScenario, grid: Grid) -> None:
@@ -208,15 +167,7 @@ def _warn_of_joined_patches(demes: np.ndarray, scenario: MapScenario, grid: Grid
 
 
 def _check_habitat(demes: np.ndarray, habitat: Layer, density: float) -> None:
-    if cells := np.count_nonzero(demes):
-        log.info(
-            "%s: %d individuals, %d habitat cells, %d nodata cells; %s",
-            habitat.name,
-            demes.sum(),
-            cells,
-            habitat.nodata,
-            habitat.grid,
-        )
+    if demes.any():
         return
     highest = float(habitat.values.max())
     if not highest:

@@ -7,7 +7,7 @@ import numpy as np
 from driftkernels.coalescence.landscape import KernelMap
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
-from driftlab.scenario.landscapes import thresholds
+from driftlab.scenario.individuals import thresholds
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import check_parents
 from driftlab.scenario.scenario_file import Period

@@ -7,20 +7,28 @@ import numpy as np
 
 from driftkernels.backend import Backend
 from driftkernels.coalescence.fixups import DoesNotFit
+from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.sample import rectangle
+from driftlab.maps.region import habitat_beyond
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike
-from driftlab.scenario import estimates, landscapes, scenario_file
+from driftlab.runtime.readings import say_read
+from driftlab.scenario import estimates, isolation, landscapes, scenario_file
+from driftlab.scenario.changes import changed
 from driftlab.scenario.draws import Draw, at_draw
 from driftlab.scenario.listed import starting_from
 from driftlab.scenario.periods import in_steps, protracted
 from driftlab.scenario.pool import pool_of
 from driftlab.scenario.sampling import sample_of
 from driftlab.scenario.scenario_file import Period, Setup
+from driftlab.scenario.specks import check_specks
 from driftlab.study.experiment import Experiment
 from driftlab.study.keys import BASELINE, LossCase
 from driftlab.study.mistakes import validated
+from driftlab.study.scenario import Scenario
+
+CUT = "The region cuts through habitat, so a species that is gone from it may live on beyond."
 
 
 def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | None = None) -> Setup:
@@ -32,8 +40,8 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     periods = [Period(landscape, experiment.speciation)]
     for at, epoch in enumerate(experiment.history):
         where = "loss.baseline" if loss is not None else f"history.{at}"
-        scenario = changed(scenario, epoch.changes(), where)
         try:
+            scenario = changed(scenario, epoch.changes(), grid)
             older = (
                 landscapes.resolve(scenario, backend, grid)[0] if epoch.changes() else periods[-1].landscape
             )
@@ -75,13 +83,6 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     return setup
 
 
-def changed(scenario: Any, changes: dict[str, Any], where: str) -> Any:
-    """The scenario at another time. `deme` and `per_hectare` replace each other."""
-    replaced = {"deme": "per_hectare", "per_hectare": "deme"}
-    kept = {key: value for key, value in scenario if replaced.get(key) not in changes}
-    return validated(type(scenario), kept | changes, prefix=where)
-
-
 def generate_scenario(
     settings: Any,
     loss: LossCase | None,
@@ -97,6 +98,8 @@ def generate_scenario(
     experiment = at_draw(validated(Experiment, settings), draw)
     try:
         setup = prepare(experiment, loss=loss)
+        if experiment.forecast and loss is None:
+            check_specks(setup, experiment.scenario)
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
     except InputError as error:
         raise InputError(f"experiment {name}: " * bool(name) + str(error)) from None
@@ -104,5 +107,21 @@ def generate_scenario(
         "scenario", experiment.simulated(loss), inputs=experiment.simulated_files(loss), seed=experiment.seed
     )
     attributes |= {f"estimated_{key}": np.float64(value) for key, value in cost._asdict().items()}
+    if _is_cut(experiment.scenario, setup):
+        attributes["cut_by_region"] = CUT
     scenario_file.write(setup, path, attributes)
     return None if isinstance(path, InMemory) else setup.identity
+
+
+def _is_cut(scenario: Scenario, setup: Setup) -> bool:
+    """Whether `grid.region` leaves out habitat that seeds would reach."""
+    if scenario.kind != "map" or not (scenario.grid and scenario.grid.region and setup.grid):
+        return False
+    assert isinstance(setup.landscape, KernelMap)
+    cells = max(isolation.widest_gap(setup.landscape, min(setup.periods[-1].speciation)), 2)
+    metres = cells * setup.grid.middle_size
+    beyond = habitat_beyond(scenario.habitat, scenario.grid, setup.grid, metres) * scenario.density
+    if beyond < 1:
+        return False
+    say_read("grid.region", "it cuts through habitat, so extinctions are local; left out: all beyond it")
+    return True

@@ -8,7 +8,7 @@ import scipy
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftlab.maps.layers import Layer
 from driftlab.maps.raster import first_cells
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError
 from driftlab.scenario.isolation import radius_beyond
 
 RARE = 1e-3  # a parent that only so few jumps could reach is out of reach
@@ -20,10 +20,6 @@ def with_reproduction(landscape: KernelMap | MatrixMap, layer: Layer) -> KernelM
     if not factors[demes > 0].any():
         raise InputError(
             f"{layer.name} is 0, or has no data, on all the habitat; give some cells a positive value"
-        )
-    if layer.nodata and (barren := np.count_nonzero(factors[demes > 0] == 0)):
-        log.warning(
-            "%s is 0, or has no data, in %d habitat cells, which have no offspring", layer.name, barren
         )
     factors /= factors.max()  # only their ratios count
     if isinstance(landscape, MatrixMap):

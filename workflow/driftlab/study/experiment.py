@@ -1,9 +1,11 @@
 """One experiment of a study: the combinations of its keys that can be run."""
 
-from typing import Self
+from collections.abc import Collection
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import ModelWrapValidatorHandler, PrivateAttr, model_validator
 
+from driftlab.study import inheritance
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.exports import EXPORTS
 from driftlab.study.fit import check_takes, value_at
@@ -13,6 +15,21 @@ from driftlab.study.keys import ExperimentKeys
 
 class Experiment(ExperimentKeys):
     """A scenario, and how to sample, simulate and analyse it."""
+
+    _inherited: frozenset[str] = PrivateAttr(frozenset())  # the dotted keys of numbers that were filled in
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _changes_inherit(cls, keys: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        whole = inheritance.completed(keys)
+        experiment = validate(whole)
+        if whole is not keys:
+            experiment._inherited = inheritance.inherited_numbers(keys, whole)
+        return experiment
+
+    def followed(self, varied: Self, keys: Collection[str]) -> Self:
+        """This experiment with other numbers at these keys, and with all that inherits them following."""
+        return inheritance.following(varied, self.scenario, keys, self._inherited)
 
     @model_validator(mode="after")
     def _outputs_are_possible(self) -> Self:

@@ -108,9 +108,8 @@ def units_of(experiment: Section, key: str) -> str:
 def with_values(experiment: Any, values: Mapping[str, float]) -> Any:
     """The experiment with other numbers at these keys, rounded where a key takes whole ones."""
     whole = {key for key in values if type(value_at(experiment, key)) is int}
-    return _replaced(
-        experiment, {key: round(value) if key in whole else float(value) for key, value in values.items()}, ""
-    )
+    numbers = {key: round(value) if key in whole else float(value) for key, value in values.items()}
+    return experiment.followed(_replaced(experiment, numbers, ""), values)
 
 
 def _replaced(section: Any, values: Mapping[str, float], where: str) -> Any:

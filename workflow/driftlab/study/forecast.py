@@ -22,6 +22,8 @@ class Stage(Changes):
     """Where a cell gains individuals: stop with an error, or give the newcomers parents by dispersal."""
     out_of_habitat: Literal["abort", "uniform", "nearest"] = "nearest"
     """Where a cell becomes habitat: stop, or settle it from anywhere or from the nearest habitat."""
+    gaps: Literal["cleared", "unchanged"] | None = None
+    """What becomes of the habitat where the future's map has no data. Without it, such gaps are refused."""
 
 
 def _in_order(stages: list[Stage]) -> list[Stage]:

@@ -1,6 +1,5 @@
 """The forms that a map takes in a study, and the grid that maps are brought onto."""
 
-import glob
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,16 +27,6 @@ from driftlab.study.base import (
 )
 
 KernelDeme = Annotated[Integer, Field(ge=0, lt=2**32)]
-SIDE_FILES = (
-    ".xml",
-    ".prj",
-    ".tfw",
-    ".ovr",
-    ".msk",
-    ".shx",
-    ".dbf",
-    ".cpg",
-)  # a pattern matches no such file
 LEAST, MOST = 1e-100, 1e100  # so that products and squares of a scenario's numbers are still numbers
 
 
@@ -60,6 +49,11 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
+def _crs_code(value: Any) -> Any:
+    return f"EPSG:{value}" if type(value) is int else value
+
+
+Crs = Annotated[str, BeforeValidator(_crs_code)]
 Amount = Annotated[Positive, AfterValidator(_moderate)]
 AmountOrZero = Annotated[Number, Field(ge=0), AfterValidator(_moderate)]
 Metres = Annotated[Number, Field(ge=1e-6, le=1e7)]
@@ -107,7 +101,8 @@ class MapFile(Section):
     model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(required=[]))
 
     file: Files | None
-    """Any raster that GDAL reads, netCDF, `.npy`, a CSV grid or polygons; or a list or pattern of tiles."""
+    """Any raster that GDAL reads, netCDF, `.npy`, a CSV grid or polygons; or a list or pattern of tiles.
+    `download.zip/2020.tif` names a file within an archive."""
     any_of: "list[MapSource] | None" = None
     """In place of `file`: the largest of these maps, cell by cell."""
     band: Count | None = None
@@ -115,25 +110,32 @@ class MapFile(Section):
     variable: str | None = None
     """Which netCDF variable to read, where there are several."""
     layer: str | None = None
-    """Which layer of polygons to read, where there are several."""
+    """Which layer of polygons, or raster of a GeoPackage or an archive, to read where there are several."""
+    crs: Crs | None = None
+    """The file's CRS, such as `EPSG:32620`, in place of what it says; or `metres` for a local plane."""
     where: Where | None = None
     """Keeps the polygons that have one of these values in each of these columns."""
     attribute: str | None = None
     """The column that gives each polygon its label or value. Without it, all are 1."""
+    point_hectares: AmountOrZero | None = None
+    """The area of each point that reports none in `REP_AREA`. With 0, those and lines are left out."""
+    values: Literal["counts", "cover", "percent"] | None = None
+    """What the numbers are, if not `classes`: individuals, cover from 0 to 1, or cover from 0 to 100."""
     classes: OneOrMore[Number] | None = None
     """The land-cover codes that are habitat. Their cells get the value 1, and all others 0."""
     between: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
     """Cells from the first value to the second, both included, get the value 1, and all others 0."""
-    within: "MapSource | None" = None
-    """Multiplies by this cover."""
-    without: "MapSource | None" = None
-    """Multiplies by one minus this cover."""
+    within: "Cover | None" = None
+    """Multiplies by this cover. In a future, `false` drops the one that it would inherit."""
+    without: "Cover | None" = None
+    """Multiplies by one minus this cover. In a future, `false` drops the one that it would inherit."""
     per_hectare: Densities | None = None
     """Individuals per hectare of full cover, or of each class. The map must be georeferenced."""
     resample: Literal["average", "sum", "nearest", "bilinear", "mode", "min", "max"] | None = None
     """How to bring a map on another grid onto the scenario's. With the scenario's `grid`, none is needed."""
-    nodata: Literal["empty", "error"] = "empty"
-    """Whether nodata and NaN cells hold nobody, or are a mistake."""
+    nodata: Literal["empty", "error", "ignore"] = "empty"
+    """Whether nodata and NaN cells hold nobody, or are a mistake. `ignore` overrules the file's nodata tag,
+    so that the number which it names is a value like any other."""
     nodata_value: Number | None = None
     """A value that marks cells with no data, such as -9999, where the file does not declare it."""
 
@@ -156,6 +158,8 @@ class MapFile(Section):
             raise ValueError("chooses cells both by class and with `between`; keep one")
         if self.classes and isinstance(self.per_hectare, dict) and set(self.classes) != set(self.per_hectare):
             raise ValueError("has other `classes` than `per_hectare` names; remove `classes`")
+        if self.values and (self.classes or self.between or by_class):
+            raise ValueError("says what its numbers are both with `values` and by class or range; keep one")
         if self.between and self.between[0] > self.between[1]:
             raise ValueError("`between` should have the lower value first")
         if _by_area(self.within) or _by_area(self.without):
@@ -165,7 +169,9 @@ class MapFile(Section):
         return self
 
     def _check_members(self, members: "list[MapFile | NoiseMap]", by_class: bool) -> None:
-        shared = ("file", "any_of", "within", "without", *["per_hectare"] * (not by_class))
+        shared = ["file", "any_of", "within", "without"]
+        if not by_class:
+            shared.append("per_hectare")
         for key, field in MapFile.model_fields.items():
             if key not in shared and getattr(self, key) != field.default:
                 raise ValueError(f"`{key}` applies to a file; move it into the maps of `any_of`")
@@ -181,7 +187,7 @@ def _by_area(source: Any) -> bool:
 
 
 class Polygons(Section):
-    """A shapefile, GeoPackage or GeoJSON file, zipped or not. A bare path stands for `{file: PATH}`."""
+    """A file of polygons, zipped or not. A bare path stands for `{file: PATH}`."""
 
     file: OneOrMore[InputFile]
     """The path, or a list or pattern of them."""
@@ -189,6 +195,10 @@ class Polygons(Section):
     """Which layer to read, where there are several."""
     where: Where | None = None
     """Keeps the polygons that have one of these values in each of these columns."""
+    crs: Crs | None = None
+    """The file's CRS, such as `EPSG:32620`, in place of what it says."""
+    point_hectares: AmountOrZero | None = None
+    """The area of each point that reports none in `REP_AREA`. With 0, those and lines are left out."""
 
 
 def _long_form(value: Any) -> Any:
@@ -211,6 +221,10 @@ MapSource = Annotated[
     Annotated[MapFile, BeforeValidator(_long_form, json_schema_input_type=str | MapFile), Tag("file")]
     | Annotated[NoiseMap, Tag("noise")],
     Discriminator(_map_form),
+]
+Cover = Annotated[
+    Annotated[Literal[False], Tag("none")] | Annotated[MapSource, Tag("map")],
+    Discriminator(lambda value: "none" if value is False else "map"),
 ]
 MapFile.model_rebuild()  # now that the maps within a map have a type
 Turnover = Annotated[
@@ -249,10 +263,6 @@ Region = Annotated[
 ]
 
 
-def _crs_code(value: Any) -> Any:
-    return f"EPSG:{value}" if type(value) is int else value
-
-
 class GridSettings(Section):
     """The cells to simulate on. They are square on the ground, and all maps are brought onto them."""
 
@@ -262,7 +272,7 @@ class GridSettings(Section):
     """Widens the region by this many metres."""
     cell_size: Metres | None = None
     """In metres. By default, that of the habitat map."""
-    crs: Annotated[str, BeforeValidator(_crs_code)] | None = None
+    crs: Crs | None = None
     """A projection, such as `EPSG:32620`. By default, the map's own if it is true to 1%, or else a local
     equal-area one."""
 
@@ -271,15 +281,3 @@ class GridSettings(Section):
         if self.buffer and self.region is None:
             raise ValueError("`buffer` widens a `region`; add one, or remove it")
         return self
-
-
-def tiles_of(file: Any) -> list[str]:
-    """The paths that a path, a pattern or a list of them stands for. A pattern that matches none stays."""
-    if not isinstance(file, str):
-        return [path for each in file for path in tiles_of(each)] if isinstance(file, list) else []
-    path = Path(file)
-    if not set(file) & set("*?[") or path.exists():
-        return [file]
-    folder = next(parent for parent in path.parents if parent.exists())  # its name may hold brackets
-    found = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)
-    return sorted(str(folder / each) for each in found if not each.lower().endswith(SIDE_FILES)) or [file]

@@ -30,8 +30,8 @@ from driftlab.study.maps import (
     Outside,
     Polygons,
     Turnover,
-    tiles_of,
 )
+from driftlab.study.paths import files_on_disk
 
 Deme = Annotated[Count, Field(le=2**40)]
 Units = Literal["cells", "m"]
@@ -39,9 +39,9 @@ LARGEST_SIGMA = 1e5  # cells
 
 
 class _Kernel(Section):
-    rounding: Literal["matched", "nearest"] = "nearest"
-    """`matched` gives jumps between cells the kernel's true mean square at any cell size, and is the default
-    with `units: m`. `nearest` rounds each jump from its cell's centre to the nearest cell."""
+    rounding: Literal["matched", "nearest"] | None = None
+    """`matched` gives jumps between cells the kernel's true mean square at any cell size. It is the default
+    with `units: m`, and for a sigma under 0.3 cells. `nearest` rounds each jump to the nearest cell."""
 
     @model_validator(mode="before")
     @classmethod
@@ -58,7 +58,7 @@ class NormalDispersal(_Kernel):
     sigma: AmountOrZero
     """The standard deviation along each axis, up to 100,000 cells."""
     units: Units = "cells"
-    """`m` for metres, on a georeferenced map or with `cell_size`."""
+    """`m` for metres, on a georeferenced map or with `cell_size`. There, a sigma of 5 or more needs it."""
 
 
 class ClarkDispersal(_Kernel):
@@ -142,7 +142,7 @@ class InfiniteScenario(_Unbounded):
     cell_size: Metres | None = None
     """The side of a cell in metres, for `units: m`, `per_hectare` and results in metres."""
     per_hectare: Amount | None = None
-    """Individuals per hectare, in place of `deme`. A cell gets the nearest whole number."""
+    """Individuals per hectare, in place of `deme`. It must give a cell a whole number, to 1%."""
 
     @model_validator(mode="after")
     def _has_metres(self) -> Self:
@@ -170,9 +170,10 @@ class MapScenario(Section):
     grid: GridSettings | None = None
     """Crops, projects and coarsens the maps. Without it, the habitat map's own cells are used."""
     density: Amount = 1.0
-    """Multiplies the map's values, which are then rounded half up or, with `grid`, so that totals stay."""
-    smallest_patch: Annotated[Integer, Field(ge=0, lt=2**63)] = 0
-    """Connected patches with fewer individuals than this are emptied."""
+    """Multiplies the map's values, which are then rounded so that totals stay."""
+    smallest_patch: Annotated[Integer, Field(ge=0, lt=2**63)] | None = None
+    """Connected patches with fewer individuals than this are emptied. Without it, a forecast stops where
+    isolated specks would decide its answer; 0 keeps them."""
     turnover: Turnover = 1.0
     """Deaths per individual and generation: a number or a map."""
     reproduction: MapSource | None = None
@@ -232,7 +233,7 @@ Scenario = Annotated[
 def input_files(value: Any) -> list[str]:
     """The path of every map, tile, matrix and Python file in a section, however deep, each once."""
     has_file = isinstance(value, MapFile | Polygons | MatrixDispersal | OwnScenario)
-    own = tiles_of(value.file) if has_file else []
+    own = files_on_disk(value.file) if has_file else []
     if isinstance(value, Section | dict):
         value = list(dict(value).values())
     parts = value if isinstance(value, list | tuple) else []

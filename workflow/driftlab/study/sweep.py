@@ -14,6 +14,7 @@ from driftlab.runtime.errors import InputError
 from driftlab.study.base import listed
 from driftlab.study.experiment import Experiment
 from driftlab.study.fit import with_drawn_speciation
+from driftlab.study.inheritance import following
 from driftlab.study.mistakes import validated
 
 MOST_POINTS = 10_000
@@ -64,6 +65,7 @@ def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Po
         except InputError as error:
             point = ", ".join(f"{key} = {value!r:.60}" for key, value in zip(axes, values, strict=True))
             raise InputError(f"{error}\n(at the sweep's point {point})") from None
+        experiment = following(experiment, raw.get("scenario"), axes)
         places = zip(axes.items(), values, strict=True)
         found.append(Point(experiment, {k: _coordinate(experiment, k, v, axis) for (k, axis), v in places}))
     if len({point.subfolder for point in found}) < len(found):

@@ -83,7 +83,7 @@ class Case:
                 if around := self.landscape.surroundings:
                     rest |= {"outside": _placed(**vars(around)), "beyond": self.landscape.outside}
                     rest["habitat"] = _placed(demes)
-        return {"kind": "map", "habitat": demes, "turnover": turnover, **rest}
+        return {"kind": "map", "habitat": demes, "turnover": turnover, "smallest_patch": 0, **rest}
 
 
 def _placed(coarse: np.ndarray, left: int = 0, top: int = 0, scale: int = 1) -> xr.DataArray:
@@ -93,8 +93,8 @@ def _placed(coarse: np.ndarray, left: int = 0, top: int = 0, scale: int = 1) -> 
 
 def _dispersal(kernel: Kernel) -> dict[str, Any]:
     if isinstance(kernel, Normal):
-        return {"kind": "normal", "sigma": kernel.sigma}
-    return {"kind": "clark2dt", "shape": kernel.shape, "tail": kernel.tail}
+        return {"kind": "normal", "sigma": kernel.sigma, "rounding": "nearest"}
+    return {"kind": "clark2dt", "shape": kernel.shape, "tail": kernel.tail, "rounding": "nearest"}
 
 
 class Trial:

@@ -1,0 +1,50 @@
+"""Isolated specks of habitat, which the model gives the time to breed species of their own."""
+
+import math
+
+import numpy as np
+
+from driftkernels.coalescence.landscape import KernelMap
+from driftlab.runtime.errors import InputError
+from driftlab.scenario import isolation
+from driftlab.scenario.scenario_file import Setup
+from driftlab.study.scenario import Scenario
+
+SPECK = 0.01  # of all individuals; an isolated patch with fewer is one
+NOTABLE = 0.05  # of the starting species
+
+
+def notable_specks(setup: Setup) -> tuple[np.ndarray, float] | None:
+    """If specks would breed a notable share of the species: the individuals of each, and about how many
+    species there would be in all.
+
+    A patch is isolated if a lineage is more likely to speciate there than to leave. What counts is the oldest
+    landscape, since specks that were cut later hold the species of the whole.
+    """
+    oldest = setup.periods[-1]
+    if not isinstance(oldest.landscape, KernelMap):
+        return None
+    speciation = min(oldest.speciation)
+    found = isolation.patches(
+        oldest.landscape, setup.sample, isolation.widest_gap(oldest.landscape, speciation)
+    )
+    specks = found.individuals[found.individuals < SPECK * oldest.landscape.demes.sum(dtype=float)]
+    if speciation == 1 or not len(specks):
+        return None
+    species = len(found.sampled) + found.sampled.sum() * speciation * -math.log(speciation) / (1 - speciation)
+    return (specks, species) if len(specks) > NOTABLE * species else None
+
+
+def check_specks(setup: Setup, scenario: Scenario) -> None:
+    """Refuse a forecast that specks would decide, unless the scenario has a `smallest_patch`."""
+    if scenario.kind != "map" or scenario.smallest_patch is not None:
+        return
+    if found := notable_specks(setup):
+        specks, species = found
+        raise InputError(
+            f"{len(specks):,} isolated specks of habitat, with {specks.sum():,.0f} individuals in all, would "
+            f"each breed a species of its own, of about {species:,.0f}. Real specks have not had the time, "
+            f"so the forecast would mislead. Add `smallest_patch: {specks.max() + 1:.0f}` to the scenario to "
+            "leave them out, or `smallest_patch: 0` to keep them; or let seeds reach them with `kind: "
+            "clark2dt`"
+        )
