@@ -47,7 +47,7 @@ def test_a_sweep_is_analysed_compared_and_extended(tmp_path):
         np.testing.assert_array_equal(richness, summary.richness)
     assert Grid.of(found["richness_map"]) == GRID
     assert pd.read_csv(folder / "analyses" / "plots.csv")["plot"][0] == "'=all"
-    ranking = pd.read_csv(folder / "analyses" / "census.csv")
-    assert ranking.fit_rank.tolist() == [1, 2, 3, 4]
-    assert ranking.misfit.is_monotonic_increasing
-    assert len(list((tmp_path / "results" / "figures" / "experiments" / "wood").glob("*.png"))) == 12
+    census = xr.load_dataset(folder / "analyses" / "census.nc")
+    assert (census.observed_species.sum("octave") == trees.species.nunique()).all()
+    assert (census.abundance.sum("rank") == 50).all()
+    assert len(list((tmp_path / "results" / "figures" / "experiments" / "wood").glob("*.png"))) == 11

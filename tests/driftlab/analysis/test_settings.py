@@ -41,7 +41,6 @@ def test_the_forms_of_the_section(scenario, analyses, expected):
     [
         (MAP, {"analyses": ["octave"]}, "did you mean `octaves`"),
         (MIXED, {"analyses": ["similarity"]}, "no space for `analyses.similarity`"),
-        (MAP, {"observed": {"file": "trees.csv", "extent": [9, 9]}}, "set `replicates` to 2 or more"),
     ],
 )
 def test_mistakes_are_named(scenario, keys, message):

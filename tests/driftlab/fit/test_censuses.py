@@ -1,19 +1,22 @@
-"""Reading censuses of each layout, and laying them on a landscape."""
+"""Laying censuses of each layout on a landscape."""
 
 import itertools
 
 import numpy as np
+import pandas as pd
+import pyproj
 import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
-from driftlab.analysis.census import stems_in_cells
-from driftlab.fit import tables
 from driftlab.fit.model import Model
 from driftlab.fit.statistics import Statistics
+from driftlab.maps.grid import Grid
+from driftlab.maps.projections import as_wkt
 from driftlab.runtime.errors import InputError
-from driftlab.study.analyses import Observed
+from driftlab.study.census import Observed
 from driftlab.study.sweep import points
 
 TABLE, COUNTS = "oak,ash,elm\n9,0,3\n1,12,0\n", [[9, 0, 3], [1, 12, 0]]
@@ -31,7 +34,7 @@ def census(tmp_path):
     def written(text, sites=None, **keys):
         (tmp_path / "census.csv").write_text(text)
         if sites:
-            (tmp_path / "sites.csv").write_text("x,y,width,height\n" + sites)
+            (tmp_path / "sites.csv").write_text("x,y,width,height\n" + sites if sites[0].isdigit() else sites)
             keys["sites"] = tmp_path / "sites.csv"
         return Observed(file=tmp_path / "census.csv", **keys)
 
@@ -45,97 +48,100 @@ def model(observed, scenario=PLANE):
     )
 
 
-def abundances_of_stems(observed):
-    return np.bincount(stems_in_cells(observed, 1)[2]).tolist()
-
-
-@pytest.mark.parametrize(
-    "text, keys",
-    [
-        (TABLE, {}),
-        (TABLE.replace(",", ";"), {}),
-        ("Trees of 2008,,\n\n" + TABLE, {}),
-        ('"","oak","ash","elm"\n"1",9,0,3\n"2",1,12,0\n', {}),
-        ("Plot,oak,ash,elm,Total\n101,9,0,3,12\n102,1,12,0,13\n", {}),
-        ("wood,oak,ash,elm\nnorth,9,0,3\nsouth,1,12,0\n", {}),
-        ("q,oak,ash,elm,NA\n7,9,0,3,5\n8,1,12,0,5\n", {"id": "q"}),
-        ("oak,ash,elm,visit\n9,0,3,1\n5,5,5,2\n1,12,0,1.0\n", {"where": {"visit": 1}}),
-    ],
-)
-def test_a_table_of_sites_gives_its_species_alone(census, text, keys):
-    assert tables.site_counts(census(text, layout="sites", **keys))[0].tolist() == COUNTS
+NAMED = "plot,oak,ash,elm\nP2,9,0,3\nP10,1,12,0\nP1,2,2,5\n"
 
 
 @pytest.mark.parametrize(
     "text, sites, message",
     [
-        ("9,0,3\n1,12,0\n", None, "add that header"),
-        ("species,north,south\noak,9,1\nash,0,12\n", None, "transpose"),
-        (TABLE + "10,12,3\n", None, "line 4: this row is a total"),
-        (TABLE.replace("12", "-1"), None, "line 3: a count is below 0"),
-        (TABLE.replace("12", "0.4"), None, "column `ash`: '0.4' is not a whole number"),
-        (TABLE.replace("12", "NA"), None, "column `ash`: 'NA'"),
-        ("species,count\noak,30\n", None, "layout: abundances"),
         (TABLE, "0,0,20,20\n", "has 1 sites"),
         (TABLE, "0,0,20,20\n20,0,0,20\n", "line 3: `width`"),
         (TABLE, "0,0,10,10\n10,0,10,10\n", "25 individuals, and the scenario may have only 8"),
+        (TABLE, "0,0,10,10\n50,0,90,90\n", "32% of the individuals find no room"),
+        (TABLE, "9.01,48.5,20,20\n9.02,48.5,20,20\n", "If they are degrees.*`crs: EPSG:4326`"),
+        (NAMED, "plot,x,y\nP1,0,0\nP2,50,0\nP3,90,0\n", r'should name \["P10"\] once'),
+        (NAMED, "site,x,y\nP1,0,0\nP2,50,0\nP10,90,0\nP1,200,0\n", r'should name \["P1"\] once'),
         ("oak,ash\n1,2\n", None, "at least 20"),
+        ("oak,ash,elm\n" + "1,0,1\n0,1,1\n1,1,0\n" * 4, None, "presences"),
     ],
 )
-def test_a_flawed_table_is_refused_with_its_cause(census, text, sites, message):
+def test_a_census_that_cannot_be_placed_is_refused_with_its_cause(census, text, sites, message):
     with pytest.raises(InputError, match=message):
         model(census(text, sites, layout="sites"))
 
 
-def test_a_first_column_that_counts_up_is_no_species_whatever_its_name(census, caplog):
-    for first, species in ([1, 2, 3, 4], 2), ([1, 2, 3, 9], 3):
-        text = "parcela,oak,ash\n" + "".join(f"{each},5,0\n" for each in first)
-        assert tables.site_counts(census(text, layout="sites"))[0].shape == (4, species)
-    assert caplog.text.count("taken for no species: parcela") == 1
+@pytest.mark.parametrize(
+    "text, sites",
+    [
+        (NAMED, "plot,x,y\nP1,900,0\nP10,300,0\nP2,0,0\nP7,50,50\n"),
+        (NAMED, "No,Parzelle,x,y\n1,P1,900,0\n2,P10,300,0\n3,P2,0,0\n"),
+        (NAMED, "plot,x,y\np1,900,0\np10,300,0\np2,0,0\n"),
+        (NAMED.replace("P", ""), "PlotID,x,y\n1,900,0\n10,300,0\n2,0,0\n"),
+        (NAMED.replace("P", "").replace("plot", ""), "plot,x,y\n1,900,0\n10,300,0\n2,0,0\n"),
+        (NAMED + "Total,12,14,8\n", "x,y\n0,0\n300,0\n900,0\n"),
+        (",oak,ash,elm\n1,9,0,3\n2,1,12,0\n3,2,2,5\n", "plot,x,y\nC,0,0\nB,300,0\nA,900,0\n"),
+        ("species,P2,P10,P1\noak,9,1,2\nash,0,12,2\nelm,3,0,5\n", "plot,x,y\nP1,900,0\nP10,300,0\nP2,0,0\n"),
+    ],
+)
+def test_sites_are_joined_by_name_and_by_order_only_without_names(census, text, sites):
+    found = model(census(text, sites, layout="sites", extent=[20, 20]))
+    assert found.census.sum(axis=1).tolist() == [12, 13, 9]
+    assert found.design.centres[:, 0].tolist() == [10, 310, 910]
 
 
-def test_a_list_of_abundances_sums_each_species_that_is_named(census):
-    listed = census("Species;Count\noak;9\nOak.;1\nash;12\nNA;7\nelm;0\n", layout="abundances")
-    assert tables.abundances(listed).tolist() == [12, 0, 10]
-    with pytest.raises(InputError, match="total"):
-        tables.abundances(census("species,count\noak,9\nash,3\nTotal,12\n", layout="abundances"))
+@pytest.mark.parametrize("header, keys", [("Longitude,Latitude", {}), ("x,y", {"crs": "EPSG:4326"})])
+def test_sites_in_degrees_are_as_far_apart_as_on_the_earth(census, header, keys):
+    sites = f"{header}\n179.8,-16.5\n-179.7,-16.9\n"
+    centres = model(census(TABLE, sites, layout="sites", extent=[20, 20], **keys)).design.centres
+    apart = pyproj.Geod(ellps="WGS84").inv(179.8, -16.5, -179.7, -16.9)[2]
+    assert np.linalg.norm(centres[1] - centres[0]) == pytest.approx(apart, rel=1e-4)
+
+
+def test_sites_in_degrees_find_their_cells_of_a_projected_map(census, tmp_path):
+    grid = Grid((3, 4), (10.0, 0.0, 600_000.0, 0.0, -10.0, 1_800_030.0), as_wkt("EPSG:32620"))
+    grid.attach(xr.Dataset({"trees": (("y", "x"), np.full((3, 4), 30))})).to_netcdf(tmp_path / "wood.nc")
+    wood = {
+        "kind": "map",
+        "habitat": {"file": tmp_path / "wood.nc", "per_hectare": 100},
+        "dispersal": PLANE["dispersal"],
+    }
+    to_degrees = pyproj.Transformer.from_crs(32620, 4326, always_xy=True).transform
+    sites = "lon,lat\n" + "".join(
+        "{},{}\n".format(*to_degrees(600_000 + x, 1_800_000 + y)) for x, y in [(30, 20), (0, 0)]
+    )
+    found = model(census(TABLE, sites, layout="sites", extent=[10, 10]), wood)
+    assert [each.tolist() for each in found.design.sample.cells()] == [[3, 0], [0, 2], [12, 13]]
+
+
+def test_a_site_with_no_size_is_the_square_that_holds_its_individuals(census):
+    x, y, each = model(
+        census("oak,ash\n30,6\n3,1\n", "x,y\n0,0\n500,0\n", layout="sites")
+    ).design.sample.cells()
+    assert sorted(zip(x, y, strict=True)) == [*itertools.product(range(3), repeat=2), (50, 0)] and set(
+        each
+    ) == {4}
+
+
+def test_a_pooled_census_is_scattered_over_a_larger_sample_only_if_the_study_says_so(census):
+    wide = PLANE | {"area": {"kind": "rectangle", "width": 30, "height": 30}}
+    with pytest.raises(InputError, match="`scattered: true`"):
+        model(census(TABLE, layout="sites"), wide)
+    assert model(census(TABLE, layout="sites", scattered=True), wide).design.sample.size == 25
 
 
 @pytest.mark.parametrize(
-    "column, living, dead", [("status", "A", "D"), ("DFstatus", "alive", "gone"), ("alive", True, False)]
+    "folder, trees, lon, lat",
+    [("panama", 20_195, "lon", "lat"), ("western-ghats", 27_821, "LongDec", "LatDec")],
 )
-def test_where_keeps_the_living_and_a_status_without_it_is_pointed_out(census, caplog, column, living, dead):
-    rows = [("oak", living), ("oak", living), ("ash", living), ("ash", dead), ("elm", dead)]
-    text = f"species,x,y,{column}\n" + "".join(f"{name},1,1,{str(state).upper()}\n" for name, state in rows)
-    assert abundances_of_stems(census(text, extent=[4, 4], where={column: [living]})) == [1, 2]
-    assert not caplog.messages
-    assert abundances_of_stems(census(text, extent=[4, 4])) == [2, 1, 2]
-    assert f"`{column}`" in caplog.text and "observed.where" in caplog.text
-    with pytest.raises(InputError, match="keeps no row"):
-        abundances_of_stems(census(text, extent=[4, 4], where={column: "L"}))
-
-
-def test_rows_that_where_leaves_out_may_lack_anything(census):
-    text = "tag,species,x,y,status\n1,oak,1,1,A\n2,oak,1,1,A\n,,,,prior\n"
-    assert abundances_of_stems(census(text, extent=[4, 4], id="tag", where={"status": "A"})) == [2]
-
-
-@pytest.mark.parametrize("gap", ["NA", "NULL", "n/a", "#N/A", "NaN", "<NA>", r"\N"])
-def test_a_missing_value_is_no_tag_and_no_species(census, caplog, gap):
-    text = (
-        f"tag,species,x,y\n1,oak,1,1\n1,oak,1,1\n{gap},ash,2,2\n{gap},ash,3,3\n{gap},oak,3,3\n2,{gap},1,2\n"
-    )
-    assert abundances_of_stems(census(text, extent=[4, 4], id="tag")) == [2, 2]
-    assert len(caplog.messages) == 2
-
-
-def test_a_point_before_three_digits_is_refused_beside_decimal_commas(census):
-    text, keys = "species;x;y;dbh\noak;1,5;2;1.200\nash;2,5;2;350\nelm;1;1;400\n", {"extent": [4, 4]}
-    with pytest.raises(InputError, match="line 2, column `dbh`: '1.200' could have"):
-        abundances_of_stems(census(text, minimum={"column": "dbh", "value": 100}, **keys))
-    assert abundances_of_stems(
-        census(text.replace(",", "."), minimum={"column": "dbh", "value": 100}, **keys)
-    ) == [1, 1]
+def test_published_plots_lie_where_their_utm_coordinates_say(data, folder, trees, lon, lat):
+    files = {"file": data / folder / "counts.csv", "sites": data / folder / "sites.csv"}
+    plane, sites = PLANE | {"cell_size": 20, "deme": 16}, pd.read_csv(files["sites"])
+    apart = pdist(sites[["utm_x", "utm_y"]])
+    for keys in {}, {"x": lon, "y": lat}, {"x": "utm_x", "y": "utm_y"}:
+        found = model(Observed(layout="sites", **files, **keys), plane)
+        assert found.census.sum() == found.design.sample.size == trees
+        # Corners are given, and the centre of a site is up to 100 m from its own.
+        assert pdist(found.design.centres) == pytest.approx(apart, rel=2e-3, abs=100)
 
 
 def test_sites_far_apart_are_simulated_where_they_lie_and_as_large_as_they_were_counted(census):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftlab.maps.tables import read_table
+from driftlab.maps.tables import Table, read_table
 from driftlab.runtime.errors import InputError
 
 COLUMNS = {"tree_id": int, "species": str, "dbh": float}
@@ -36,6 +36,7 @@ def read(tmp_path):
         CLEAN.replace("\n1,", "\n1e+00,").replace("993,", "993.0,"),
         'The "tree_id species dbh of plot 3\n\n' + CLEAN,
         "tree_id species dbh\n" + CLEAN,
+        '"tree_id" "species" "dbh"\n"1" 1 "NA" 1.5\n"2" 9007199254740993 "007" 20',
         '"","dbh","species","tree_id"\n"1",1.5,"NA",1\n"2",20,"007",9007199254740993',
     ],
 )
@@ -58,13 +59,14 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
         (CLEAN + "3,a,1,5", "line 4: 4 values under a header of 3"),
         (CLEAN + "3,a", "line 4, column `dbh`: the cell is empty"),
         (CLEAN + "3,,1", "line 4, column `species`: the cell is empty"),
-        (CLEAN + "3,a,inf", "'inf' is not a finite number"),
+        (CLEAN + "3,a,inf", "'inf' is not finite"),
         (CLEAN + '3,a,"1,234"', "line 4, column `dbh`: '1,234' could have"),
         ("tree_id;species;dbh\n1;a;1,5\n2;a;1.234", "line 3, column `dbh`: '1.234' could have"),
         (CLEAN + "1.000,a,1", "'1.000' could have"),
         (CLEAN + "2.5,a,1", "'2.5' is not a whole number"),
         (CLEAN + f"{2**63},a,1", "not a whole number of at most 64 bits"),
         (CLEAN + '3,"a,1\n4,b,2', "line 4: .*check the quotes"),
+        (CLEAN + '3,a,"\n4,b,"\n', "line 4: .*check the quotes"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(read, text, message):
@@ -72,16 +74,40 @@ def test_a_mistake_is_named_with_its_line(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize("remark", ['"', '"Old Wood" west', 'a 2" pipe', '"torn'])
+def test_stray_quotes_between_tabs_join_no_rows(read, remark):
+    text = "n\tremark\tx\n" + "".join(f"{n}\t{remark if n % 3 == 1 else ''}\t1\n" for n in range(7))
+    assert read(text, {"n": int, "x": int})["n"].tolist() == list(range(7))
+
+
+def test_a_spreadsheets_cell_of_two_lines_between_tabs_is_one_cell(read):
+    assert read('n\tremark\n1\t"two\nlines"\n2\tone\n', {"n": int})["n"].tolist() == [1, 2]
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "trees.XLSX", engine="openpyxl") as writer:
+        pd.DataFrame({"plot": [1, 2], "area": 3}).to_excel(writer, sheet_name="plots")
+        pd.DataFrame({"Tree ID": [1, 2], "species": ["NA", 7], "dbh": [1.234, 20]}).to_excel(
+            writer, startrow=3
+        )
+    table = read_table(book, COLUMNS)
+    assert table.to_dict("list") == {"tree_id": [1, 2], "species": ["NA", "7"], "dbh": [1.234, 20]}
+    assert table.index.tolist() == [5, 6]
+    book.write_text(CLEAN)
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
+        read_table(book, COLUMNS)
+
+
 def test_another_encoding_is_named(read):
     with pytest.raises(InputError, match="line 4: this is not UTF-8"):
         read(CLEAN + "3,Ãrvore,1", encoding="cp1252")
 
 
-def test_rows_are_indexed_by_line_and_optional_columns_may_be_absent_or_empty(read):
+def test_rows_are_indexed_by_line_and_optional_columns_may_be_absent_or_empty(read, tmp_path):
     text = 'note,x,dbh\n"two\nlines",1,NA\n\n,2,3\n'
-    table = read(text, {"x": int}, optional={"dbh": float, "slot": int}, may_be_empty=["dbh"])
+    table = read(text, {"x": int}, optional={"dbh": str, "slot": int})
     assert table.index.tolist() == [2, 5] and list(table) == ["x", "dbh"]
-    np.testing.assert_array_equal(table["dbh"], [np.nan, 3])
+    np.testing.assert_array_equal(Table(tmp_path / "trees.csv").column("dbh", float, True), [np.nan, 3])
 
 
 @given(

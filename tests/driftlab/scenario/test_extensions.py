@@ -237,7 +237,7 @@ def test_a_mistake_is_named(scenario, keys, words):
 
 @pytest.mark.parametrize(
     ("rows", "words"),
-    [("a,1\na,2", "line 3: 'a' is listed twice"), ("a,-1", "negative"), ("a,0", "0 individuals")],
+    [("a,-1", "negative"), ("a,0", "0 individuals")],
 )
 def test_a_mistake_in_a_pool_is_named(pool, rows, words):
     pool["file"].write_text("species,count\n" + rows)

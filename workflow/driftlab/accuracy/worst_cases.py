@@ -18,7 +18,7 @@ def read(path: PathLike | None) -> pd.DataFrame:
     """The rows about built-in functions, each with its `arguments` as an array. No path gives no rows."""
     if path is None:
         return pd.DataFrame(columns=[*COLUMNS, "arguments"]).astype({"error_ulp": float})
-    cases = read_table(path, COLUMNS)
+    cases = read_table(str(path), COLUMNS)
     cases = cases.assign(function=cases.function.str.lower(), dtype=cases["dtype"].str.lower())
     built_in = cases.function.isin(table.functions())
     if not built_in.all():

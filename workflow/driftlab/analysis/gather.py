@@ -10,7 +10,6 @@ import pandas as pd
 import xarray as xr
 
 from driftlab.analysis import point
-from driftlab.analysis.fit import with_fit
 from driftlab.analysis.statistic import named
 from driftlab.analysis.suite import COMPARED
 from driftlab.runtime import artefacts
@@ -38,8 +37,6 @@ def gather(
     provenance = artefacts.derived(KIND, statistics)
     for name, path in netcdf.items():
         dataset = over_sweep(parts.pop(name), coordinates, _padding(name))
-        if name == "census":
-            dataset = with_fit(dataset)
         if name == "richness_map":
             dataset = georeferenced(dataset, grids)
         artefacts.write(
@@ -57,9 +54,6 @@ def _padding(name: str) -> dict[str, Any]:
 
 
 def _table(name: str, dataset: xr.Dataset) -> pd.DataFrame:
-    if name == "census":
-        ranking = dataset[["fit_rank", *(each for each in dataset if str(each).startswith("misfit"))]]
-        return ranking.to_dataframe().reset_index().sort_values("fit_rank")
     main = next(iter(named(name).VARIABLES))
     table = dataset.to_dataframe(dataset[main].dims).reset_index()
     return table[table[main] > 0 if name == "rank_abundance" else np.isfinite(table[main])]

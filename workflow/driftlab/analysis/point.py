@@ -5,7 +5,7 @@ import json
 
 import xarray as xr
 
-from driftlab.analysis.census import Census
+from driftlab.analysis.overlay import Overlay
 from driftlab.analysis.site import Site
 from driftlab.analysis.suite import analyse, prepared
 from driftlab.runtime import artefacts
@@ -13,6 +13,7 @@ from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
 from driftlab.simulation.community import communities
 from driftlab.study.analyses import Survey
+from driftlab.study.fit import DRAWN, MISFIT
 
 KIND = "statistics"
 
@@ -27,13 +28,17 @@ def check(scenario: PathLike, survey: Survey) -> None:
     site = _site(scenario)
     prepared(site, survey.analyses)
     if survey.observed:
-        Census(survey.observed, site)
+        Overlay(survey.observed, site)
 
 
 def write(community: PathLike, scenario: PathLike, survey: Survey, path: PathLike) -> None:
     """One file holds all analyses, with the analysis' name and a dot before each name."""
     site = _site(scenario)
     found = analyse(site, communities(community), survey.analyses, survey.observed, survey.seed)
+    with artefacts.open_lazily(community) as stored:  # what a posterior has marked its replicates with
+        marks = {x: stored.variables[x].load() for x in stored.coords if str(x).startswith((DRAWN, MISFIT))}
+    for dataset in found.values():
+        dataset.coords.update({key: x for key, x in marks.items() if set(x.dims) <= set(dataset.dims)})
     parts = [
         dataset.rename({each: f"{name}.{each}" for each in dataset.variables})
         for name, dataset in found.items()

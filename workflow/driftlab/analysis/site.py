@@ -33,6 +33,14 @@ class Site:
     def __len__(self) -> int:
         return len(self.x)
 
+    def __str__(self) -> str:
+        return f"columns {self.left} to {self.x.max()} and rows {self.top} to {self.y.max()}"
+
+    def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Which of these cells lie in its box."""
+        across, down = x.astype(np.int64) - self.left, y.astype(np.int64) - self.top
+        return (across >= 0) & (across < self.width) & (down >= 0) & (down < self.height)
+
     @functools.cached_property
     def hectares(self) -> np.ndarray | None:
         """Of each cell, if they are known."""

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import xarray as xr
 
-from driftlab.analysis.census import Census
+from driftlab.analysis.overlay import Overlay
 from driftlab.analysis.site import Site
 from driftlab.analysis.statistic import Statistic, in_metres, named
 from driftlab.simulation.community import Community
-from driftlab.study.analyses import Analyses, Analysis, Observed
+from driftlab.study.analyses import Analyses, Analysis
+from driftlab.study.census import Observed
 
 COMPARED = ("rank_abundance", "octaves", "species_area", "similarity", "nearest_conspecific")
 
@@ -23,7 +24,7 @@ def analyse(
 ) -> dict[str, xr.Dataset]:
     """Each analysis by name, and `census` for the comparison. Runs come by replicate and then speciation."""
     statistics = prepared(site, analyses)
-    census = Census(observed, site) if observed else None
+    census = Overlay(observed, site) if observed else None
     curves = {name: analyses.get(name) or Analyses.section(name)() for name in COMPARED}
     matched = prepared(census.site, curves) if census else {}
     values: dict[float, None] = {}  # of speciation, in order

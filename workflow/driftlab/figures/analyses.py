@@ -17,7 +17,7 @@ from driftlab.figures.error_bars import ErrorBars
 from driftlab.figures.settings import Series
 from driftlab.study.names import counted, length, number
 
-BEST_SHOWN, RANKED_SHOWN, RUNS_SHOWN = 3, 20, 20
+SETTINGS_SHOWN, RUNS_SHOWN = 6, 30
 MOST_NAMES = 40  # of plots, along an axis
 SUBJECTS = {
     "species_area": "the mean number of species",
@@ -28,7 +28,7 @@ DIVERSITIES = {"alpha": "Mean species in a patch (α)", "beta": "Turnover betwee
 
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
-    dataset = results(f"analyses/{name.removesuffix('_fit')}")
+    dataset = results(f"analyses/{name}")
     dataset = dataset.assign_attrs(settings=results("summary").attrs["settings"])  # they have the units
     if name in OTHERS:
         return OTHERS[name](dataset, bars)
@@ -197,38 +197,33 @@ def _radius(part: xr.Dataset) -> str:
     return f"within {length(part.radius_m.item()) if metres else counted(part.radius.item(), 'cell')}"
 
 
-def _ranked(dataset: xr.Dataset, most: int) -> list[Series]:
-    ranks = dataset.fit_rank
-    found = (np.unravel_index(at, ranks.shape) for at in ranks.values.argsort(axis=None)[:most])
-    places = [dict(zip(map(str, ranks.dims), map(int, each), strict=True)) for each in found]
-    return [(settings.label(dataset, place) or "Simulations", dataset.isel(place)) for place in places]
-
-
 def _census(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
-    """A census is like one replicate, and not like their mean, so it is drawn among those of the best."""
-    parts = _ranked(dataset, BEST_SHOWN)
-    name, best = parts[0]
+    """A census is like one replicate, and not like their mean, so it is drawn among the replicates."""
+    parts = [(name or "Simulations", part) for name, part in settings.split(dataset, most=SETTINGS_SHOWN)]
+    name, first = parts[0]
+    count = min(RUNS_SHOWN // len(parts), dataset.sizes["replicate"])
     figure, grid = layout.grid(len(COMPARED))
     for axes, curve in zip(grid, (named(each).CURVE for each in COMPARED), strict=True):
-        x, y = best.get(f"observed_{curve.x}", best[curve.x]), best[f"observed_{curve.y}"]
-        scale, label = _in_metres(curve, best)
-        _lay_out(axes, curve._replace(xlabel=label), [(name, best.assign({curve.x: scale * best[curve.x]}))])
+        x, y = first.get(f"observed_{curve.x}", first[curve.x]), first[f"observed_{curve.y}"]
+        scale, label = _in_metres(curve, first)
+        _lay_out(
+            axes, curve._replace(xlabel=label), [(name, first.assign({curve.x: scale * first[curve.x]}))]
+        )
         axes.plot(
             scale * x, _drawable(y, curve), "o", color="black", markersize=3.5, label="Census", zorder=3
         )
-        for (words, part), colour in zip(parts, style.PALETTE, strict=False):
+        for (words, part), colour in zip(parts, layout.colours(len(parts)), strict=True):
             along, runs = _runs(curve, part)
             along = along * _in_metres(curve, part)[0]
             means = _drawable(runs.mean("replicate"), curve)
             axes.plot(along, means, color=colour, label=style.literal(words))
-            if part is best:
-                some = _drawable(runs[:RUNS_SHOWN], curve).T
-                axes.plot(along, some, color=colour, linewidth=0.6, alpha=0.35, zorder=1)
+            some = _drawable(runs[:count], curve).T
+            axes.plot(along, some, color=colour, linewidth=0.6, alpha=0.3, zorder=1)
         _tidy(axes)
     layout.legend(figure, grid[0])
-    count = min(RUNS_SHOWN, dataset.sizes["replicate"])
-    layout.note(figure, f"Thick lines are means, and thin lines {count} replicates of the best setting.")
-    layout.finding(figure, _best(dataset))
+    lines = f"Thick lines are means, and thin lines {counted(count, 'replicate')} of each setting."
+    layout.note(figure, lines, settings.omitted(dataset, len(parts)))
+    layout.finding(figure, _species_beside_the_census(dataset))
     return figure
 
 
@@ -244,26 +239,13 @@ def _drawable(values: xr.DataArray, curve: Curve) -> np.ndarray:
     return (values.where(values > 0) if curve.yscale == "log" else values).values
 
 
-def _best(dataset: xr.Dataset) -> str:
-    ((name, best),) = _ranked(dataset, 1)
-    which = f"the nearest setting ({name})" if settings.count(dataset) > 1 else "the simulations"
-    return f"the census is {number(best.misfit.item(), 2)} standard deviations from {which}."
-
-
-def _census_fit(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
-    names, parts = zip(*_ranked(dataset, RANKED_SHOWN), strict=True)
-    figure, (axes,) = layout.grid(1)
-    figure.set_size_inches(layout.inches(8, 1.8 + 0.3 * len(parts)))
-    axes.barh(range(len(parts)), [part.misfit.item() for part in parts], color="0.85", label="All curves")
-    curves = [str(name) for name in dataset if str(name).startswith("misfit_")]
-    for name, marker, colour in zip(curves, "os^D", style.PALETTE, strict=False):
-        text = name.removeprefix("misfit_").replace("_", " ").capitalize()
-        axes.plot([part[name].item() for part in parts], range(len(parts)), marker, color=colour, label=text)
-    axes.set_yticks(range(len(parts)), [style.literal(name) for name in names], fontsize="small")
-    axes.set(xlabel="Misfit (standard deviations between replicates)", ylim=(len(parts) - 0.5, -0.5))
-    layout.legend(figure, axes)
-    layout.finding(figure, _best(dataset))
-    return figure
+def _species_beside_the_census(dataset: xr.Dataset) -> str:
+    observed = dataset["observed_species"].sum("octave").values.flat[0]
+    means = dataset["species"].sum("octave").mean("replicate")
+    ends = " to ".join(dict.fromkeys(amount(each.item()) for each in (means.min(), means.max())))
+    return (
+        f"the census has {observed:,.0f} species, and as many simulated individuals have on average {ends}."
+    )
 
 
 OTHERS = {
@@ -271,5 +253,4 @@ OTHERS = {
     "plots": _plots,
     "richness_map": _richness_map,
     "census": _census,
-    "census_fit": _census_fit,
 }

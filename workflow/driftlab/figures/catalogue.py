@@ -32,7 +32,7 @@ FIGURES = {
     ),
     **_entries("experiments", "fit", "fit", "fit_checks", "fit_coverage"),
     **_entries("experiments", "loss", "loss"),
-    **_entries("experiments", "analyses", *Analyses.model_fields, "census", "census_fit"),
+    **_entries("experiments", "analyses", *Analyses.model_fields, "census"),
     **_entries("experiments", "genealogy", "species_ages", "lineages_through_time"),
     **_entries("validation", "validation", "verdicts", "theory_curves", "published_richness"),
     **_entries("accuracy", "accuracy", "error_bounds", "error_distribution", "edge_cases", "worst_cases"),

@@ -8,17 +8,19 @@ import pandas as pd
 from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.fixups import demes_at
 from driftkernels.coalescence.sample import Sample, rectangle, strips, thinned
-from driftlab.analysis.census import stems_in_cells, whole_cells
 from driftlab.analysis.statistic import MOST_CELLS
-from driftlab.fit import tables
+from driftlab.census.counts import abundances, site_counts
+from driftlab.census.places import stems_in_cells, whole_cells
+from driftlab.fit.sites import cell_size, site_cells
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.community import Community
-from driftlab.study.analyses import WITHOUT_SPACE, Observed
+from driftlab.study.analyses import WITHOUT_SPACE
+from driftlab.study.census import Observed
+from driftlab.study.experiment import Experiment
 
-FEWEST = 20  # individuals
-MOST_QUADRATS, MOST_SITES = 400, 3000
-NOTABLE_LOSS, MOST_LOSS, NOTABLE_SHIFT = 0.05, 0.5, 0.25  # shares of the census
+FEWEST, MOST_INDIVIDUALS, MOST_QUADRATS = 20, 10**8, 400
+NOTABLE_LOSS, MOST_LOSS = 0.05, 0.25  # shares of the census that the scenario has no room for
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,23 @@ def _tallied(site: np.ndarray, species: np.ndarray, sites: int) -> np.ndarray:
     return np.bincount(site * kinds + species, minlength=sites * kinds).reshape(sites, kinds)
 
 
-def design_of(settings: Observed, setup: Setup, kind: str) -> tuple[Design, np.ndarray]:
+def design_of(experiment: Experiment, setup: Setup) -> tuple[Design, np.ndarray]:
     """With the census's counts by site and species. `setup` is the one with the fewest individuals."""
+    settings, kind = experiment.observed, experiment.scenario.kind
+    assert settings
     if settings.layout == "abundances":
-        return _pooled(tables.abundances(settings), settings, setup, kind)
+        return _pooled(_individuals(abundances(settings), settings.file), settings, setup, kind)
     if settings.layout == "sites":
-        counts, sites = tables.site_counts(settings)
-        if sites is None or kind in WITHOUT_SPACE:
+        table, counted = site_counts(settings)
+        counts = _individuals(table, settings.file)
+        if not settings.sites or kind in WITHOUT_SPACE:
             return _pooled(counts.sum(axis=0), settings, setup, kind)
-        return _placed(counts, *_site_cells(sites, settings, setup, kind), settings, setup)
+        return _placed(counts, *site_cells(table.sum(axis=1), counted, experiment, setup), settings, setup)
     assert settings.extent
     if kind in WITHOUT_SPACE:
         species = stems_in_cells(settings, min(settings.extent) / 1000)[2]
         return _pooled(np.bincount(species), settings, setup, kind)
-    size = _cell_size(settings, setup) or 1.0
+    size = cell_size(settings, setup) or 1.0
     (width, height), (x, y, species) = whole_cells(settings, size), stems_in_cells(settings, size)
     side = next(s for s in range(1, MOST_CELLS) if -(-width // s) * -(-height // s) <= MOST_QUADRATS)
     (left, top), across = settings.origin, -(-width // side)
@@ -66,40 +71,20 @@ def design_of(settings: Observed, setup: Setup, kind: str) -> tuple[Design, np.n
     return _placed(counts, cells, centres, settings, setup)
 
 
-def _cell_size(settings: Observed, setup: Setup) -> float | None:
-    grid = setup.grid
-    return settings.cell_size or (grid.cell_size() if grid and grid.transform else setup.cell_size)
-
-
-def _site_cells(
-    sites: pd.DataFrame, settings: Observed, setup: Setup, kind: str
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """A site has the cells whose centres lie in it, or else the one that holds its own centre."""
-    if len(sites) > MOST_SITES:
-        raise InputError(f"{settings.sites} has over {MOST_SITES:,} sites; join neighbouring ones")
-    low, sides, grid = sites[["x", "y"]].to_numpy(), sites[["width", "height"]].to_numpy(), setup.grid
-    if grid and grid.transform:
-        if grid.in_degrees or settings.cell_size or any([*settings.corner, *settings.origin]):
-            raise InputError(
-                "observed: on a georeferenced map, sites lie at the map's own coordinates, in metres; use a "
-                "projected map, and no `cell_size`, `corner` or `origin`"
-            )
-        corners = np.array([grid.place(*corner.T) for corner in (low, low + sides)]).transpose(0, 2, 1)
-    elif size := _cell_size(settings, setup):
-        # The open plane is the same everywhere, so the sites may as well start at a cell's corner.
-        corner = low.min(axis=0) if kind == "infinite" and not any(settings.corner) else settings.corner
-        corners = (np.array([low, low + sides]) - corner) / size + settings.origin
-    else:
-        raise InputError("observed.sites is in metres, so cells need a size; give the scenario's `cell_size`")
-    if not np.abs(corners).max() < 2**31 or np.prod(np.ptp(corners, axis=0), axis=1).sum() > MOST_CELLS:
-        raise InputError(f"{settings.sites}: the sites are too large or too far apart; check their units")
-    first, end = np.asarray(np.ceil(np.sort(corners, axis=0) - 0.5), np.int64)
-    first = np.where(end > first, first, np.floor(corners.mean(axis=0)).astype(np.int64))
-    cells = [
-        np.column_stack([start + np.indices(shape).reshape(2, -1).T, np.full(shape.prod(), site)])
-        for site, (start, shape) in enumerate(zip(first, np.maximum(end - first, 1), strict=True))
-    ]
-    return pd.DataFrame(np.concatenate(cells), columns=["x", "y", "site"]), low + sides / 2
+def _individuals(table: pd.Series | pd.DataFrame, file: str) -> np.ndarray:
+    """Its numbers, if they can be counts of individuals."""
+    counts = table.to_numpy(float)
+    if counts.sum() > MOST_INDIVIDUALS:
+        raise InputError(
+            f"{file} counts {counts.sum():.3g} individuals, and the limit is {MOST_INDIVIDUALS:.0e}; check "
+            "that every column holds counts"
+        )
+    if counts.sum() >= FEWEST and counts.max() == 1:
+        raise InputError(
+            f"{file} has no count above 1, so it may hold presences, and a fit needs individuals. If they "
+            "are individuals, list each species' sum with `layout: abundances`"
+        )
+    return counts.astype(np.int64)
 
 
 def _placed(
@@ -121,12 +106,11 @@ def _placed(
     counts = _at_most(counts, int(capacity.sum()), settings.file)
     quota = np.minimum(counts.sum(axis=1), capacity)
     shifted = int(counts.sum() - quota.sum())
-    if shifted > NOTABLE_SHIFT * wanted.sum():
-        log.warning(
-            "%s: %.0f%% of the individuals find no room in their own site's cells, and are simulated in "
-            "other sites; check the scenario's density, and that the sites lie on habitat",
-            settings.file, 100 * shifted / wanted.sum(),
-        )  # fmt: skip
+    if shifted > MOST_LOSS * wanted.sum():
+        raise InputError(
+            f"{settings.file}: {shifted / wanted.sum():.0%} of the individuals find no room in their own "
+            "site's cells; raise the scenario's density, and check the sites' sizes and that they are habitat"
+        )
     quota += _dealt(shifted, capacity - quota)
     taken = np.zeros(len(cells), np.int64)
     for number, members in cells.groupby("site").indices.items():
@@ -150,12 +134,12 @@ def _pooled(abundances: np.ndarray, settings: Observed, setup: Setup, kind: str)
         sample = rectangle(1, 1, int(counts.sum()))
     else:
         counts = _at_most(abundances[None], setup.sample.size, settings.file)
-        if setup.sample.size > 1.5 * counts.sum():
-            log.warning(
-                "%s gives no positions, so its %d individuals are taken as scattered among the %d that the "
-                "experiment samples. If they are a whole plot, make the sampled area that plot",
-                settings.file, counts.sum(), setup.sample.size,
-            )  # fmt: skip
+        if setup.sample.size > 1.5 * counts.sum() and not settings.scattered:
+            raise InputError(
+                f"{settings.file} gives no positions for its {counts.sum():,} individuals, and the "
+                f"experiment samples {setup.sample.size:,}. If they are a whole plot, make the sampled area "
+                "that plot; if they were taken here and there in it, add `scattered: true` to `observed`"
+            )
         sample = thinned(setup.sample, min(1, (counts.sum() + 2) / setup.sample.size))
         x, y, each = sample.cells()
         each = _dealt(counts.sum(), each)

@@ -31,7 +31,7 @@ class Model:
         self.low, self.high = np.array(list(experiment.fit.parameters.values())).T
         self.whole = np.array([type(value_at(experiment, key)) is int for key in self.keys])
         self.ends = [self._setup(values) for values in (self.low, self.high)]
-        self.design, self.census = design_of(observed, self.ends[0], experiment.scenario.kind)
+        self.design, self.census = design_of(experiment, self.ends[0])
         in_metres = observed.layout == "sites" or not observed.cell_size and self.cell_size
         self.units = "m" if in_metres else ""
         self.statistics = Statistics(

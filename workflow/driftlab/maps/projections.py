@@ -112,6 +112,16 @@ def equal_area(longitude: float, latitude: float) -> str:
     return ProjectedCRS(conversion, name, geodetic_crs=_parsed(WGS84)).to_wkt()
 
 
+def in_local_metres(x: Any, y: Any, crs: str) -> np.ndarray:
+    """Rows of metres east and north of the lowest of these points, on a projection that is true near them."""
+    longitude, latitude = project(x, y, crs, WGS84)
+    first = np.isfinite(longitude).argmax()
+    if np.isnan(longitude[first]) or np.nanmax(np.abs(latitude)) > 90:
+        raise InputError(f"positions are no places in {horizontal(crs).name}; check their columns and `crs`")
+    found = project(x, y, crs, equal_area(longitude[first], latitude[first])).T
+    return found - np.nanmin(found, axis=0)
+
+
 def metric(crs: str | None, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """At each point, the 2 x 2 matrix M by which a short step s in map units is sqrt(s M s) metres long."""
     if not crs or not on_earth(crs):

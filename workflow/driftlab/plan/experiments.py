@@ -200,7 +200,7 @@ class ExperimentSteps:
             )  # fmt: skip
         if not shared:
             return
-        tabled = [name for name in shared if name == "census" or surveys[0].analyses[name].TABLE]
+        tabled = [name for name in shared if name != "census" and surveys[0].analyses[name].TABLE]
         arguments = {
             "statistics": self._reads("statistics"),
             "coordinates": self._places,
@@ -213,9 +213,7 @@ class ExperimentSteps:
             Step(step, "summarise_results", "analysis.gather:gather", arguments, list(self._places[0])),
         )
         for name in shared:
-            for stem in [name, *["census_fit"] * (name == "census")]:
-                shown = stem != "census_fit" or self._has_several_settings
-                yield self._figure(stem, f"analyses/{name}", "summary", shown=shown)
+            yield self._figure(name, f"analyses/{name}", "summary")
 
     def _genealogy_figures(self) -> Staged:
         experiments = [point.experiment for point in self.points]

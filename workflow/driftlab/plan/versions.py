@@ -14,7 +14,12 @@ VERSIONS = {
     "ground_areas_and_masks": 3,  # scenarios that depend on a map's projection or on its cells with no data
     "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
-    "fit_model": 1,
+    "fit_model": 2,
+    "check_fit": 2,
+    "check_analyses": 2,
+    "analyse_communities": 2,
+    "gather_analyses": 2,
+    "join_draws": 2,
     "check_engine": 2,
     "draw": 2,
     "write_report": 2,

@@ -101,7 +101,7 @@ def sentences(experiment: Experiment, free: Sequence[str], own_cells: str = "") 
     if experiment.observed and not experiment.fit:
         yield (
             f"We compared it with the census {values.file_names(experiment.observed.file)} by abundances and "
-            "spatial patterns, in standard deviations between replicates."
+            "spatial patterns."
         )
     if experiment.forecast:
         yield from _forecast(experiment)

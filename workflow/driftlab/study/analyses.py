@@ -1,12 +1,13 @@
-"""The `analyses` and `observed` sections of an experiment."""
+"""The `analyses` section of an experiment."""
 
 import os
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from driftlab.study.base import Count, InputFile, Integer, Number, OneOrMore, Positive, Section, switch
-from driftlab.study.maps import MapSource, Where
+from driftlab.study.base import Count, InputFile, Number, OneOrMore, Section, switch
+from driftlab.study.census import Observed
+from driftlab.study.maps import MapSource
 from driftlab.study.mistakes import sections_in
 from driftlab.study.scenario import input_files
 
@@ -26,10 +27,6 @@ Switch = Annotated[
     BeforeValidator(switch),
 ]
 Ladder = Annotated[OneOrMore[Item], AfterValidator(_in_order)]
-Pair = Annotated[list[Item], Field(min_length=2, max_length=2)]
-Column = Annotated[
-    str, BeforeValidator(lambda name: str(name) if type(name) is int else name), Field(min_length=1)
-]
 
 
 class Analysis(Section):
@@ -99,7 +96,7 @@ class Plots(SpatialAnalysis):
     FILE_KEY = "file"
 
     file: InputFile
-    """A CSV file with the columns `x`, `y` and `radius`, and perhaps `name`."""
+    """A table with the columns `x`, `y` and `radius`, and perhaps `name`."""
     units: Literal["cells", "map"] = "cells"
     """`cells`: centres are columns and rows. `map`: they are map coordinates, and radii are in metres."""
 
@@ -166,95 +163,6 @@ class Analyses(Section):
         return found
 
 
-class Minimum(Section):
-    """Which rows of a census count."""
-
-    column: Column
-    """A column of numbers, such as a diameter."""
-    value: Number
-    """Rows with less, or with no value, are left out."""
-
-
-class Observed(Section):
-    """A field census: the stems of a plot, a table of sites by species, or a list of abundances."""
-
-    file: InputFile
-    """A CSV file."""
-    layout: Literal["stems", "sites", "abundances"] = "stems"
-    """`stems` has a row for each individual or stem. `sites` has a row for each site and a column for each
-    species. `abundances` has the columns `species` and `count`. The last two need `fit`."""
-    sites: InputFile | None = None
-    """With `layout: sites`, a CSV file with each site's lowest `x` and `y`, `width` and `height` in metres,
-    in the same order. Without it, the sites are pooled."""
-    where: Where | None = None
-    """Keeps the rows that have one of these values in each of these columns, as in `{status: [A]}`."""
-    x: Column = "x"
-    """The column of positions across the plot."""
-    y: Column = "y"
-    """The column of positions along it."""
-    species: Column = "species"
-    """The column of species."""
-    id: Column | None = None
-    """The column that names the individual, where one can have several rows. Its first row counts. With
-    `layout: sites`, the column that names the site."""
-    minimum: Minimum | None = None
-    """A lower limit on a column."""
-    extent: Pair[Positive] | None = None
-    """The plot's width and length, in the units of `x` and `y`. `layout: stems` needs it."""
-    corner: Pair[Number] = [0.0, 0.0]
-    """The lowest `x` and `y` of the plot."""
-    cell_size: Positive | None = None
-    """The side of a landscape cell in those units. By default a georeferenced map's, in metres, or else 1."""
-    origin: Pair[Annotated[Integer, Field(ge=-(2**31), lt=2**31)]] = [0, 0]
-    """The lowest column and row of the landscape that the plot covers."""
-
-    @model_validator(mode="after")
-    def _columns_differ(self) -> Self:
-        names = [name.casefold() for name in (self.x, self.y, self.species, self.id) if name]
-        if len(set(names)) < len(names):
-            raise ValueError("`x`, `y`, `species` and `id` should name different columns")
-        return self
-
-    @model_validator(mode="after")
-    def _keys_suit_the_layout(self) -> Self:
-        if self.layout == "stems" and not self.extent:
-            raise ValueError("needs the plot's `extent`, or another `layout` than a row for each stem")
-        placing = ("cell_size", "corner", "origin")
-        used = {
-            "stems": ("x", "y", "species", "id", "minimum", "extent", *placing),
-            "sites": ("id", "sites", *(("x", "y", *placing) if self.sites else ())),
-            "abundances": ("species", "minimum"),
-        }[self.layout]
-        for key, field in Observed.model_fields.items():
-            if key not in ("file", "layout", "where", *used) and getattr(self, key) != field.default:
-                lacking = " and no `sites`" * (self.layout == "sites" and not self.sites)
-                raise ValueError(f"`{key}` has no meaning with `layout: {self.layout}`{lacking}; remove it")
-        return self
-
-    def files(self) -> list[str]:
-        return [self.file, *filter(None, [self.sites])]
-
-    def ranks(self, kind: str, replicates: int) -> bool:
-        """Whether the experiment's own runs can be ranked against it."""
-        return self.layout == "stems" and kind not in WITHOUT_SPACE and replicates > 1
-
-    def check_fits(self, kind: str, replicates: int) -> None:
-        """For an experiment with no `fit`."""
-        if self.layout != "stems":
-            raise ValueError(
-                f"`observed.layout: {self.layout}` serves a `fit`; add one, with its `parameters`"
-            )
-        if kind in WITHOUT_SPACE:
-            raise ValueError(
-                f"a {kind} scenario has no place for the plot of `observed`; use a spatial one, or add `fit`"
-            )
-        if replicates < 2:
-            raise ValueError(
-                "`observed` weighs statistics by how much replicates differ; set `replicates` to 2 or more, "
-                "such as 20"
-            )
-
-
 class Survey(NamedTuple):
     """All that the analyses of an experiment's point depend on."""
 
@@ -270,7 +178,7 @@ class Survey(NamedTuple):
         }
 
     def results(self) -> list[str]:
-        return [*self.analyses, *["census"] * bool(self.observed)]
+        return [*self.analyses, "census"] if self.observed else list(self.analyses)
 
     def files(self) -> list[str]:
         sections = [*self.analyses.values(), self.observed]

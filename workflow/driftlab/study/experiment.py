@@ -180,6 +180,7 @@ class Experiment(ExperimentKeys):
             raise ValueError("`analyses` and `observed` read the community; remove `community: false`")
         if self.analyses:
             self.analyses.chosen(self.scenario.kind)
-        if self.observed and not self.fit:
-            self.observed.check_fits(self.scenario.kind, self.replicates)
+        obstacle = self.observed and self.observed.overlay_obstacle(self.scenario.kind not in WITHOUT_SPACE)
+        if obstacle and not self.fit:
+            raise ValueError(obstacle)
         return self

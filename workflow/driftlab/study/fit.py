@@ -4,15 +4,24 @@ import contextlib
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
-from driftlab.runtime.errors import log
-from driftlab.study.analyses import Pair
 from driftlab.study.base import Count, Number, OneOrMore, Positive, Section, listed
+from driftlab.study.census import Pair
+from driftlab.study.draws import Draws
 from driftlab.study.mistakes import nearest, validated
 
 DRAWS = 2000
 DRAWN = "drawn_"  # with a key, the coordinate that has each replicate's value
+MISFIT = "misfit_sd"  # the coordinate that marks every result of a posterior whose model misses its census
 MOST_KEYS = 5
 FEWEST_PER_KEY = 50  # simulations
 FITTED = ("speciation", "scenario", "history", "protracted", "pool")
@@ -46,18 +55,25 @@ class Fit(Section):
 
 
 def _as_draws(value: Any) -> Any:
-    """Python may give the node `fit` of a tree of results."""
-    if hasattr(value, "children") and "posterior" in value.children:
-        value = value["posterior"]
-    if hasattr(value, "data_vars"):
-        return {key: each.values.ravel() for key, each in value.data_vars.items()}
+    """Python may give the node `fit` of a tree of results, or its group `posterior`."""
+    if isinstance(value, Mapping) and not isinstance(value, Draws):
+        return Draws.of(value)
     return str(value) if type(value) is int else value
+
+
+def _with_origin(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Pydantic returns a plain mapping, which would lose the units and the misfit."""
+    checked = check(given := _as_draws(value))
+    if isinstance(given, Draws):
+        checked = Draws(checked)
+        checked.units, checked.facts = given.units, given.facts
+    return checked
 
 
 Posterior = Annotated[
     Annotated[str, Tag("name")] | Annotated[dict[str, OneOrMore[Number]], Field(min_length=1), Tag("draws")],
     Discriminator(lambda value: "draws" if isinstance(value, dict) else "name"),
-    BeforeValidator(_as_draws),
+    WrapValidator(_with_origin),
 ]
 
 
@@ -138,15 +154,18 @@ def check_source(point: Any, experiments: Mapping[str, Any]) -> None:
     """Whether the experiment that a point's `posterior` names has a fit that suits the point."""
     experiment, fitted = point.experiment, [name for name, each in experiments.items() if each.fit]
     if not isinstance(name := experiment.posterior, str):
-        return check_takes(experiment, name or (), point.coordinates)
+        check_takes(experiment, name or (), point.coordinates)
+        return _check_units(experiment, name.units if name else {}, "its fit")
     if name not in fitted:
         remedy = nearest(name, fitted) if fitted else "add one or, from Python, give the tree's node `fit`"
         raise ValueError(f"`{name}` is no experiment with a `fit`; {remedy}")
     if experiment.replicates > DRAWS:
         raise ValueError(f"a fit has {DRAWS:,} draws, one for each replicate; lower `replicates`")
     check_takes(experiment, keys := experiments[name].fit.parameters, point.coordinates)
-    for key in keys:
-        if (theirs := units_of(experiments[name], key)) != (ours := units_of(experiment, key)):
-            raise ValueError(f"`{key}` is in {theirs} in `{name}`, and in {ours} here; give both `units: m`")
-        if theirs.startswith("cells") and experiments[name].scenario != experiment.scenario:
-            log.warning("`%s` is carried over from `%s` in cells, which must be as large here", key, name)
+    _check_units(experiment, {key: units_of(experiments[name], key) for key in keys}, f"`{name}`")
+
+
+def _check_units(experiment: Any, units: Mapping[str, str], source: str) -> None:
+    for key, theirs in units.items():
+        if theirs and (ours := units_of(experiment, key)) and theirs != ours:
+            raise ValueError(f"`{key}` is in {theirs} in {source}, and in {ours} here; give both `units: m`")

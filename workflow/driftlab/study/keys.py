@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from driftlab.study.analyses import WITHOUT_SPACE, Analyses, Observed, RichnessMap, Survey
+from driftlab.study.analyses import WITHOUT_SPACE, Analyses, RichnessMap, Survey
 from driftlab.study.base import (
     Count,
     Generations,
@@ -19,6 +19,7 @@ from driftlab.study.base import (
     listed,
     switch,
 )
+from driftlab.study.census import Observed
 from driftlab.study.exports import EXPORTS, ExportName
 from driftlab.study.fit import Fit, Posterior
 from driftlab.study.forecast import Forecast
@@ -152,6 +153,8 @@ class ExperimentKeys(Section):
     posterior: Annotated[Posterior | None, ARRANGES] = None
     """The name of an experiment with a `fit`, or a list of draws for each key. Replicate r takes those keys
     from draw r, in place of the values that stand here."""
+    accept_misfit: Annotated[bool, ARRANGES] = False
+    """Whether to forecast from a `posterior` although its model cannot make the census."""
     published: Annotated[Published | None, ASKS] = None
     """Richness reported elsewhere, which validation compares with this experiment's."""
 
@@ -212,8 +215,10 @@ class ExperimentKeys(Section):
 
     def survey(self) -> Survey:
         kind, observed = self.scenario.kind, self.observed
-        ranked = observed if observed and self.community and observed.ranks(kind, self.replicates) else None
-        return Survey(self.analyses.chosen(kind) if self.analyses else {}, ranked, self.seed)
+        only_fitted = self.fit and (self.replicates == 1 or not self.community)
+        if observed and (only_fitted or observed.overlay_obstacle(kind not in WITHOUT_SPACE)):
+            observed = None
+        return Survey(self.analyses.chosen(kind) if self.analyses else {}, observed, self.seed)
 
     def idle_keys(self) -> list[str]:
         """What is said of each key that is set and has nothing to act on."""

@@ -4,15 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from driftlab.study.base import Generations, InputFile, Section, Share
+from driftlab.study.base import Generations, Section, Share
+from driftlab.study.census import SpeciesTable
 from driftlab.study.scenario import Deme
 
 
-class SpeciesPool(Section):
-    """A speciation becomes a draw from this pool, by abundance. Give `file`, or the other two keys."""
+class SpeciesPool(SpeciesTable):
+    """A speciation becomes a draw from this pool, by abundance. Give `file`, or `individuals` and
+    `speciation`."""
 
-    file: InputFile | None = None
-    """A CSV file with the columns `species` and `count`."""
     individuals: Deme | None = None
     """The size of a non-spatial community at equilibrium. Each replicate has its own."""
     speciation: Annotated[Share, Field(ge=1e-12)] | None = None
@@ -20,7 +20,8 @@ class SpeciesPool(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if {key for key, value in self if value} not in ({"file"}, {"individuals", "speciation"}):
+        given, drawn = set(self.model_dump(exclude_defaults=True)), {"individuals", "speciation"}
+        if given != drawn and (not self.file or given & drawn):
             raise ValueError("needs either `file`, or both `individuals` and `speciation`")
         return self
 

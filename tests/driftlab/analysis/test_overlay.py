@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from tests.driftlab.analysis.drawn import drawn, site_of
 
-from driftlab.analysis.census import Census
+from driftlab.analysis.overlay import Overlay
 from driftlab.analysis.site import Site
 from driftlab.analysis.suite import analyse
 from driftlab.runtime.errors import InputError
-from driftlab.study.analyses import Observed
+from driftlab.runtime.readings import READ
+from driftlab.study.census import Observed
 
 STEMS = """Tag,Latin,gx,gy,DBH
 1,oak,0.5,0.5,8.5
@@ -20,7 +21,7 @@ STEMS = """Tag,Latin,gx,gy,DBH
 """
 SETTINGS = {
     **{"x": "gx", "y": "gy", "species": "latin", "id": "tag", "minimum": {"column": "dbh", "value": 10}},
-    **{"extent": [5, 2.5], "cell_size": 2.5, "origin": [1, 1]},
+    **{"extent": [5, 2.5], "cell_size": 2.5, "origin": [1, 1], "crop": True},
 }
 SIMULATED = drawn("z z  z  z", "z aa ab z")
 
@@ -42,14 +43,15 @@ def observed(folder, text=STEMS, **changes):
     ],
 )
 def test_a_census_counts_individuals_over_the_minimum_inside_the_plot(tmp_path, caplog, saved):
-    tally = Census(observed(tmp_path, saved(STEMS)), site_of(SIMULATED)).tally
+    caplog.set_level(READ)
+    tally = Overlay(observed(tmp_path, saved(STEMS)), site_of(SIMULATED)).tally
     ash, oak = 0, 1
     assert list(zip(tally.species, tally.x, tally.individuals, strict=True)) == [
         (ash, 1, 1),
         (oak, 0, 1),
         (oak, 1, 1),
     ]
-    assert "1 of 4 individuals lie outside" in caplog.text
+    assert "2 species, 3 individuals" in caplog.text and "1 row outside the plot" in caplog.text
 
 
 def test_runs_are_cut_to_the_plot_and_thinned_to_the_census(tmp_path):
@@ -67,14 +69,23 @@ def test_runs_are_cut_to_the_plot_and_thinned_to_the_census(tmp_path):
         ({"species": "sp"}, "no column `sp`"),
         ({"origin": [3, 1]}, "columns 3 to 4 .* but the sample lies in columns 0 to 3"),
         ({"origin": [0, 0]}, "has 3 individuals in the plot, and the simulation samples only 2"),
-        ({"corner": [1000, 0]}, "`gx` runs from 0.6 to 7.5"),
-        ({"minimum": {"column": "dbh", "value": 100}}, "the largest is 50.5"),
+        ({"corner": [1000, 0], "crop": False}, r"run from \[0.6, 0.0\] to \[7.5, 2.5\]"),
+        (
+            {"minimum": {"column": "dbh", "value": 100}},
+            "no row is left without the 8 rows whose `dbh` is under 100",
+        ),
         ({"cell_size": 10}, "0 x 0 whole cells"),
     ],
 )
 def test_mistakes_are_named(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
-        Census(observed(tmp_path, **changes), site_of(SIMULATED))
+        Overlay(observed(tmp_path, **changes), site_of(SIMULATED))
+
+
+def test_a_census_may_not_stand_where_nothing_is_simulated(tmp_path):
+    holed = Site(np.array([0, 2, 3]), np.array([1, 1, 1]), np.full(3, 9))
+    with pytest.raises(InputError, match="1 of 3 individuals stand in cells that are not simulated"):
+        Overlay(observed(tmp_path), holed)
 
 
 def test_the_scbi_census_has_its_published_trees_and_species(data):
@@ -82,5 +93,5 @@ def test_the_scbi_census_has_its_published_trees_and_species(data):
         file=data / "scbi" / "stems.csv", x="x_m", y="y_m", id="tree_id", extent=[400, 640], cell_size=20
     )
     rows, columns = np.indices((32, 20)).reshape(2, -1)
-    census = Census(settings, Site(columns, rows, np.full(640, 100)))
+    census = Overlay(settings, Site(columns, rows, np.full(640, 100)))
     assert (census.size, census.tally.richness) == (29_908, 67)

@@ -1,0 +1,1 @@
+"""Reading field censuses and lists of species. docs/tables.md states the rules."""
