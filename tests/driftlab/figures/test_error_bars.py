@@ -12,16 +12,31 @@ from driftlab.study.model import Figures
 
 
 @given(st.integers(2, 50), st.floats(50, 99.9), st.integers(0, 2**32))
-def test_bars_are_students_interval_or_else_quantiles(count, level, seed):
+def test_bars_are_students_interval_or_else_the_spread(count, level, seed):
     values = np.random.default_rng(seed).gamma(2, size=count)
     runs = xr.DataArray(values, dims="replicate")
     expected = stats.ttest_1samp(values, 0).confidence_interval(level / 100)
     np.testing.assert_allclose(ErrorBars("confidence", level).spread(runs)[1:], expected, atol=1e-9)
-    central = np.percentile(values, [50 - level / 2, 50 + level / 2])
-    np.testing.assert_allclose(ErrorBars("replicates", level).spread(runs)[1:], central)
     drawn = runs.assign_coords(drawn_speciation=("replicate", values))
-    np.testing.assert_allclose(ErrorBars("confidence", level).spread(drawn)[1:], central)
+    ends = ErrorBars("replicates", level).spread(runs)[1:]
+    np.testing.assert_array_equal(ErrorBars("confidence", level).spread(drawn)[1:], ends)
     assert "draws of the posterior" in ErrorBars().meaning(drawn)
+    assert ("no intervals" in ErrorBars("replicates", level).meaning(runs)) == np.isnan(ends[0])
+
+
+@pytest.mark.parametrize("count, level", [(39, 95), (50, 95), (200, 95), (9, 80), (12, 50)])
+def test_an_interval_of_replicates_holds_a_further_one_as_often_as_it_says(count, level):
+    runs = xr.DataArray(np.random.default_rng(0).random((count, 20_000)), dims=["replicate", "trial"])
+    _, low, high = ErrorBars("replicates", level).spread(runs)
+    held = high - low  # of the uniform distribution
+    assert held.mean() == pytest.approx(level / 100, abs=4 * stats.sem(held))
+
+
+def test_too_few_replicates_give_no_interval_unless_their_range_is_asked_for():
+    runs = xr.DataArray(np.arange(38), dims="replicate")
+    assert np.isnan(ErrorBars("replicates", 95).spread(runs)[1:]).all()
+    assert "95% ones need 39" in ErrorBars("replicates", 95).meaning(runs)
+    assert ErrorBars("replicates", 100).spread(runs)[1:] == (0, 37)
 
 
 def test_a_study_that_sets_only_the_interval_keeps_the_spread_of_its_replicates():

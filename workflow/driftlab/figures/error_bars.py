@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 
 from driftlab.figures import style
 from driftlab.figures.amounts import estimate
-from driftlab.simulation.replicates import drawn_keys
+from driftlab.simulation.replicates import central, drawn_keys, fewest_for
+from driftlab.study.fit import MISFIT
 
 MOST_BARS = 16  # along a line; more become a band
 APART = 3.5  # points between the bars of neighbouring series
@@ -26,13 +27,20 @@ class ErrorBars(NamedTuple):
         return self.kind == "confidence" and not drawn_keys(runs)
 
     def meaning(self, runs: xr.Dataset | xr.DataArray) -> str:
-        count = runs.sizes["replicate"]
-        if count == 1:
-            return "One replicate, so there are no intervals."
-        if self.of_mean(runs):
-            return f"Intervals are {self.level:g}% confidence intervals of the mean of {count:,} replicates."
+        """What the intervals are, and whether the fit behind them is in doubt."""
+        count, fewest = runs.sizes["replicate"], fewest_for(self.level / 100)
         what = "draws of the posterior" if drawn_keys(runs) else "replicates"
-        return f"Intervals cover the central {self.level:g}% of {count:,} {what}, around their mean."
+        if count == 1:
+            words = "One replicate, so there are no intervals."
+        elif self.of_mean(runs):
+            words = f"Intervals are {self.level:g}% confidence intervals of the mean of {count:,} replicates."
+        elif count < fewest:
+            words = f"Means of {count:,} {what}, with no intervals: {self.level:g}% ones need {fewest:,}."
+        else:
+            words = f"Intervals cover the central {self.level:g}% of {count:,} {what}, around their mean."
+        if MISFIT in runs.coords:
+            words += f" The fitted model misses its census by {runs[MISFIT].item():g} standard deviations."
+        return words
 
     def spread(self, runs: xr.DataArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean over replicates, and the ends of its bar."""
@@ -40,9 +48,7 @@ class ErrorBars(NamedTuple):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # where all are missing
             mean, count = np.nanmean(values, axis=0), np.isfinite(values).sum(axis=0)
             if not self.of_mean(runs):
-                # nanquantile is far slower.
-                quantile = np.nanquantile if np.isnan(values).any() else np.quantile
-                return mean, *quantile(values, [1 - share, share], axis=0)
+                return mean, *central(values, self.level / 100)
             reach = np.nanstd(values, axis=0, ddof=1) / np.sqrt(count) * stdtrit(count - 1, share)
         return mean, mean - reach, mean + reach
 

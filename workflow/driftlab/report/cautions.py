@@ -9,12 +9,10 @@ from driftlab.fit import wording
 from driftlab.forecast import specks
 from driftlab.report.diversity import NET_LOSS
 from driftlab.runtime import logs
-from driftlab.simulation.replicates import drawn_keys
+from driftlab.simulation.replicates import CONFIDENCE, drawn_keys, fewest_for
 from driftlab.study.names import listing, name_of
 
 Caution = tuple[str, str]  # the experiment that it is about or "", and its text
-
-FEW_DRAWS = 40  # their range is narrower than the central 95%
 
 
 def of_results(name: str, results: Mapping[str, xr.Dataset]) -> Iterator[Caution]:
@@ -34,11 +32,12 @@ def of_results(name: str, results: Mapping[str, xr.Dataset]) -> Iterator[Caution
         texts.append(
             f"Each replicate takes {keys} from one draw of a posterior, and shares any doubt about that fit."
         )
-        if count < FEW_DRAWS:
+        if count < (fewest := fewest_for(CONFIDENCE)):
             texts.append(
-                f"With only {count} draws of the posterior, intervals are too narrow; raise `replicates` to "
-                f"{FEW_DRAWS} or more."
+                f"With only {count} draws of the posterior, no {CONFIDENCE:.0%} interval can be given; raise "
+                f"`replicates` to {fewest} or more."
             )
+        texts.append(results["summary"].attrs.get("misfit"))
     texts += [each.attrs.get("approximation") for each in results.values()]
     return ((name, text) for text in texts if text)
 

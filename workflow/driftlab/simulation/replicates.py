@@ -17,14 +17,29 @@ ESTIMATES = {
     "high": f"upper end of the mean's {CONFIDENCE:.0%} confidence interval",
 }
 OUTCOMES = {
-    "least": f"lower end of the central {CONFIDENCE:.0%} of the posterior's replicates",
-    "most": f"upper end of the central {CONFIDENCE:.0%} of the posterior's replicates",
+    "least": f"lower end of the central {CONFIDENCE:.0%} of outcomes over the posterior",
+    "most": f"upper end of the central {CONFIDENCE:.0%} of outcomes over the posterior",
 }
 
 
 def drawn_keys(results: xr.Dataset | xr.DataArray) -> list[str]:
     """The keys that each replicate has from a posterior."""
     return [name.removeprefix(DRAWN) for name in map(str, results.coords) if name.startswith(DRAWN)]
+
+
+def fewest_for(level: float) -> int:
+    """The replicates whose range holds a further one with this chance. A level of 1 means just the range."""
+    return math.ceil((1 + level) / (1 - level) - 1e-9) if level < 1 else 2
+
+
+def central(values: np.ndarray, level: float) -> np.ndarray:
+    """The ends between which a further replicate lies with this chance, or NaN if there are too few.
+
+    Replicates run along the first axis. On average, k / (n + 1) of a distribution is below the k-th of n.
+    """
+    quantile = np.nanquantile if np.isnan(values).any() else np.quantile  # the first is far slower
+    ends = quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+    return np.where(np.isfinite(values).sum(axis=0) >= fewest_for(level), ends, np.nan)
 
 
 def intervals(name: str, meaning: str, runs: xr.DataArray) -> dict[str, xr.DataArray]:
@@ -35,8 +50,8 @@ def intervals(name: str, meaning: str, runs: xr.DataArray) -> dict[str, xr.DataA
         reach = runs.std("replicate", ddof=1) / math.sqrt(count) * stdtrit(count - 1, (1 + CONFIDENCE) / 2)
     found = dict(zip(ESTIMATES, (mean, mean - reach, mean + reach), strict=True))
     if drawn_keys(runs):  # more replicates pin down the mean, but not the keys
-        for suffix, share in zip(OUTCOMES, ((1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2), strict=True):
-            found[suffix] = runs.quantile(share, "replicate").drop_vars("quantile")
+        ends = central(runs.transpose("replicate", ...).values, CONFIDENCE)
+        found |= {suffix: mean.copy(data=end) for suffix, end in zip(OUTCOMES, ends, strict=True)}
     for suffix, values in found.items():
         values.attrs = {"long_name": f"{meaning}: {(ESTIMATES | OUTCOMES)[suffix]}"}
     return {f"{name}_{suffix}": values for suffix, values in found.items()}
