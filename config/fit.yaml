@@ -27,6 +27,7 @@ experiments:
 
   island:
     posterior: plot
+    accept_misfit: true # no neutral model matches this plot, so the forecast is only a demonstration
     scenario:
       kind: map
       grid: {region: [-61.35, 15.85, -61.18, 16.02], cell_size: 90}
@@ -35,7 +36,7 @@ experiments:
       dispersal: {kind: normal, sigma: 40, units: m}
     engine: multiscale
     speciation: 1e-6
-    replicates: 12
+    replicates: 39 # the fewest that give a 95% interval
     forecast:
       after: [0, 2, 20]
       generation_years: 25

@@ -16,6 +16,7 @@ from driftlab.fit.wording import in_words
 from driftlab.plan import in_memory
 from driftlab.report import forecast as forecast_report
 from driftlab.runtime.errors import InputError
+from driftlab.simulation.replicates import intervals
 from driftlab.study.load import load
 from driftlab.study.sweep import points
 from driftlab.validation import fits
@@ -177,10 +178,104 @@ def test_each_replicate_of_a_forecast_has_its_own_draw():
     assert tree["analyses/octaves"]["species"].sum("octave").values.ravel().tolist() == [360, 36, 1, 36]
     assert found["original_species"].sel(future="halved", after=50).values.tolist() == [0, 18, 1, 18]
     assert tree["forecast_map"]["endemism"].sum() == pytest.approx(433 / 4)
-    assert found["starting_richness_most"] == np.quantile([360, 36, 1, 36], 0.975)
+    assert np.isnan(found["starting_richness_most"])  # four draws give no 95% interval
     lost = found["extinctions"].isel(after=-1, future=0).values
-    central = estimate(lost.mean(), *np.quantile(lost, [0.025, 0.975]))
-    assert central in forecast_report.in_words(tree["forecast"].to_dataset(), ErrorBars())[-1]
+    half = estimate(lost.mean(), *np.interp([1.25, 3.75], [1, 2, 3, 4], np.sort(lost)))
+    assert half in forecast_report.in_words(tree["forecast"].to_dataset(), ErrorBars(level=50))[-1]
+
+
+def test_the_range_of_39_draws_is_their_95_per_cent_interval():
+    runs = xr.DataArray(np.arange(39.0), {"drawn_speciation": ("replicate", np.ones(39))}, "replicate")
+    found = intervals("lost", "", runs)
+    assert [found["lost_least"].item(), found["lost_most"].item()] == pytest.approx([0, 38])
+
+
+def as_released(fit):
+    """The first release stored only the warnings and each key's units."""
+    return fit.to_dataset().drop_attrs(deep=False).assign_attrs(kind="fit", warnings=fit.attrs["warnings"])
+
+
+FORMS = {
+    "node": lambda fit: fit,
+    "group": lambda fit: fit["posterior"],
+    "dataset": lambda fit: fit.to_dataset(),
+    "thinned group": lambda fit: fit["posterior"].to_dataset(inherit=False).isel(draw=slice(9)),
+    "released": as_released,
+}
+
+
+@pytest.fixture(scope="module")
+def misfit(tmp_path_factory):
+    """Forty equally common species are no neutral community."""
+    return driftlab.run_experiment(**keys(tmp_path_factory.mktemp("even"), [10] * 40), backend="cpu")["fit"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_misfit_stops_a_forecast_in_any_form_of_its_posterior(misfit, form):
+    with pytest.raises(InputError, match="cannot make such data.*`accept_misfit: true`"):
+        driftlab.run_experiment(scenario=POND, posterior=FORMS[form](misfit), forecast={"after": [0]})
+
+
+def test_an_accepted_misfit_marks_every_result_and_a_sound_fit_none(misfit, tree):
+    less = WOOD["habitat"] // 2
+    asked = {"scenario": WOOD, "replicates": 2, "analyses": ["octaves", "richness_map"], "backend": "cpu"}
+    asked |= {"forecast": {"after": [0, 2], "futures": {"less": {"habitat": less}}}}
+    results = driftlab.run_experiment(**asked, posterior=misfit, accept_misfit=True, loss={"baseline": less})
+    for name in [
+        "summary",
+        "community",
+        "forecast",
+        "forecast_map",
+        "loss",
+        "analyses/octaves",
+        "analyses/richness_map",
+    ]:
+        assert "cannot make such data" in results[name].attrs["misfit"], name
+        assert results[name]["misfit_sd"] == round(float(abs(misfit["z"]).max()), 1), name
+    assert "misses its census" in driftlab.plot.forecast(results).get_supxlabel().replace("\n", " ")
+    assert "misfit" not in driftlab.run_experiment(**asked, posterior=tree["fit"])["forecast"].attrs
+
+
+def test_a_study_forecasts_from_a_misfit_only_while_it_accepts_that(tmp_path):
+    lake = {"posterior": "pond", "scenario": POND}
+    study = {"backend": "cpu", "experiments": {"lake": lake, "pond": keys(tmp_path, [10] * 40)}}
+    run_here(tmp_path, study, "experiments")
+    lake |= {"forecast": {"after": [0]}}
+    with pytest.raises(InputError, match="accept_misfit"):
+        run_here(tmp_path, study, "forecast")
+    lake["accept_misfit"] = True
+    run_here(tmp_path, study, "forecast")
+    assert "misfit_sd" in (tmp_path / "results/experiments/lake/forecast.csv").read_text()
+
+
+def plane(cell_size, units):
+    area, kernel = (
+        {"kind": "rectangle", "width": 5, "height": 5},
+        {"kind": "normal", "sigma": 1, "units": units},
+    )
+    return {"kind": "infinite", "cell_size": cell_size, "deme": 16, "area": area, "dispersal": kernel}
+
+
+@pytest.fixture(scope="module", params=["m", "cells"])
+def of_sigma(request, tmp_path_factory):
+    asked = keys(tmp_path_factory.mktemp("sigma")) | {"scenario": plane(10, request.param)}
+    asked["fit"]["parameters"] = {fits.SIGMA: [1, 30]}
+    return request.param, driftlab.run_experiment(**asked, backend="cpu")["fit"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_fitted_distance_keeps_its_length(of_sigma, form):
+    def used(*scenario):
+        return driftlab.simulate(scenario=plane(*scenario), speciation=0.1, posterior=FORMS[form](fit))
+
+    units, fit = of_sigma
+    drawn = used(10 if units == "cells" else 25, units)[f"drawn_{fits.SIGMA}"]
+    assert drawn.item() == fit["draws"].values[0, 0] and drawn.attrs["units"] == units
+    with pytest.raises(InputError, match=f"is in {units} in its fit"):
+        used(10, "m" if units == "cells" else "cells")
+    if units == "cells":
+        with pytest.raises(InputError, match="fitted in cells of 10 m, and these have 25 m"):
+            used(25, units)
 
 
 def test_replicates_at_equal_draws_are_independent_and_a_tree_may_stand_for_the_name(tree):

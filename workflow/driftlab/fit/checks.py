@@ -7,6 +7,7 @@ import xarray as xr
 from scipy import special
 
 from driftlab.fit.likelihood import Likelihood
+from driftlab.study.draws import CANNOT_MAKE
 
 LEVEL = 0.9  # of the intervals
 MOST_HELD_OUT, DRAWS_EACH, MOVES = 200, 200, 10
@@ -83,7 +84,7 @@ def _misfit(fit: xr.Dataset) -> Iterator[str]:
             for each in off
         )
         yield (
-            f"The model cannot make such data: beside {fit.sizes['prediction']} simulations of the "
+            f"{CANNOT_MAKE}: beside {fit.sizes['prediction']} simulations of the "
             f"posterior, the census's {found}. The estimates are those of the nearest neutral community "
             "within the priors, and their intervals leave this misfit out."
         )

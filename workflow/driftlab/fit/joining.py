@@ -8,37 +8,36 @@ import xarray as xr
 
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
-from driftlab.scenario.draws import drawn_values
-from driftlab.study.fit import DRAWN
+from driftlab.scenario.draws import draws_of
+from driftlab.study.fit import DRAWN, MISFIT
 
 MAP = "forecast map of a point"
 
 
 def join(replicates: Sequence[PathLike], posterior: Any, keys: Sequence[str], path: PathLike) -> None:
     """Where the speciation probability is fitted, its coordinate is the posterior's median."""
-    values, first = drawn_values(posterior, keys), artefacts.attributes_of(replicates[0])
-    named = {"speciation": [float(f"{np.median(values['speciation']):.3g}")]} if "speciation" in keys else {}
+    draws, first = draws_of(posterior), artefacts.attributes_of(replicates[0])
+    named = {"speciation": [float(f"{np.median(draws['speciation']):.3g}")]} if "speciation" in keys else {}
     datasets = (artefacts.read(each).assign_coords(named) for each in replicates)
     if first["kind"] == MAP:
         joined = next(datasets)
         for name, total in _sums(joined, datasets).items():
             joined[name] = joined[name].copy(data=(total / len(replicates)).astype(joined[name].dtype))
     else:
-        joined = _end_to_end(list(datasets)).assign_coords(
-            {
-                f"{DRAWN}{key}": (
-                    "replicate",
-                    each[: len(replicates)],
-                    {"long_name": "drawn from the posterior"},
-                )
-                for key, each in values.items()
-            }
-        )
+        joined = _end_to_end(list(datasets))
+        for key in keys:
+            units = {"units": draws.units[key]} if draws.units.get(key) else {}
+            meaning = {"long_name": "drawn from the posterior", **units}
+            joined.coords[f"{DRAWN}{key}"] = "replicate", draws[key][: len(replicates)], meaning
     settings = artefacts.settings_of(xr.Dataset(attrs=first)) | {
         "replicates": len(replicates),
         "posterior": list(keys),
     }
     attributes = artefacts.derived(first["kind"], replicates, settings=settings)
+    if "misfit" in draws.facts:  # a coordinate follows every variable into tables and figures
+        meaning = {"long_name": "standard deviations by which the posterior's model misses its census"}
+        joined.coords[MISFIT] = (), round(draws.facts["misfit_sd"], 1), meaning
+        attributes["misfit"] = draws.facts["misfit"]
     artefacts.write(joined, path, attributes)
 
 

@@ -16,6 +16,7 @@ from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.terminal import duration
 from driftlab.simulation.ladders import APPROXIMATION
+from driftlab.study.draws import facts_of
 from driftlab.study.experiment import Experiment
 from driftlab.study.fit import DRAWS, units_of
 
@@ -38,7 +39,7 @@ def check(experiment: Experiment, name: str) -> str:
     seconds = model.seconds() * experiment.fit.simulations / cores()
     cost = f"{experiment.fit.simulations:,} simulations, roughly {duration(seconds)}"
     if seconds > LONG_WAIT:
-        quicker = "use `engine: multiscale`, or " * (experiment.engine != "multiscale")
+        quicker = "" if experiment.engine == "multiscale" else "use `engine: multiscale`, or "
         log.warning("experiment %s: the fit takes %s here; %snarrow its priors", name, cost, quicker)
     species = np.count_nonzero(model.census.any(axis=0))
     return f"a fit to {model.census.sum():,} individuals of {species:,} species; {cost}"
@@ -65,12 +66,14 @@ def write(experiment: Experiment, name: str, store: PathLike | None, path: PathL
     fit = xr.merge(parts, join="exact", compat="equals")
     for warning in (said := list(checks.warnings(fit, draws))):
         log.warning("experiment %s: %s", name, warning)
+    fit.attrs = {"warnings": json.dumps(said), "cell_size": model.cell_size or np.nan}
     posterior = xr.Dataset(
         {
             key: (("chain", "draw"), values[None], {"units": units} if units else {})
             for key, values, units in zip(model.keys, fit["draws"].values.T, fit["units"].values, strict=True)
         },
         {"chain": [0], "draw": np.arange(DRAWS)},
+        facts_of(fit),  # so that they go wherever the draws go
     )
     attributes = artefacts.provenance(
         "fit",
@@ -78,7 +81,7 @@ def write(experiment: Experiment, name: str, store: PathLike | None, path: PathL
         inputs=[*experiment.simulated_files(), *experiment.observed.files()],
         seed=experiment.seed,
     )
-    attributes |= {"warnings": json.dumps(said), "simulations": count, "level": checks.LEVEL}
+    attributes |= fit.attrs | posterior.attrs | {"simulations": count, "level": checks.LEVEL}
     attributes |= {"approximation": APPROXIMATION} if experiment.has_ladder() else {}
     artefacts.write(fit, path, attributes, groups={"posterior": posterior})
     return hashlib.sha256(draws.tobytes()).hexdigest()[:32]

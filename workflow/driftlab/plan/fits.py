@@ -78,7 +78,7 @@ def over_the_posterior(
                 step = replace(
                     step,
                     arguments={**step.arguments, "draw": draw},
-                    settings=[step.settings, drawn],
+                    settings=[step.settings, drawn, bool(one.forecast and not one.accept_misfit)],
                     stated=None,
                 )
             yield None, step

@@ -96,7 +96,7 @@ class Step:
         def filled(value: Any) -> Any:
             if isinstance(value, Result | Option):
                 return place(value) if isinstance(value, Result) else options[value]
-            if isinstance(value, dict):
+            if type(value) is dict:  # a posterior's Draws must stay as they are
                 return {key: filled(part) for key, part in value.items()}
             return [filled(part) for part in value] if isinstance(value, list) else value
 

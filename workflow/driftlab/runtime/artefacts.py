@@ -65,8 +65,8 @@ def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str,
 
 
 def approximation_in(sources: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """From the attributes of sources, the one that all results of an approximate engine carry."""
-    return {key: value for each in sources for key, value in each.items() if key == "approximation"}
+    """From the attributes of sources, those that all results of an approximate engine or a poor fit carry."""
+    return {key: each[key] for each in sources for key in ("approximation", "misfit") if key in each}
 
 
 def _checksums(paths: Iterable[PathLike]) -> dict[str, str]:

@@ -16,7 +16,7 @@ from driftlab.runtime.files import InMemory, PathLike
 from driftlab.runtime.readings import say_read
 from driftlab.scenario import estimates, isolation, landscapes, scenario_file
 from driftlab.scenario.changes import changed
-from driftlab.scenario.draws import Draw, at_draw
+from driftlab.scenario.draws import Draw, at_draw, check_cells
 from driftlab.scenario.listed import starting_from
 from driftlab.scenario.periods import in_steps, protracted
 from driftlab.scenario.pool import pool_of
@@ -98,6 +98,7 @@ def generate_scenario(
     experiment = at_draw(validated(Experiment, settings), draw)
     try:
         setup = prepare(experiment, loss=loss)
+        check_cells(draw, setup)
         if experiment.forecast and loss is None:
             check_specks(setup, experiment.scenario)
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
