@@ -99,10 +99,10 @@ def test_sites_in_degrees_are_as_far_apart_as_on_the_earth(census, header, keys)
 
 def test_sites_in_degrees_find_their_cells_of_a_projected_map(census, tmp_path):
     grid = Grid((3, 4), (10.0, 0.0, 600_000.0, 0.0, -10.0, 1_800_030.0), as_wkt("EPSG:32620"))
-    grid.attach(xr.Dataset({"trees": (("y", "x"), np.full((3, 4), 30))})).to_netcdf(tmp_path / "wood.nc")
+    grid.attach(xr.Dataset({"cover": (("y", "x"), np.ones((3, 4)))})).to_netcdf(tmp_path / "wood.nc")
     wood = {
         "kind": "map",
-        "habitat": {"file": tmp_path / "wood.nc", "per_hectare": 100},
+        "habitat": {"file": tmp_path / "wood.nc", "per_hectare": 3000},
         "dispersal": PLANE["dispersal"],
     }
     to_degrees = pyproj.Transformer.from_crs(32620, 4326, always_xy=True).transform
