@@ -145,6 +145,8 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
     )
     add("--band", metavar="NUMBER", help="which band to read, from 1, where there are several")
     add("--variable", metavar="NAME", help="which netCDF variable to read, where there are several")
+    add("--layer", metavar="NAME", help="which raster of a GeoPackage to read")
+    add("--crs", metavar="CRS", help="the map's CRS, such as `EPSG:32620`, where its file has none")
     add("--per-hectare", metavar="NUMBER", help="individuals in a hectare of habitat (500)")
     add("--sigma", metavar="METRES", help="the standard deviation of dispersal along each axis (40)")
     add("--speciation", metavar="CHANCE", help="that a birth starts a new species (about 50 / individuals)")

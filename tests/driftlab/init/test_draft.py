@@ -104,6 +104,14 @@ def test_a_range_a_region_and_a_band_reach_the_study(init):
     assert trees(written())["today"] == 70 * 10 / 4 * 500
 
 
+def test_a_crs_that_the_map_lacks_reaches_the_study(init):
+    making.tiff("bare.tif", COVER, making.transform(50), crs=None)
+    with pytest.raises(SystemExit, match="`--crs EPSG:CODE`"):
+        init("--habitat", "2", file="bare.tif")
+    init("--habitat", "2", "--crs", making.UTM, file="bare.tif")
+    assert trees(written())["today"] == 200 * 500
+
+
 def test_a_large_map_is_counted_in_a_sample(init, monkeypatch):
     monkeypatch.setattr(inventory, "MOST_READ", 1000)
     said = init("--habitat", "2")

@@ -43,6 +43,12 @@ def test_a_netcdf_file_keeps_its_crs_wherever_it_states_it(tmp_path, stored):
     assert trees(tmp_path / "map.nc") == TREES
 
 
+def test_a_data_array_finds_its_crs_in_the_file_that_it_came_from(tmp_path):
+    dataset({"grid_mapping": "feet"}, feet=((), 0, FEET.to_cf())).to_netcdf(tmp_path / "map.nc")
+    with xr.open_dataset(tmp_path / "map.nc") as stored:
+        assert trees(stored["cover"]) == TREES
+
+
 @pytest.mark.parametrize(
     ("array", "message"),
     [

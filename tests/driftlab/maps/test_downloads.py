@@ -1,11 +1,12 @@
 """Reserves and maps in the archives and formats that they are served in."""
 
+import gzip
 import shutil
 import zipfile
 
 import numpy as np
 import pytest
-from tests.driftlab.maps.making import UTM, box, demes, grid, moved, polygons, tiff, transform
+from tests.driftlab.maps.making import UTM, box, demes, grid, moved, polygons, resolved, tiff, transform
 
 from driftlab.maps.layers import read_layer
 from driftlab.runtime.errors import InputError
@@ -127,3 +128,21 @@ def test_a_geopackage_with_a_raster_and_polygons_needs_a_layer(tmp_path):
     with pytest.raises(InputError, match=r"rasters \(both\) and features \(park\)"):
         hectares(file)
     assert (hectares(file, layer="both"), hectares(file, layer="park")) == (1600, 16)
+
+
+def test_a_gzipped_grid_and_a_matrix_are_named_within_an_archive(tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    (folder / "habitat.csv.gz").write_bytes(gzip.compress(b"4,7\n"))
+    (folder / "moves.csv").write_text("from,to,weight\n0,1,2\n1,0,3\n")
+    file = zipped(folder)
+    landscape, _ = resolved(
+        f"{file}/habitat.csv.gz", dispersal={"kind": "matrix", "file": f"{file}/moves.csv"}
+    )
+    assert (landscape.demes.tolist(), landscape.matrix.toarray().tolist()) == ([[4, 7]], [[0, 2], [3, 0]])
+
+
+def test_a_feature_whose_geometry_is_lost_is_asked_about(tmp_path):
+    file = polygons(tmp_path / "reserves.gpkg", [box(0, 0, 400, 400), None])
+    with pytest.raises(InputError, match="1 feature with no geometry.*row 2"):
+        hectares(file)
+    assert hectares(file, point_hectares=0) == 16

@@ -98,6 +98,7 @@ def test_a_layer_is_chosen_never_guessed(tmp_path):
     [
         ("", {"where": {"IUCN": "II"}}, "no column `IUCN`; its columns are: NAME, CAT, ID"),
         ("", {"where": {"NAME": "Riviere"}}, "did you mean 'Rivière'. It has: Anse; Morne; Rivière"),
+        ("", {"where": {"CAT": ["V", "ia"]}}, "is 'ia'; did you mean 'Ia'"),
         ("", {"attribute": "NAME"}, "holds text"),
         ("", {"classes": 1}, "no classes"),
         ("", {"band": 1}, "`band` does not apply"),

@@ -138,6 +138,25 @@ def test_gaps_are_refused_kept_or_cleared(grid, clouds):
         assert individuals(future | {"gaps": gaps}, scenario={"grid": grid}) == [5 * cells]
 
 
+@pytest.mark.parametrize("grid", [None, {"cell_size": 300}])
+@pytest.mark.parametrize("reserve", ["south.gpkg", {"file": "cover.tif", "within": "south.gpkg"}])
+def test_a_reserve_fills_only_its_own_part_of_a_gap_and_counts_once(grid, reserve):
+    polygons("south.gpkg", [box(0, 900, 600, 1200)])
+    future = {"habitat": {"any_of": [raster("top.tif", np.zeros((4, 12))), reserve]}}
+    with pytest.raises(driftlab.InputError, match="no data for 150 individuals"):
+        individuals(future, scenario={"grid": grid})
+    assert individuals(future | {"gaps": "unchanged"}, scenario={"grid": grid}) == [5 * 8 * 6]
+
+
+def test_what_lies_outside_every_within_is_cleared_and_no_gap():
+    part = raster("upper.tif", COVER[:6])
+    for habitat in (
+        {"file": part, "within": "north.gpkg"},
+        {"any_of": [{"file": part, "within": "north.gpkg"}]},
+    ):
+        assert individuals({"habitat": habitat}) == [5 * 36]
+
+
 def test_a_coast_that_both_maps_have_is_no_gap_in_coarser_cells():
     habitat = TODAY | {"classes": [20, 30]}
     assert individuals({"habitat": "later.tif"}, habitat, {"grid": {"cell_size": 400}}) == [5 * 120]

@@ -54,7 +54,7 @@ def test_metres_become_cells(tmp_path):
 def test_demes_are_rounded_half_up_and_the_log_counts_them(caplog):
     caplog.set_level("INFO")
     assert demes(np.array([[0.2, 0.25, 0.75, 1.25, np.nan]]), density=2) == [[0, 1, 2, 3, 0]]
-    assert "6 individuals in 3 cells, 2 a cell" in caplog.text and "1 cells with no data" in caplog.text
+    assert "6 individuals in 3 cells, 2 a cell" in caplog.text and "1 cell with no data" in caplog.text
 
 
 def test_slight_rounding_is_no_warning_and_small_types_do_not_overflow(caplog):

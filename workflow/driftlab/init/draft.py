@@ -69,20 +69,22 @@ class Draft:
 
     def __init__(self, wishes: Wishes, folder: Path) -> None:
         self.wishes, self.folder = wishes, folder
-        self.layer = wishes.model_dump(include={"band", "variable"}, exclude_none=True)
+        self.layer = wishes.model_dump(include={"band", "variable", "layer", "crs"}, exclude_none=True)
         source = MapFile(file=wishes.map, **self.layer)
         try:
             self.held = inventory(source, GridSettings(region=wishes.region), wishes.map)
         except InputError as error:
-            as_flags = re.sub(r"`\{file: \.\.\., (band|variable): (.*?)\}`", r"`--\1 \2`", str(error))
+            as_flags = re.sub(
+                r"`\{file: \.\.\., (band|variable|layer|crs): (.*?)\}`", r"`--\1 \2`", str(error)
+            )
             raise InputError(as_flags.replace("grid.region", "--region")) from None
         self.contents = [f"{Path(wishes.map).name!r}: {self.held.extent()}", *self.held.table()]
         print("\n".join(self.contents), flush=True)
         if self.held.hectares is None:
             raise InputError(
                 f"{wishes.map} has no position on the Earth that can be used, so its hectares are unknown; "
-                "give it a transform and a CRS, as with a .prj file beside it, or run `driftlab init` "
-                "without --map and name it as the `habitat` there, which counts in cells"
+                "if it lacks only its CRS, add `--crs EPSG:CODE`. Or run `driftlab init` without --map and "
+                "name it as the `habitat` there, which counts in cells"
             )
         if not wishes.habitat:
             example = "1,2,3" if self.held.has_classes else "30..100"

@@ -64,6 +64,8 @@ class Wishes(Section):
     map: FilePath
     band: Count | None = None
     variable: str | None = None
+    layer: str | None = None
+    crs: str | None = None
     region: Annotated[Region, BeforeValidator(_box_or_path)] | None = None
     habitat: Annotated[Cells, BeforeValidator(_cells)] | None = None
     keep: list[Annotated[Kept, BeforeValidator(_kept)]] = []

@@ -13,6 +13,7 @@ from driftlab.maps.polygons import COLLECTION, Shapes, check_crs
 from driftlab.maps.vector_files import Table, read_tables
 from driftlab.runtime.errors import InputError, log
 from driftlab.study.maps import MapFile, Polygons
+from driftlab.study.names import counted
 
 VALUES_SHOWN = 30
 REPORTED_AREA = "REP_AREA"  # in square kilometres, in the World Database on Protected Areas
@@ -61,10 +62,10 @@ def read(source: MapFile | Polygons, paths: list[Path], name: str, as_labels: bo
 def _contents(tables: list[Table], counts: Counter[str]) -> str:
     layers = ", ".join(dict.fromkeys(table.layer for table in tables))
     system = projections.horizontal(tables[0].crs).name if tables[0].crs else "no CRS"
-    words = f"{counts['polygons']:,} polygons"
+    words = counted(counts["polygons"], "polygon")
     if counts["circles"]:
-        words += f" and {counts['circles']:,} points, as circles of their area,"
-    words += f" from {layers:.200} in {system}"
+        words += f" and {counted(counts['circles'], 'point')} (as circles of their area)"
+    words += f" of the layer {layers:.200} in {system}"
     left_out = [
         f"{count:,} {why}" for why, count in counts.items() if count and why not in ("polygons", "circles")
     ]
@@ -116,6 +117,12 @@ def _shapes(
     areas = _repaired(Shapes(shapes, values, table.crs, name))
     reported = table.column(REPORTED_AREA)
     if hectares is None:
+        if empty.any():
+            row = np.flatnonzero(chosen)[empty.argmax()] + 1
+            raise InputError(
+                f"{name} has {counted(int(empty.sum()), 'feature')} with no geometry that can be read, the "
+                f"first in row {row} of the layer {table.layer}; correct them, or {NO_AREA}"
+            )
         _check_all_have_areas(shapes[lines | (points & (reported is None))], areas)
     sizes = np.full(len(shapes), hectares or 0.0)
     if reported is not None and points.any():
@@ -237,7 +244,7 @@ def _among(values: np.ndarray, wanted: list[Any]) -> np.ndarray:
 
 
 def _check_wanted(values: np.ndarray, chosen: np.ndarray, column: str, wanted: list[Any], name: str) -> None:
-    """Refuse a choice that keeps nothing, and warn of a value that no feature has."""
+    """Refuse a choice that keeps nothing or has the wrong letter case, and warn of other absent values."""
     if not _among(values[chosen], wanted).any():
         held = sorted(set(map(text_of, values[chosen & _given(values)])))
         close = difflib.get_close_matches(text_of(wanted[0]), held, n=1)
@@ -249,4 +256,10 @@ def _check_wanted(values: np.ndarray, chosen: np.ndarray, column: str, wanted: l
             + ("; ".join(shown) or "no values")
         )
     if absent := [value for value in wanted if not _among(values, [value]).any()]:
+        spellings = {text_of(value).casefold(): text_of(value) for value in values[_given(values)]}
+        for value in absent:
+            if meant := spellings.get(text_of(value).casefold()):
+                raise InputError(
+                    f"{name} has no feature whose `{column}` is {value!r}; did you mean {meant!r}?"
+                )
         log.warning("%s has no feature whose `%s` is %s", name, column, " or ".join(map(repr, absent)))

@@ -60,7 +60,9 @@ def local_files(file: Any, name: str) -> Iterator[list[Path]]:
         for tile in tiles_of(file):
             outer, member = split_at_archive(tile)
             path = local_file(outer, name if tile == file else f"{tile}, a tile of {name},")
-            paths += stack.enter_context(archives.unpacked(path, member, name))
+            # A file within an archive may be gzipped in its turn.
+            for each in stack.enter_context(archives.unpacked(path, member, name)):
+                paths += stack.enter_context(archives.unpacked(each, "", name)) if each.is_file() else [each]
         yield paths
 
 
@@ -86,12 +88,6 @@ def open_rasters(source: MapFile, paths: list[Path], name: str) -> Iterator[list
     else:
         with _open(source, paths[0] if paths else None, name) as raster:
             yield [raster]
-
-
-@contextlib.contextmanager
-def open_raster(source: MapFile, name: str) -> Iterator[Raster]:
-    with local_files(source.file, name) as paths, open_rasters(source, paths, name) as rasters:
-        yield single(rasters, name)
 
 
 def single(rasters: list[Raster], name: str) -> Raster:

@@ -1,9 +1,13 @@
 """Reading a dispersal matrix, of which only the positive weights are ever held."""
 
+import contextlib
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from driftlab.maps.formats import is_table, local_file, name_of, open_raster
+from driftlab.maps.formats import is_table, local_files, name_of, open_rasters, single
 from driftlab.maps.grid import Grid
 from driftlab.maps.raster import Raster, row_blocks
 from driftlab.maps.tables import read_table
@@ -14,12 +18,13 @@ from driftlab.study.maps import MapFile
 BYTES_PER_WEIGHT = 48  # its value and position, and their copies during repair
 
 
-def read_matrix(file: object, grid: Grid) -> tuple[sparse.csr_array, str]:
+def read_matrix(file: Any, grid: Grid) -> tuple[sparse.csr_array, str]:
     """The weights from each cell of the grid to each, and the matrix's name for messages."""
     name = name_of(file, "dispersal")
-    if isinstance(file, str) and is_table(local_file(file, name)):
-        return _listed(file, grid), name
-    with open_raster(MapFile(file=file), name) as raster:
+    with local_files(file, name) as paths, contextlib.ExitStack() as stack:
+        if len(paths) == 1 and is_table(paths[0]):
+            return _listed(file if paths[0] == Path(file).absolute() else str(paths[0]), grid), name
+        raster = single(stack.enter_context(open_rasters(MapFile(file=file), paths, name)), name)
         if raster.grid.shape != (grid.cells, grid.cells):
             raise InputError(
                 f"{name} has the wrong shape, {raster.grid.shape[0]} x {raster.grid.shape[1]}. The habitat "

@@ -93,7 +93,7 @@ def of_data_array(array: xr.DataArray, source: MapFile, name: str) -> Raster:
         array = array.transpose(..., axes["Y"], axes["X"])
     array = band_of(array, source.band, name)
     crs = source.crs and projections.stated(source.crs)
-    grid = Grid(array.shape, *cf.of_users_map(array, crs, name))
+    grid = Grid(array.shape, *cf.of_users_map(_with_mapping(array), crs, name))
     if array.dtype.kind not in "iuf":
         return Raster(grid, array.dtype, lambda *window: array[window].to_numpy())
     packing = {key: array.attrs[key] for key in PACKING if key in array.attrs}
@@ -119,6 +119,18 @@ def of_data_array(array: xr.DataArray, source: MapFile, name: str) -> Raster:
         tag=_of_code(array, float(fills[0])) if len(fills) and np.isfinite(fills[0]) else None,
         plain=grid.transform is None,
     )
+
+
+def _with_mapping(array: xr.DataArray) -> xr.DataArray:
+    """With its grid mapping from the file that it was read from, since `dataset[name]` leaves that behind."""
+    mapping, file = cf.mapping_name(array), array.encoding.get("source")
+    if not mapping or mapping in array.coords or not (file and Path(file).is_file()):
+        return array
+    try:
+        with xr.open_dataset(file, engine="netcdf4", decode_cf=False) as dataset:
+            return array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
+    except (OSError, ValueError, KeyError):
+        return array  # the user will be asked for the CRS
 
 
 def _of_code(array: xr.DataArray, code: float) -> float:

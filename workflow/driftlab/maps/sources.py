@@ -20,6 +20,7 @@ from driftlab.maps.vector_files import are_polygons
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
 from driftlab.study.maps import MapFile, NoiseMap, NoiseSettings
+from driftlab.study.names import counted
 
 MOST_CELLS = 2**31 - 1
 SQUARE_METRES_PER_HECTARE = 1e4
@@ -65,12 +66,6 @@ class RasterSource(Source):
         unexplained = not (self.reading.picks or self.reading.is_cover or source.values)
         could_be_codes = rasters[0].coded or not rasters[0].plain
         self.survey = Survey() if role in ("habitat", "outside") and unexplained and could_be_codes else None
-
-    def known(self) -> "RasterSource":
-        """The cover that is 1 where this map has data."""
-        resample = "average" if self.source.resample == "sum" else self.source.resample
-        source = MapFile(file=self.source.file, resample=resample)
-        return RasterSource(source, "within", [each.known() for each in self.rasters], self.name, False)
 
     @property
     def follows(self) -> bool:
@@ -149,7 +144,7 @@ class RasterSource(Source):
             words += f", with tiles on {len(self.rasters) - 1} more grids"
         left_out = []
         if self.reading.nodata:
-            left_out.append(f"{self.reading.nodata:,} cells with no data")
+            left_out.append(f"{counted(self.reading.nodata, 'cell')} with no data")
         if self._cropped:
             left_out.append("what lies beyond the scenario's grid")
         return f"{words}; left out: {', and '.join(left_out)}" if left_out else words
@@ -239,11 +234,6 @@ class Combined(Source):
         return [
             leaf for part in parts for leaf in (part.leaves(covers) if isinstance(part, Combined) else [part])
         ]
-
-    def known(self) -> "Combined | None":
-        """The cover that is 1 where any of its rasters has data. Polygons and noise have data everywhere."""
-        rasters = [leaf for leaf in self.leaves(covers=False) if isinstance(leaf, RasterSource)]
-        return Combined([leaf.known() for leaf in rasters], self.name) if rasters else None
 
     def own_grid(self, role: Role) -> Grid:
         """The cells of its first raster, for a scenario that chooses none."""

@@ -16,6 +16,7 @@ from driftlab.maps.raster import missing_in
 from driftlab.maps.sources import Combined, PolygonSource, RasterSource, Source, opened
 from driftlab.runtime.readings import say_read
 from driftlab.study.maps import MapFile, NoiseMap
+from driftlab.study.names import counted
 
 Zones = dict[str, np.ndarray]  # each one's name, and the numbers of its cells, counted row by row
 
@@ -68,7 +69,7 @@ def _zones(source: Source, grid: Grid) -> Zones:
     else:
         held, small = _of_raster(source, grid)
         names = {}
-    notes = [f"{len(held) + len(small):,} zones from {source.contents()}"]
+    notes = [f"{counted(len(held) + len(small), 'zone')} from {source.contents()}"]
     if small:
         notes.append(f"{len(small):,} hold no cell's centre, and have the cell that they cover most")
     if outside := len(names.keys() - held.keys() - small.keys()):

@@ -10,7 +10,7 @@ from driftlab.maps.grid import Grid
 from driftlab.maps.layers import Layer, is_cover
 from driftlab.maps.raster import first_cells
 from driftlab.runtime.errors import InputError
-from driftlab.study.inheritance import LEGEND
+from driftlab.study.inheritance import LEGEND, OF_A_FILE
 from driftlab.study.maps import MapFile
 from driftlab.study.mistakes import validated
 from driftlab.study.scenario import MapScenario
@@ -55,7 +55,9 @@ def with_gaps_filled(
     """
     maps, grid = [*earlier, scenario.habitat], habitat.grid
     whole = not habitat.nodata and grid.transform is None  # then its shape is the grid's
-    if gaps == "cleared" or whole or not (without_data(scenario.habitat, grid) & (demes > 0)).any():
+    if gaps == "cleared" or whole or _have_the_same_data(maps):
+        return habitat, maps[-1:]
+    if not (without_data(scenario.habitat, grid) & (demes > 0)).any():
         return habitat, maps[-1:]
     left = habitat_in_gaps(maps, grid, scenario.grid)
     if (individuals := left.sum() * scenario.density) < 0.5:
@@ -68,3 +70,11 @@ def with_gaps_filled(
         )
     contents = f"{habitat.contents}; {individuals:,.0f} of the individuals are unchanged in its gaps"
     return replace(habitat, values=habitat.values + left, contents=contents), maps
+
+
+def _have_the_same_data(maps: list[Map]) -> bool:
+    """Whether all of them choose from one file, which is read in one way."""
+    if not all(isinstance(each, MapFile) and isinstance(each.file, str | list) for each in maps):
+        return False
+    readings = [[getattr(each, key) for key in ("file", *OF_A_FILE)] for each in maps]
+    return all(each == readings[0] for each in readings)

@@ -83,7 +83,8 @@ def on_habitat(scenario: MapScenario, habitat: Layer, backend: Backend) -> plain
         landscape = _with_outside(landscape, scenario, grid, backend)
     if scenario.reproduction:
         factors = read_layer(scenario.reproduction, "reproduction", grid, backend)
-        if (unknown := (demes > 0) & (factors.values == 0) & without_data(scenario.reproduction, grid)).any():
+        barren = (demes > 0) & (factors.values == 0)
+        if barren.any() and (unknown := barren & without_data(scenario.reproduction, grid)).any():
             raise InputError(
                 f"{factors.name} has no data for the habitat in {first_cells(unknown)}; fill them, with 0 "
                 "where there are no offspring, or write `nodata: ignore` if the file tags 0 as nodata"

@@ -119,8 +119,9 @@ def _is_cut(scenario: Scenario, setup: Setup) -> bool:
     if scenario.kind != "map" or not (scenario.grid and scenario.grid.region and setup.grid):
         return False
     assert isinstance(setup.landscape, KernelMap)
-    cells = max(isolation.widest_gap(setup.landscape, min(setup.periods[-1].speciation)), 2)
-    metres = cells * setup.grid.middle_size
+    reach = isolation.widest_gap(setup.landscape, min(setup.periods[-1].speciation))
+    # A fat tail reaches any distance, and all that lies within it would have to be read.
+    metres = max(min(reach, max(setup.grid.shape) / 4), 2) * setup.grid.middle_size
     beyond = habitat_beyond(scenario.habitat, scenario.grid, setup.grid, metres) * scenario.density
     if beyond < 1:
         return False

@@ -41,10 +41,12 @@ def check_specks(setup: Setup, scenario: Scenario) -> None:
         return
     if found := notable_specks(setup):
         specks, species = found
+        # The largest may be real islands, and a few can stay.
+        enough = np.sort(specks)[-1 - int(NOTABLE * (species - len(specks)))] + 1
         raise InputError(
             f"{len(specks):,} isolated specks of habitat, with {specks.sum():,.0f} individuals in all, would "
             f"each breed a species of its own, of about {species:,.0f}. Real specks have not had the time, "
-            f"so the forecast would mislead. Add `smallest_patch: {specks.max() + 1:.0f}` to the scenario to "
+            f"so the forecast would mislead. Add `smallest_patch: {enough:.0f}` to the scenario to "
             "leave them out, or `smallest_patch: 0` to keep them; or let seeds reach them with `kind: "
             "clark2dt`"
         )

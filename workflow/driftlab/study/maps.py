@@ -118,7 +118,7 @@ class MapFile(Section):
     attribute: str | None = None
     """The column that gives each polygon its label or value. Without it, all are 1."""
     point_hectares: AmountOrZero | None = None
-    """The area of each point that reports none in `REP_AREA`. With 0, those and lines are left out."""
+    """The area of each point that reports none in `REP_AREA`. With 0, all with no area are left out."""
     values: Literal["counts", "cover", "percent"] | None = None
     """What the numbers are, if not `classes`: individuals, cover from 0 to 1, or cover from 0 to 100."""
     classes: OneOrMore[Number] | None = None
@@ -198,7 +198,7 @@ class Polygons(Section):
     crs: Crs | None = None
     """The file's CRS, such as `EPSG:32620`, in place of what it says."""
     point_hectares: AmountOrZero | None = None
-    """The area of each point that reports none in `REP_AREA`. With 0, those and lines are left out."""
+    """The area of each point that reports none in `REP_AREA`. With 0, all with no area are left out."""
 
 
 def _long_form(value: Any) -> Any:
