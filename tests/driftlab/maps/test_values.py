@@ -132,7 +132,8 @@ def test_a_line_says_what_was_read(tmp_path, caplog):
     }
     resolved(habitat, smallest_patch=500)
     assert caplog.messages == [
+        "dispersal: with no `units`, a sigma of 1 is in cells, and so 100 m",
         f"{habitat['file']} (habitat): 1,200 individuals on 3 ha, 400 a hectare, without 400 (25.0%) under "
         "`smallest_patch`; from 1 rows x 6 columns of 100 m in WGS 84 / UTM zone 18N, read as class 3; left "
-        "out: 1 cell with no data"
+        "out: 1 cell with no data",
     ]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tests.driftlab.maps.making import box, polygons, tiff, transform
 
 import driftlab
-from driftlab.scenario.draws import at_draw
 from driftlab.scenario.preparation import prepare
+from driftlab.study.fit import with_values
 from driftlab.study.sweep import points
 
 # Cells of a hectare. From the west: 24 of class 10, 48 of 20, 48 of 30, and 24 of sea.
@@ -120,9 +120,8 @@ def test_the_past_follows_a_draw_only_in_what_it_inherits():
         {"before": 5, "habitat": {"classes": 10}},
         {"before": 9, "habitat": TODAY, "dispersal": METRES},
     ]
-    draws = {DENSITY: [9], "scenario.dispersal.sigma": [50]}
-    (point,) = points(keys({}, history=history, posterior=draws))
-    recent, old = at_draw(point.experiment, {"posterior": draws, "keys": list(draws), "number": 0}).history
+    (point,) = points(keys({}, history=history))
+    recent, old = with_values(point.experiment, {DENSITY: 9, "scenario.dispersal.sigma": 50}).history
     assert (recent.habitat.per_hectare, old.habitat.per_hectare, old.dispersal.sigma) == (9, 5, 100)
 
 

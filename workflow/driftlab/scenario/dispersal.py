@@ -7,6 +7,8 @@ from driftkernels.coalescence import matching
 from driftkernels.coalescence.landscape import Clark2Dt, Kernel, Normal
 from driftlab.maps.grid import Grid
 from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.readings import say_read
+from driftlab.study.names import number
 from driftlab.study.scenario import LARGEST_SIGMA, ClarkDispersal, NormalDispersal
 
 NARROW = 0.3  # cells; with a smaller sigma, `nearest` keeps ever more offspring at home
@@ -81,13 +83,19 @@ def _spacing(
 def _check_units_are_stated(
     dispersal: NormalDispersal | ClarkDispersal, cells: Grid | float | None, name: str
 ) -> None:
-    """Refuse a distance with no `units` that could be meant in metres."""
+    """Refuse a distance with no `units` that could be meant in metres, and say how long any other is."""
     sigma = typical_sigma(dispersal)
-    if "units" in dispersal.model_fields_set or sigma < IN_DOUBT or cells is None:
+    if "units" in dispersal.model_fields_set or cells is None:
         return
     if isinstance(cells, Grid) and cells.known_areas is None:
         return
     size = cells.middle_size if isinstance(cells, Grid) else cells
+    if sigma < IN_DOUBT:
+        say_read(
+            "dispersal",
+            f"with no `units`, a sigma of {sigma:.4g} is in cells, and so {number(sigma * size, 3)} m",
+        )
+        return
     raise InputError(
         f"dispersal: {name} has cells of {size:.4g} m, so a sigma of {sigma:.4g} could be {sigma:.4g} m or "
         f"{sigma * size:,.0f} m; add `units: m` or `units: cells`"
