@@ -162,6 +162,7 @@ def test_bands_and_variables_are_chosen_never_guessed(tmp_path):
         "1\t0\t3\t\n4\t5\t6\t\n",
         "Forest cover, 2020\n\n1,0,3\n4,5,6\n",
         "Forest cover,,\n,,\n1,0,3\n4,5,6\n",
+        "Cover, 2020\n1 0 3\n4 5 6\n",
         "V1,V2,V3\n1,0,3\n4,5,6\n",
         '"","V1","V2","V3"\n"1",1,NA,3\n"2",4,5,6\n',
         '"V1" "V2" "V3"\n"north" 1 0 3\n"south" 4 5 6\n',

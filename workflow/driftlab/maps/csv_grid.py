@@ -1,17 +1,14 @@
 """A map saved as text, with one line for each row of cells."""
 
-import math
 import re
 
 import numpy as np
 
-from driftlab.maps import tables
-from driftlab.maps.tables import Row
+from driftlab.maps.tables import SEPARATORS, first_rows, number, numbers, rows
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import read_text
 from driftlab.runtime.readings import say_read
 
-EMPTY_EDGE = "left out: empty {} at the edge, which are part of the map only if they hold 0 or NA"
 MANY_POINTS = 20  # with fewer rows, two columns may well hold no pair twice by chance
 # Words in the names of two columns, as in POINT_X, decimalLatitude or "easting (m)".
 AXES = (
@@ -23,121 +20,80 @@ AXES = (
 def read(path: str) -> np.ndarray:
     """The values, with NaN in empty cells. Titles, column names and row names are left out."""
     text = read_text(path)
-    separator, first_line, header = _layout(path, text)
-    rows = [row for row in tables.rows(path, text, separator, skip=first_line - 1) if row[1]]
-    above = [row for row in tables.first_rows(text, separator) if row[0] < first_line]
-    if any(len(cells) > 1 and not any(cells) for _, cells in [*above[-1:], rows[-1]]):
-        say_read(path, EMPTY_EDGE.format("rows"))
-    while not any(rows[-1][1]):
-        rows.pop()
+    # "1,5 2,5" is numbers only when split at spaces, and "1,5" is two cells rather than one.
+    heads = {each: dict(first_rows(text, each)) for each in SEPARATORS}
+    data = {each: [at for at in heads[each] if _holds_values(heads[each], at)] for each in SEPARATORS}
+    separator = max(data, key=lambda x: (sum(len(heads[x][at]) > 1 for at in data[x]), len(data[x])))
+    if not data[separator]:
+        raise InputError(f"{path} holds no row of numbers; write one line of them for each row of cells")
+    above = [row for at, row in heads[separator].items() if at < data[separator][0] and row]
+    body = {line: row for line, row in rows(path, text, separator, skip=data[separator][0] - 1) if row}
+    lines = [line for line in body if any(body[line])]
+    for line in (line for line in body if line <= lines[-1]):
+        if not any(body[line]):
+            raise InputError(f"{path}, line {line}: an empty row in the map; remove it, or write 0 or NA")
+        if len(body[line]) != len(body[lines[0]]):
+            found = f"line {line}: {len(body[line])} values, but line {lines[0]} has {len(body[lines[0]])}"
+            raise InputError(f"{path}, {found}; give every row the same number")
+    cells = np.array([body[line] for line in lines], object)
+    header = next(filter(any, reversed(above)), [])
+    header = header if sum(map(bool, header)) >= max(cells.shape[1] - 1, 2) else []  # else it is a title
+    top, left = _names(path, header, cells[0].tolist(), cells[:, 0].tolist())
+    width = np.flatnonzero(cells.astype(bool).any(axis=0))[-1] + 1
+    if width < cells.shape[1] or len(lines) < len(body) or (above and not any(above[-1])):
+        say_read(path, "left out: empty rows or columns at the edge; write 0 or NA in those of the map")
+
+    def place(at: int) -> str:
+        return f"{path}, line {lines[top + at // (width - left)]}, value {at % (width - left) + left + 1}"
+
+    values = numbers(cells[top:, left:width].ravel().tolist(), separator, place).reshape(-1, width - left)
     words = {word.casefold() for word in re.findall(r"[A-Z]?[a-z\d]+|[A-Z\d]+", " ".join(header))}
-    if all(words & axis for axis in AXES):
+    if all(words & axis for axis in AXES) or (values.shape[1] in (3, 4) and _are_points(values)):
         raise InputError(
-            f"{path} lists points under {', '.join(header)!r:.80}, but a CSV map has one line for each row "
-            "of cells; pivot it, or name it .xyz if it holds x, y and value on a regular grid"
-        )
-    top, side = rows[0][1], [cells[0] for _, cells in rows]
-    if not header and not top[0] and _numbered(top[1:]) and _numbered(side[1:]):  # as pandas writes it
-        return _values(path, rows[1:], separator, first_column=1)
-    if not header and not top[0] and _evenly_spaced(top[1:]) and _evenly_spaced(side[1:]):
-        raise InputError(
-            f"{path}, line {first_line}: this row and the first column could be coordinates or cells; remove "
-            "them, or write NA in the empty corner if they are cells"
-        )
-    named = any(side) and bool(header) and not header[0]
-    # R's write.table has no corner, so its header is one short, and so may a title be.
-    if len(header) == len(top) - 1 and all(tables.number(cell) is None for cell in header):
-        named = _numbered(side) or all(tables.number(cell) is None for cell in side)
-    for what, cells in ("row", [] if header else top), ("column", [] if named else side):
-        if len(cells) > 3 and _numbered(cells):
-            raise InputError(
-                f"{path}: the first {what} counts up, so it could be an index or cells; remove it, or write "
-                f"its first number as {cells[0]}.0 if it is cells"
-            )
-    values = _values(path, rows, separator, first_column=int(named))
-    if values.shape[1] in (3, 4) and any(
-        _are_points(*values[:, at : at + 2].T) for at in (0, values.shape[1] - 3)
-    ):
-        raise InputError(
-            f"{path} looks like a list of x, y and value, but a CSV map has one line for each row of cells; "
-            "pivot it, or name it .xyz if its points lie on a regular grid. If it is cells, save it as .npy"
+            f"{path} lists points, as a list of x, y and value does, but a CSV map has a line for each row "
+            "of cells; pivot it, or name it .xyz if they lie on a regular grid. Save such cells as .npy"
         )
     return values
 
 
-def _are_points(x: np.ndarray, y: np.ndarray) -> bool:
-    """Whether no pair comes twice, and they are many or fill most of a grid."""
-    across, down = len(set(x)), len(set(y))
-    if min(across, down) < 2 or len(set(x + 1j * y)) < len(x):
-        return False
-    return len(x) >= MANY_POINTS or len(x) > max(across, down, 0.75 * across * down)
+def _holds_values(head: dict[int, list[str]], line: int) -> bool:
+    """Most of its filled cells are numbers; or half are, and the next row holds as many values."""
+    signs = [-1 if number(cell) is None else 1 for cell in head[line] if cell]
+    mistyped = bool(signs) and sum(signs) == 0 and len(head[line]) == len(head.get(line + 1, []))
+    return sum(signs) > 0 or (mistyped and _holds_values(head, line + 1))
 
 
-def _is_data(cells: list[str]) -> bool:
-    """Whether these are values, after at most a row name."""
-    values = [tables.number(cell) for cell in cells]
-    named = len(values) > 2 and any(value is not None and not math.isnan(value) for value in values[1:])
-    return any(cells) and None not in values[named:]
-
-
-def _layout(path: str, text: str) -> tuple[str, int, list[str]]:
-    """The separator, the first line of values, and the column names above it if there are any."""
-    found = []
-    for separator in tables.SEPARATORS:
-        rows = [row for row in tables.first_rows(text, separator) if any(row[1])]
-        data = [at for at, (_, cells) in enumerate(rows) if _is_data(cells)]
-        # "1,5 2,5" is numbers only when split at spaces, and "1,5" is two cells rather than one.
-        found.append(((sum(len(rows[at][1]) > 1 for at in data), len(data)), separator, rows, data))
-    _, separator, rows, data = max(found, key=lambda candidate: candidate[0])
-    if not data:
-        start = f" (it starts {text.strip()[:60]!r})" if text.strip() else ""
-        raise InputError(
-            f"{path} holds no row of numbers{start}; write one line of them for each row of cells"
-        )
-    first = data[0]
-    width = len(rows[first][1])
-    # A row with a mistyped value is part of the map, and must not pass for a title.
-    while first and _mistyped(rows[first - 1][1], width):
-        first -= 1
-    above = rows[first - 1][1] if first else []
-    return separator, rows[first][0], above if sum(map(bool, above)) >= max(width - 1, 2) else []
-
-
-def _mistyped(cells: list[str], width: int) -> bool:
-    numeric = sum(bool(cell) and tables.number(cell) is not None for cell in cells)
-    return len(cells) == width and 2 * numeric >= width
-
-
-def _evenly_spaced(cells: list[str]) -> bool:
-    steps = np.diff(np.array([tables.number(cell) for cell in cells], float))
-    return len(steps) > 1 and bool(steps[0]) and np.allclose(steps, steps[0], rtol=0.01, atol=0)
+def _names(path: str, header: list[str], top: list[str], side: list[str]) -> tuple[bool, bool]:
+    """Whether the first row of numbers and the first column are names, as R and pandas write them."""
+    if not header and not top[0] and _numbered(top[1:]) and _numbered(side[1:]):
+        return True, True
+    steps = [np.diff(np.array([*map(number, cells[1:])], float)) for cells in (top, side)]
+    if (
+        not header
+        and not top[0]
+        and all(len(x) > 1 and x[0] and np.allclose(x, x[0], 0.01, 0) for x in steps)
+    ):
+        found = f"{path}: the first row and column could be coordinates or cells"
+        raise InputError(f"{found}; remove them, or write NA in the empty corner if they are cells")
+    # R's write.table has no corner, so its header is one short, and so may a title be.
+    short = len(header) == len(top) - 1 and {*map(number, header)} == {None}
+    named = (_numbered(side) or {*map(number, side)} == {None}) if short else header[:1] == [""] and any(side)
+    for what, cells in ("row", [] if header else top), ("column", [] if named else side):
+        if len(cells) > 3 and _numbered(cells):
+            found = f"{path}: the first {what} counts up, so it could be an index or cells"
+            raise InputError(f"{found}; remove it, or write its first number as {cells[0]}.0 if it is cells")
+    return False, named
 
 
 def _numbered(cells: list[str]) -> bool:
     return bool(cells) and any(cells == [str(at + first) for at in range(len(cells))] for first in (0, 1))
 
 
-def _values(path: str, rows: list[Row], separator: str, first_column: int) -> np.ndarray:
-    width = len(rows[0][1])
-    for line, cells in rows:
-        if not any(cells):
-            raise InputError(
-                f"{path}, line {line}: an empty row inside the map could be cells with no data or a gap; "
-                "remove it, or fill it with 0 or NA"
-            )
-        if len(cells) != width:
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} values, but line {rows[0][0]} has {width}; "
-                "give every row the same number"
-            )
-    while width > first_column + 1 and not any(cells[width - 1] for _, cells in rows):
-        width -= 1
-    if width < len(rows[0][1]):
-        say_read(path, EMPTY_EDGE.format("columns"))
-    columns = width - first_column
-
-    def place(at: int) -> str:
-        return f"{path}, line {rows[at // columns][0]}, value {at % columns + first_column + 1}"
-
-    cells = [cell for _, row in rows for cell in row[first_column:width]]
-    return tables.numbers(cells, separator, place).reshape(len(rows), columns)
+def _are_points(values: np.ndarray) -> bool:
+    """Whether two columns before the last hold no pair twice, and those are many or nearly fill a grid."""
+    for x, y in values.T[:2], values.T[-3:-1]:
+        across, down = len(set(x)), len(set(y))
+        enough = len(x) >= MANY_POINTS or len(x) > max(across, down, 0.75 * across * down)
+        if min(across, down) > 1 and len(set(x + 1j * y)) == len(x) and enough:
+            return True
+    return False
