@@ -85,13 +85,14 @@ def test_a_species_outside_the_labelled_patches_is_not_endemic():
     ],
 )
 def test_plots_by_hand(tmp_path, caplog, units, rows):
+    caplog.set_level("READ")
     (tmp_path / "plots.csv").write_text(f"name,x,y,radius\n{rows}\n")
     grid = Grid((3, 4), (30, 0, 500_000, 0, -30, 4_000_090), PLANE)
     plots = measured("plots", TINY, None, grid, file=tmp_path / "plots.csv", units=units)
     assert plots["plot"].values.tolist() == ["B", "A", "far"]
-    assert plots.richness.values.tolist() == [1, 4, 0]
+    np.testing.assert_array_equal(plots.richness, [1, 4, np.nan])
     assert plots.individuals.values.tolist() == [4, 4, 0]
-    assert "the first is far" in caplog.text
+    assert "no sampled cell, as far" in caplog.text
 
 
 @pytest.mark.parametrize(

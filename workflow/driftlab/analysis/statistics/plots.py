@@ -10,7 +10,8 @@ from driftkernels.search import within
 from driftlab.analysis.site import Site, Tally
 from driftlab.analysis.statistic import Statistic, Variable, described, in_hectares
 from driftlab.maps.tables import read_table
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.readings import say_read
 from driftlab.study import analyses
 
 
@@ -33,14 +34,14 @@ class Plots(Statistic):
                 f"the centres, the radii and `units: {settings.units}`"
             )
         if len(empty):
-            log.warning(
-                "%s: %d plots hold no sampled cell; the first is %s", settings.file, len(empty), empty[0]
-            )
+            say_read(settings.file, f"left out: {len(empty):,} plots with no sampled cell, as {empty[0]}")
 
     def measure(self, tally: Tally) -> dict[str, Any]:
         shape = (len(self.site), tally.richness)
         present = sparse.csr_array((np.ones(len(tally.cell), bool), (tally.cell, tally.species)), shape=shape)
-        return {"richness": np.diff((self.members @ present).indptr).astype(np.int64)}
+        richness = np.diff((self.members @ present).indptr).astype(np.int64)
+        # A sampled cell holds a species, so 0 means that nothing is known of the plot.
+        return {"richness": richness if richness.all() else np.where(richness, richness, np.nan)}
 
     def fixed(self, sizes: dict[Any, int]) -> xr.Dataset:
         return xr.Dataset(
