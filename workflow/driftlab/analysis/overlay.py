@@ -22,7 +22,7 @@ class Overlay:
         sizes = np.bincount((y - top) * width + x - left, minlength=len(rows))
         self.site, self.size = Site(columns + left, rows + top, sizes), len(x)
         self.tally = self.site.tally(Community(records[:, 0], records[:, 1], records[:, 2], counts))
-        self._check(simulated, settings.file)
+        self._check(self.site, simulated, settings.file)
 
     def matched(self, run: Community, rng: np.random.Generator) -> Tally:
         """As many of the run's individuals in the plot as the census has, drawn at random."""
@@ -31,8 +31,7 @@ class Overlay:
         kept, counts = np.unique(drawn, return_counts=True)
         return self.site.tally(Community(run.x[kept], run.y[kept], run.species[kept], counts))
 
-    def _check(self, simulated: Site, file: str) -> None:
-        plot = self.site
+    def _check(self, plot: Site, simulated: Site, file: str) -> None:
         if not simulated.holds(plot.x, plot.y).all():
             raise InputError(
                 f"observed: with cells of side {self.cell_size:g} the plot covers {plot}, but the sample "

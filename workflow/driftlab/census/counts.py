@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from driftlab.census.names import BINOMIAL, MORPHOSPECIES, doubtful, is_total, no_species, says
+from driftlab.census.names import BINOMIAL, MORPHOSPECIES, doubtful, is_total, no_species, of_sites, says
 from driftlab.census.table import CensusTable, listed, named
 from driftlab.maps.tables import GROUPED, NUMERIC, number, plain
 from driftlab.runtime.errors import InputError
@@ -24,12 +24,12 @@ def abundances(settings: SpeciesTable) -> pd.Series:
 def site_counts(settings: Observed) -> tuple[pd.DataFrame, np.ndarray]:
     """Individuals by site and species, and which of the table's sites those are, as `where` leaves some."""
     table = CensusTable(settings, [settings.id])
-    if table.find(settings.species) and table.find(settings.count):
-        raise InputError(f"{table.path} has the columns `species` and `count`; write `layout: abundances`")
     header, text = table.header, np.array([_is_text(set(column)) for column in table.cells.values.T])
     rows = _row_names(table, settings, text)
     others = (header == rows.name) | named(header, list(settings.where or {}))
     if turned := _species_in_rows(settings, rows, header[~others & ~text]):
+        if table.find(settings.count) or of_sites(header).any():
+            raise InputError(f"{table.path} has a row for each count; pivot it, or use `layout: abundances`")
         rows, surely = table.species(str(rows.name)), says(header, "total trait species", only=True)
     else:
         table.leave_out(totals := table.dropped(rows, says(rows, "total species", only=True)), "of", rows)
@@ -74,11 +74,9 @@ def _row_names(table: CensusTable, settings: Observed, text: np.ndarray) -> pd.S
     header, first, cells = table.header, table.header.index == 0, table.cells
     counts_up = len(cells) > 3 and (cells.iloc[:, 0].map(number).astype(float).diff().iloc[1:] == 1).all()
     species = (says(header, "species") | named(header, [settings.species])) & (text | first)
-    sites = says(header, "site", only=True) & ~header.str.contains(r"\d")
-    found = [*header[species], *header[sites], *header[first & (text | counts_up | no_species(header))]]
-    if settings.id or found:
-        return table.column(settings.id or found[0], may_be_empty=True)
-    return pd.Series("", cells.index)
+    codes = first & (text | counts_up | no_species(header))
+    name = settings.id or next(iter([*header[species], *header[of_sites(header)], *header[codes]]), None)
+    return pd.Series("", cells.index) if name is None else table.column(name, may_be_empty=True)
 
 
 def _species_in_rows(settings: Observed, rows: pd.Series, columns: pd.Series) -> bool:

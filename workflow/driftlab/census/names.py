@@ -27,6 +27,11 @@ def _words(text: str) -> set[str]:
     return {word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", spaced.casefold())}
 
 
+def of_sites(header: pd.Series) -> pd.Series:
+    """The columns that name sites, as PlotID does and Plot 3 does not."""
+    return says(header, "site") & says(header, "site trait", only=True) & ~header.str.contains(r"\d")
+
+
 def no_species(names: pd.Series) -> pd.Series:
     """Those that are surely none. Among ten or more codes of one length, MEAN or unk may be a species."""
     lengths = names.drop_duplicates().str.len().value_counts()
@@ -39,15 +44,15 @@ def doubtful(names: pd.Series, counts: np.ndarray) -> pd.Series:
     """Those that may be a total, a code, a measurement or a genus. `counts` are by site and name."""
     forms = names.replace([r"[^\W\d_A-Z]+", r"[A-Z]+", r"\d+", r"\s"], list("aA9 "), regex=True).str[:4]
     usual = (forms.map(forms.value_counts(normalize=True)) > 0.5).astype(bool)  # Inga alba has the form Aa a
-    binomial = names.str.match(BINOMIAL)
-    doubted = ~binomial & (binomial.mean() > 0.5)
+    binomial, morpho = names.str.match(BINOMIAL), names.str.contains(MORPHOSPECIES)
+    doubted = ~binomial & ((binomial | morpho).mean() > 0.5)
     if len(counts) > 2:
-        unlike = ~usual & usual.any() & ((counts > 0).mean(axis=0) > 0.5)
+        unlike = ~usual & usual.any() & (((counts > 0).mean(axis=0) > 0.5) | ~binomial & (len(names) < 20))
         largest = (2 * counts > counts.sum(axis=1, keepdims=True)).all(axis=0) & (len(names) > 3)
         rising = (counts > 1).all(axis=0) & (np.diff(counts, axis=0) >= 0).all(axis=0) & (len(counts) > 3)
         doubted |= (unlike | largest | rising) & ~(usual & (binomial | forms.str.contains("9")))
     doubted |= says(names.replace(r"\b\w{1,3}\b", "", regex=True), NO_SPECIES) | is_total(counts)
-    return (doubted & ~names.str.contains(MORPHOSPECIES)) | names.str.contains(GENUS_ONLY)
+    return (doubted & ~morpho) | names.str.contains(GENUS_ONLY)
 
 
 def is_total(counts: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from driftlab.census.names import doubtful, says
+from driftlab.census.names import doubtful, of_sites, says
 from driftlab.census.table import CensusTable, listed, named
 from driftlab.maps.projections import WGS84, in_degrees, in_local_metres
 from driftlab.maps.tables import NO_VALUE, Table, plain
@@ -70,10 +70,11 @@ def sites_of(settings: Observed, names: pd.Index, counted: np.ndarray) -> tuple[
     """The x, y and perhaps width and height of the sites with these `names`, and their CRS."""
     wanted = [settings.x, settings.y, "width", "height", "lat", "latitude"]
     table, ours = Table(str(settings.sites), wanted, settings.sites_sheet), names.map(plain)
-    theirs = table.cells.map(plain)
-    keys = says(table.header, "site name", only=True) | named(table.header, [names.name or "id"])
-    keys |= theirs.isin([name for name in ours if name.strip("0123456789")]).any().values
-    key = max(table.header[keys], key=lambda each: ours.isin(theirs[each]).sum(), default=None)
+    header, theirs = table.header, table.cells.map(plain)
+    first = (header.index == 0) & ~says(header, "measure") & ~named(header, ["", settings.x, settings.y])
+    likely = first | theirs.isin([name for name in ours if name.strip("0123456789")]).any().values
+    keys = [*header[header == (names.name or None)], *header[of_sites(header)], *header[likely]]
+    key = max(keys, key=lambda each: ours.isin(theirs[each]).sum(), default=None)
     numbered = not names.name and names.str.fullmatch(r"\d*").all()  # as R and pandas number rows
     if key is not None and (ours.isin(theirs[key]).all() or not numbered):
         if len(wrong := names[ours.map(theirs[key].value_counts()) != 1]):

@@ -53,11 +53,10 @@ class Table:
         row_names = {row[0] for row in body.values() if len(row) == len(header) + 1}
         if len(row_names) == len(body) and any(row[-1] for row in body.values()):
             header = ["", *header] if self.separator != "," or text.startswith('"') else header
-        width = len(header)
-        if line := next((line for line, row in body.items() if any(row[width:])), None):
-            excess = f"{path}, line {line}: {len(body[line])} values under a header of {width}"
+        if line := next((line for line, row in body.items() if any(row[len(header) :])), None):
+            excess = f"{path}, line {line}: {len(body[line])} values under a header of {len(header)}"
             raise InputError(f"{excess}; name every column, and quote values that hold {self.separator!r}")
-        padded = np.array([(row + [""] * width)[:width] for row in body.values()], object)
+        padded = np.array([(row + [""] * len(header))[: len(header)] for row in body.values()], object)
         used = np.array(header, object).astype(bool) | padded.astype(bool).any(axis=0)
         self.header = pd.Series([*compress(header, used)], dtype=object)
         self.cells = pd.DataFrame(padded[:, used], list(body), self.header, dtype=object)

@@ -15,7 +15,6 @@ def pool_of(settings: SpeciesPool) -> Pool:
         assert settings.individuals and settings.speciation
         return Pool(settings.individuals, settings.speciation)
     counts = abundances(settings)  # by name, so that the order of the rows changes nothing
-    total = sum(counts.tolist())
-    if not 0 < total <= MOST_INDIVIDUALS:
+    if not 0 < (total := sum(counts.tolist())) <= MOST_INDIVIDUALS:
         raise InputError(f"{settings.file} has {total:,} individuals; a pool holds from 1 to 2^62")
     return Pool(total, counts=counts[counts > 0].to_numpy(np.int64))
