@@ -1,72 +1,84 @@
 # Neutral biodiversity experiments. The study is config/config.yaml, or the file after --configfile.
-# Its steps are planned in workflow/driftlab/plan, and these rules run those that are due.
-
-AS_MODULE = workflow.snakefile != workflow.main_snakefile
+# docs/code.md shows the graph of these rules, and how to add one.
 
 
 include: "workflow/rules/study.smk"
-include: "workflow/rules/jobs.smk"
-include: "workflow/rules/results.smk"
-include: "workflow/rules/own.smk"
+include: "workflow/rules/scenario.smk"
+include: "workflow/rules/simulation.smk"
+include: "workflow/rules/forecast.smk"
+include: "workflow/rules/fit.smk"
+include: "workflow/rules/analysis.smk"
+include: "workflow/rules/validation.smk"
+include: "workflow/rules/accuracy.smk"
+include: "workflow/rules/benchmarks.smk"
+include: "workflow/rules/figures.smk"
 
 
 rule all:
     """Everything that the study holds, with its figures and the report."""
     default_target: True
     input:
-        target("all"),
+        JOBS.target("all"),
 
 
 rule experiments:
+    """Each experiment's summary."""
     input:
-        target("experiments"),
+        JOBS.target("experiments"),
 
 
 rule pauses:
-    """Simulate each experiment that has a `pause_before` up to its last pause, and no further."""
+    """Each experiment that has a `pause_before`, up to its last pause and no further."""
     input:
-        target("pauses"),
+        JOBS.target("pauses"),
 
 
 rule fit:
+    """Each fit, with its figures."""
     input:
-        target("fit"),
+        JOBS.target("fit"),
 
 
 rule forecast:
+    """Each forecast, with its figures."""
     input:
-        target("forecast"),
+        JOBS.target("forecast"),
 
 
 rule loss:
+    """The net change after each past loss of habitat, with its figures."""
     input:
-        target("loss"),
+        JOBS.target("loss"),
 
 
 rule figures:
-    """Draw what is stored, and compute nothing."""
+    """Plot what is stored, and compute nothing."""
     input:
-        target("figures"),
+        JOBS.target("figures"),
 
 
 rule validation:
+    """The engines against exact theory and published results."""
     input:
-        target("validation"),
+        JOBS.target("validation"),
 
 
 rule accuracy:
+    """The device's arithmetic against exact values."""
     input:
-        target("accuracy"),
+        JOBS.target("accuracy"),
 
 
 rule benchmarks:
+    """The kernels' times, beside those of their rivals."""
     input:
-        target("benchmarks"),
+        JOBS.target("benchmarks"),
 
 
 rule tune:
+    """The best launch settings for this machine."""
     input:
-        target("tune"),
+        JOBS.target("tune"),
 
 
-include: "workflow/rules/start.smk"
+include: "workflow/rules/own.smk"

@@ -13,7 +13,7 @@ Version = tuple[int, int]
 
 OLDEST_CARD = {12: (7, 0), 13: (7, 5)}  # the compute capability from which our kernels link, by CUDA
 FIRST_DRIVER = 525  # the release that brought CUDA 12
-NO_DEVICE, PROHIBITED = 100, 2  # the driver's numbers for an error and a compute mode
+NO_DEVICE, PROHIBITED, EXCLUSIVE = 100, 2, 3  # the driver's numbers for an error and two compute modes
 WATCHDOG, COMPUTE_MODE, MAJOR, MINOR = 17, 20, 75, 76  # and for a device's attributes
 
 
@@ -22,6 +22,7 @@ class Card(NamedTuple):
     capability: Version
     watchdog: bool
     prohibited: bool
+    exclusive: bool = False  # it admits one process at a time
 
 
 class Compiler(NamedTuple):
@@ -70,7 +71,8 @@ def cards() -> list[Card]:
         major, minor, watchdog, mode = (
             _asked("cuDeviceGetAttribute", each, device) for each in (MAJOR, MINOR, WATCHDOG, COMPUTE_MODE)
         )
-        found.append(Card(name.value.decode(), (major, minor), bool(watchdog), mode == PROHIBITED))
+        modes = mode == PROHIBITED, mode == EXCLUSIVE
+        found.append(Card(name.value.decode(), (major, minor), bool(watchdog), *modes))
     return found
 
 

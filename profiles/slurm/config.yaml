@@ -3,9 +3,6 @@ executor: slurm
 jobs: 100
 latency-wait: 60
 slurm-init-seconds-before-status-checks: 10
-# GPUs belong to the nodes, so no total limits them. This is also how the rules know of the cluster.
-set-resource-scopes:
-  gpu: local
 # For users' rules that state no request of their own. Stored results are compressed about tenfold.
 default-resources:
   mem_mb: (4000 + 20 * input.size_mb) * attempt

@@ -12,6 +12,7 @@ import xarray as xr
 import yaml
 from tests.workflow.running import run_here
 
+import driftlab
 from driftlab import api
 from driftlab.plan.in_memory import simulate_communities
 from driftlab.runtime import artefacts
@@ -54,13 +55,11 @@ def test_the_event_log_replays(stored):
     )
 
 
-def test_its_results_count_as_done_and_the_rest_goes_on_from_them(stored, tmp_path):
-    point = tmp_path / "results/experiments/wood"
-    (point / "pauses").mkdir(parents=True)
-    shutil.copy(stored / "scenario.nc", point), shutil.copy(stored / "before-3.nc", point / "pauses")
-    steps = run_here(tmp_path, (stored / "study.yaml").read_text(), "experiments", "pauses")
-    # Maps are read by newer rules, but the scenario comes out the same, so its pause stands.
-    redone = ["check_tracing/wood/events", "generate_scenario/wood"]
-    assert steps == [*redone, "simulate/wood", "summarise_experiment/wood"]
-    found = api.open_results(tmp_path / "results")["experiments/wood/summary"].to_dataset()
-    xr.testing.assert_equal(found, artefacts.read(stored / "summary.nc"))
+def test_its_results_open_and_plot_and_a_run_may_replace_them(stored, tmp_path):
+    point = shutil.copytree(stored, tmp_path / "results/experiments/wood")
+    (point / "summary.csv").write_text("as that release wrote it")
+    before = api.open_results(tmp_path / "results")["experiments/wood"]
+    assert driftlab.plot.diversity(before, dpi=30).axes[0].lines
+    assert "simulate/wood" in run_here(tmp_path, (stored / "study.yaml").read_text(), "experiments")
+    after = api.open_results(tmp_path / "results")["experiments/wood"]
+    xr.testing.assert_equal(after["summary"].to_dataset(), before["summary"].to_dataset())

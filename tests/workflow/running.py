@@ -1,4 +1,4 @@
-"""Running a study: through Snakemake, or with the same schedule in this process, which is far quicker."""
+"""Running a study: through Snakemake, or its steps in this process, which is far quicker."""
 
 import contextlib
 import re
@@ -8,8 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from driftlab.plan.schedule import Schedule
+from driftlab.plan import stored
+from driftlab.plan.status import Status
 from driftlab.plan.steps import Plan
+from driftlab.rules.functions import function_of
 from driftlab.runtime import machine
 from driftlab.study.load import load
 
@@ -45,26 +47,25 @@ def starred(names):
     return sorted(re.sub("sweep/[0-9a-f]+", "*", name) for name in names)
 
 
-def _scheduled(study, wanted):
+def _planned(study, wanted):
     write(Path(), study)
     loaded = load("study.yaml")
-    schedule = Schedule(Plan(loaded, machine.label(loaded.study.backend)))
-    plan, wanted = schedule.plan, wanted or schedule.plan.held
-    steps = [*plan.of_stages(wanted), *(plan.maker[each] for each in wanted if each not in plan.stages)]
-    return schedule, [
-        step for job in schedule.jobs_in_order(steps) for step in job.steps if step.reads or step.outputs
-    ]
+    plan = Plan(loaded, machine.label(loaded.study.backend))
+    files = [plan.maker[each] for each in wanted if "/" in each]
+    return plan, [*plan.of_stages(wanted or plan.held), *files]
 
 
 def due(folder, study=None, *wanted):
     """The steps that these stages and results need. By default, those of the whole study."""
     with contextlib.chdir(folder):
-        return starred(step.name for step in _scheduled(study, wanted)[1])
+        plan, asked = _planned(study, wanted)
+        return starred(step.name for step in plan.leading_to(asked, keep=Status(plan, asked).is_due))
 
 
 def run_here(folder, study=None, *wanted):
     """Run those steps, and name the ones that did have work to do."""
     with contextlib.chdir(folder):
-        schedule, steps = _scheduled(study, wanted)
-        options = {"backend": schedule.plan.loaded.study.backend, "memory_gb": None}
-        return starred([step.name for step in steps if schedule.ledger.perform(step, options)])
+        plan, asked = _planned(study, wanted)
+        options = {"backend": plan.loaded.study.backend, "memory_gb": None}
+        ran = stored.bring_up_to_date(plan, asked, options, function_of)
+        return starred(step.name for step in ran if step.rule != "check_inputs")

@@ -89,7 +89,7 @@ def test_another_machine_joins_the_summary_and_is_not_timed_again(study, tmp_pat
     (here,) = (tmp_path / "results/benchmarks").glob("*/")
     shutil.copytree(here, here.with_name("old-card"))
     assert steps_run(run(tmp_path, None, "results/benchmarks/summary.csv", env=env)) == [
-        "summarise_benchmarks"
+        "summarise_times/benchmarks"
     ]
     machines = pd.read_csv(tmp_path / "results/benchmarks/summary.csv").machine.value_counts()
     assert set(machines.index) == {here.name, "old-card"} and machines.nunique() == 1

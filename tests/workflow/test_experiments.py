@@ -94,12 +94,6 @@ def test_an_edit_reruns_only_its_experiment(folder):
     assert simulations(planned(folder, edited("pond", seed=1))) == ["pond"]
 
 
-def test_results_copied_without_their_records_are_kept_until_their_settings_change(folder):
-    shutil.rmtree(folder / "results/.steps")
-    assert planned(folder, STUDY) == []
-    assert simulations(planned(folder, edited("pond", seed=1))) == ["pond"]
-
-
 def test_a_changed_map_reruns_only_what_reads_it(folder):
     np.save(folder / "old.npy", np.full((6, 8), 5))
     assert simulations(planned(folder, None)) == ["forest/*/loss/baseline"]
@@ -155,17 +149,13 @@ def test_the_terminal_has_the_estimate_and_then_a_line_for_each_step(finished):
         ("forest", {"loss": STUDY["experiments"]["forest"]["loss"] | {"after": [0]}}, None),
     ],
 )
-@pytest.mark.parametrize("recorded", [True, False])
-def test_an_edit_is_noticed_with_or_without_records(folder, name, keys, expected, recorded):
-    if not recorded:
-        shutil.rmtree(folder / "results/.steps")
+def test_an_edit_is_noticed(folder, name, keys, expected):
     at_once = ["generate_scenario/forest/*/loss/0", "simulate/forest/*/loss/0", "summarise_loss/forest"]
     assert planned(folder, edited(name, **keys)) == (expected or at_once)
 
 
 def test_a_summary_with_a_point_too_many_is_not_taken_for_done(folder):
     run_here(folder, edited("forest", sweep={SIGMA: [1, 2]}), "experiments")
-    shutil.rmtree(folder / "results/.steps")
     assert due(folder, STUDY, "experiments") == ["summarise_experiment/forest"]
 
 
@@ -180,12 +170,6 @@ def test_a_stale_file_named_as_the_target_is_renewed_whatever_its_date_and_only_
     run(folder, edited("pond", replicates=3), target)
     assert xr.load_dataset(folder / target).sizes["replicate"] == 3
     assert "Nothing to be done" in run(folder, None, target)
-
-
-def test_snakemakes_flags_force_a_step(folder):
-    assert steps_run(run(folder, None, "results/experiments/pond/summary.nc", "--forcerun", "simulate")) == [
-        "simulate/pond"
-    ]
 
 
 def test_a_write_that_the_system_refuses_names_the_cause(tmp_path):

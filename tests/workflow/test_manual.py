@@ -28,7 +28,7 @@ IN_CI = set(re.findall(r"^ *(make\b.*)", (ROOT / ".ci/run").read_text(), re.M))
 IN_OTHER_TESTS = {
     "make reference": ("tests/driftlab/study/test_documented.py", "def test_the_reference_is_up_to_date"),
     "snakemake --lint": ("tests/workflow/test_report.py", '"--lint"'),
-    "snakemake --report": ("tests/workflow/test_report.py", '"--report"'),
+    "snakemake --report": ("tests/workflow/test_snakemake.py", '"--report"'),
 }
 
 

@@ -18,7 +18,7 @@ from driftlab.runtime.locations import ROOT, SNAKEFILE
 from driftlab.study.syntax import read_yaml
 
 HOSTILE = "<script>alert(1)<script> =1+1 $(x) {y} $a_b_c$"
-DRAWING = ["draw/experiments/meadow/diversity", "draw/experiments/meadow/landscape"]
+DRAWING = ["plot_figure/experiments/meadow/diversity", "plot_figure/experiments/meadow/landscape"]
 MAPS = ["<script src=x> $(x) $a_b_c$.npy", "=plain.npy"]
 OWN_WARNING = """
 from driftlab.jobs import log
@@ -132,12 +132,6 @@ def test_figures_follow_new_settings_and_the_page_owns_up_to_results_of_an_earli
     before, after = (imread(each / figure).shape[1] for each in (folder, tmp_path))
     assert after / before == pytest.approx(2, abs=0.1)
     assert "Nothing to be done" in run(tmp_path, None, "figures", "--dry-run")
-
-
-def test_snakemakes_own_report_holds_the_figures_and_captions(finished):
-    folder, _ = finished
-    run(folder, None, "--report", "snakemake.html")
-    assert "The habitat on which the community lives" in (folder / "snakemake.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,7 @@ def test_the_wheel_has_its_first_study_and_serves_the_example_of_a_module(tmp_pa
     assert packages == {"driftkernels", "driftlab", "driftlab_workflow", "snakemake_logger_plugin_driftlab"}
     driftlab.call(tmp_path, "driftlab", "init", "mon étude")
     planned = driftlab.call(tmp_path, "driftlab", "run", "mon étude", "--dry-run")
-    assert "draw_figures" in rules_run(planned) and str(driftlab.code) in planned
+    assert "plot_figure" in rules_run(planned) and "Snakefile" in os.listdir(tmp_path / "mon étude")
 
     folder = shutil.copytree(
         ROOT / "examples/module", tmp_path / "module", ignore=shutil.ignore_patterns("results", ".*")

@@ -116,7 +116,7 @@ def test_cores_follow_the_study_and_tracing_its_sample(login_cores, threads, tmp
     run_here(tmp_path, study, "experiments/a/scenario.nc")
     asked = requests(tmp_path, None, "--cores", str(login_cores))
     assert all(int(each.get("threads", 1)) <= threads for each in asked.values())
-    assert int(asked["analyse_communities"]["cpus_per_task"]) == threads
+    assert int(asked["build_genealogy"]["cpus_per_task"]) == threads
     tracing, plain = asked["trace_lineages"], asked["simulate"]
     assert int(tracing["cpus_per_task"]) == threads
     assert int(tracing["mem_mb"]) - int(plain["mem_mb"]) == pytest.approx(
@@ -132,14 +132,20 @@ def test_self_checks_use_the_cores_that_they_ask_for(tmp_path):
         assert (asked[rule]["cpus_per_task"], asked[rule].get("threads")) == ("6", "6")
 
 
-def test_every_job_names_the_account_and_only_simulations_ask_for_a_gpu(tmp_path):
+@pytest.mark.parametrize("flags", ["--profile=slurm", "--executor slurm --jobs 5", "--profile site"])
+def test_every_job_names_the_account_and_only_simulations_ask_for_a_gpu(flags, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/config.yaml").write_text(
+        "{executor: slurm, jobs: 9, default-resources: {slurm_account: others, slurm_partition: other}}"
+    )
     study = {
         "backend": "cuda",
         "cluster": {"account": "trees", "partition": "plain"},
         "experiments": {"a": EXPERIMENT},
     }
-    output = run(tmp_path, study, "experiments", "--profile", "slurm", "--dry-run")
+    output = run(tmp_path, study, "experiments", *flags.split(), "--dry-run")
     asked = dict(re.findall(r"^rule (\w+):.*?resources: (.*?)$", output, re.MULTILINE | re.DOTALL))
+    del asked["check_inputs"], asked["experiments"]  # they stay on the login node
     for resources in asked.values():
         assert all(part in resources for part in ("account=trees", "partition=plain", "runtime=", "mem_mb="))
-    assert [rule for rule, resources in asked.items() if "gpu=1" in resources] == ["simulate"]
+    assert len(asked) == 3 and [rule for rule in asked if "gpu=1" in asked[rule]] == ["simulate"]

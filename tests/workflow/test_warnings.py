@@ -1,4 +1,4 @@
-"""The report's warnings and methods, with the schedule's jobs run in this process."""
+"""The report's warnings and methods, with the steps run in this process."""
 
 import contextlib
 import html
@@ -10,9 +10,10 @@ from tests.driftlab.maps import making
 from tests.workflow import browser
 from tests.workflow.running import write
 
-from driftlab.plan import jobs
-from driftlab.plan.schedule import Schedule
+from driftlab.plan import reporting, stored
+from driftlab.plan.status import Status
 from driftlab.plan.steps import Plan
+from driftlab.rules.functions import function_of
 from driftlab.study.load import load
 
 KERNEL = {"kind": "normal", "sigma": 1}
@@ -30,11 +31,11 @@ def report(folder, experiment, **study):
     """The text of each section, after a run that draws nothing."""
     write(folder, {"backend": "cpu", "experiments": {"wood": {"speciation": 0.1} | experiment}} | study)
     with contextlib.chdir(folder):
-        schedule = Schedule(plan := Plan(load("study.yaml")))
-        steps = [step for step in plan.of_stages(plan.held) if step.rule != "draw_figures"]
-        for job in schedule.jobs_in_order(steps + schedule.closing(steps, [], {}, [])):
-            for _ in range(2):  # the second finds each step up to date
-                jobs.run(job.steps, schedule.ledger, set(), {"backend": "cpu", "memory_gb": None})
+        plan, options = Plan(load("study.yaml")), {"backend": "cpu", "memory_gb": None}
+        steps = [step for step in plan.of_stages(plan.held) if step.rule != "plot_figure"]
+        stored.bring_up_to_date(plan, steps, options, function_of)
+        status = Status(plan, steps)
+        status.ledger.perform(reporting.report(status, {}, []), function_of("write_report"), options)
     page = (folder / "results/report.html").read_text("utf-8")
     sections = re.findall(r'<section id="(.*?)">(.*?)</section>', page, re.DOTALL)
     return {name: html.unescape(re.sub("<.*?>", "", text)) for name, text in sections}

@@ -7,9 +7,8 @@ from typing import Any
 
 import xarray as xr
 
-from driftlab.plan import in_memory
+from driftlab.plan import in_memory, stored
 from driftlab.plan.ledger import outdated_results
-from driftlab.plan.schedule import Schedule
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
@@ -38,19 +37,16 @@ def run_experiment(
     """
     found, options = points(keys), in_memory.options(backend, memory_gb)
     plan = in_memory.plan_of(found, str(results or "results"))
-    wanted = [step for step in plan.of_stages(plan.held) if step.rule != "draw_figures"]
-    checks = [step for step in plan.of_rule("generate_scenario") if not step.outputs]
+    wanted = [step for step in plan.of_stages(plan.held) if step.rule != "plot_figure"]
     if results:
-        schedule = Schedule(plan)
-        for job in schedule.jobs_in_order(wanted):
-            for step in (step for step in job.steps if step.rule != "check_inputs"):
-                schedule.ledger.perform(step, options)
-        steps = plan.leading_to(wanted)
-        files = {result: Path(schedule.ledger.path(result)) for step in steps for result in step.outputs}
+        stored.bring_up_to_date(plan, wanted, options)
+        files = {each: Path(plan.results, each) for step in plan.leading_to(wanted) for each in step.outputs}
         datasets = _nodes((result, file) for result, file in files.items() if file.exists())
     else:
         _warn_of(found, ["exports"], "needs files, so give `results` a folder")
-        steps = plan.leading_to([*checks, *(step for step in wanted if any(map(_is_node, step.outputs)))])
+        steps = plan.leading_to(
+            [*plan.checks, *(step for step in wanted if any(map(_is_node, step.outputs)))]
+        )
         datasets = _nodes((each.name, each) for each in in_memory.performed(steps, options))
     return _tree(
         {result.removeprefix(f"{in_memory.FOLDER}/"): dataset for result, dataset in datasets.items()}
@@ -70,6 +66,7 @@ def open_results(folder: PathLike) -> xr.DataTree:
         raise InputError(
             f"{folder} holds no results of driftlab; name the folder that has `experiments` in it"
         )
+    files = _without_former_points(files)
     if outdated := [result for result in outdated_results(results) if result in files]:
         warnings.warn(
             f"out of date, until the study is run again: {', '.join(sorted(outdated)):.500}", stacklevel=2
@@ -93,7 +90,9 @@ def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experim
     """An experiment's summary alone, as a dataset, in less memory. It warns of keys that ask for more."""
     found = points(experiment)
     further = [key for point in found for key in point.experiment.further_results()]
-    _warn_of(found, further + ["community"] * ("community" in experiment), ONLY_A_PART)
+    if "community" in experiment:
+        further.append("community")
+    _warn_of(found, further, ONLY_A_PART)
     return in_memory.summary(found, backend, memory_gb)
 
 
@@ -107,6 +106,18 @@ def _is_node(result: str) -> bool:
     path = PurePosixPath(result)
     within = path.parts[2:] if path.parts[0] == "experiments" else path.parts
     return path.suffix == ".nc" and not any(part in ON_THE_WAY or part.startswith(".") for part in within)
+
+
+def _without_former_points(files: dict[str, Path]) -> dict[str, Path]:
+    """A point that has left a sweep keeps its files, but the experiment's summary no longer names it."""
+    former: set[str] = set()
+    for experiment in {result.partition("/sweep/")[0] for result in files if "/sweep/" in result}:
+        if summary := files.get(f"{experiment}/summary.nc"):
+            with artefacts.open_lazily(summary) as dataset:
+                named: Any = dataset["folder"].values.ravel() if "folder" in dataset.coords else []
+            points = {f"sweep/{each.name}" for each in summary.parent.glob("sweep/*")}
+            former |= {f"{experiment}/{point}" for point in points.difference(named)}
+    return {result: file for result, file in files.items() if "/".join(result.split("/")[:4]) not in former}
 
 
 def _nodes(files: Iterable[tuple[str, PathLike]]) -> dict[str, xr.Dataset]:

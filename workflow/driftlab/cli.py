@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -12,7 +13,18 @@ from driftlab.runtime import locations, terminal
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import atomic
 
-LOGGED_BY_SNAKEMAKE = ("--verbose", "--profile", "--executor", "-e", "--logger", "--report")
+# With these, Snakemake's own log is what there is to see. A cluster's jobs cannot reach this terminal.
+LOGGED_BY_SNAKEMAKE = (
+    "--verbose",
+    "--profile",
+    "--executor",
+    "-e",
+    "--logger",
+    "--report",
+    "--list",
+    "--delete",
+)
+INCLUDE = b"include: locations.SNAKEFILE"  # in the Snakefile of a study's own folder
 
 
 def _study_file(arguments: argparse.Namespace) -> Path:
@@ -25,23 +37,25 @@ def run(arguments: argparse.Namespace) -> None:
 
     study = _study_file(arguments)
     read_yaml(study)  # Snakemake would not say on which line a syntax error is
-    passed = [each for each in arguments.snakemake if each != "--verbose"]
-    # On a cluster the jobs cannot reach this terminal, so Snakemake's log is all that there is to show.
-    shown = arguments.verbose or any(
-        each.split("=")[0] in LOGGED_BY_SNAKEMAKE for each in arguments.snakemake
-    )
-    for at, (flag, value) in enumerate(zip(passed, passed[1:], strict=False)):
-        if (
-            flag == "--profile"
-            and (locations.PROFILES / value).is_dir()
-            and not any((study.parent / value).glob("*.yaml"))
-        ):
-            passed[at + 1] = str(locations.PROFILES / value)
     os.chdir(study.parent)
-    # The user's arguments come after one that takes a single value, so that a target is not read as a file.
-    command = ["--configfile", f"./{study.name}", *["--logger", "driftlab"] * (not shown)]
-    command += ["--snakefile", str(locations.SNAKEFILE), *passed]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *command])
+    passed: list[str] = []
+    for word in (word for word in arguments.snakemake if word != "--verbose"):
+        passed += word.split("=", 1) if word.startswith("--profile=") else [word]
+        name = passed[-1]
+        # The name of one of driftlab's profiles stands for it, unless the study's folder has its own.
+        if passed[-2:-1] == ["--profile"] and (locations.PROFILES / name).is_dir():
+            passed[-1] = name if any(Path(name).glob("*.yaml")) else str(locations.PROFILES / name)
+    shown = arguments.verbose or any(word.startswith(LOGGED_BY_SNAKEMAKE) for word in arguments.snakemake)
+    os.execv(sys.executable, [*_snakemake(study, *([] if shown else ["--logger", "driftlab"])), *passed])
+
+
+def _snakemake(study: Path, *flags: str) -> list[str]:
+    """The command for a study in this folder. Its last flag has one value, so that targets may follow."""
+    snakefile = Path("Snakefile")
+    if not (snakefile.is_file() and INCLUDE in snakefile.read_bytes()):
+        snakefile = locations.SNAKEFILE
+    files = ["--configfile", f"./{study.name}", *flags, "--snakefile", str(snakefile)]
+    return [sys.executable, "-m", "snakemake", *files]
 
 
 def check(arguments: argparse.Namespace) -> None:
@@ -52,7 +66,14 @@ def check(arguments: argparse.Namespace) -> None:
     if study.parent.is_dir():
         os.chdir(study.parent)
     terminal.begin_run()
-    if not checking.check(load(study)):
+    loaded = load(study)
+
+    def is_made(file: str) -> bool:
+        if not (loaded.study.rules or os.path.exists("Snakefile")):
+            return False
+        return not subprocess.run([*_snakemake(study, "--dry-run"), file], capture_output=True).returncode
+
+    if not checking.check(loaded, is_made):
         sys.exit(1)
 
 
@@ -61,9 +82,21 @@ def _refuse_to_replace(*paths: Path, remedy: str = "choose another folder") -> N
         raise InputError(f"{path} exists already, and was left as it is; {remedy}")
 
 
+def _copy(source: Path, path: Path) -> None:
+    with atomic(path) as temporary:
+        shutil.copyfile(source, temporary)
+    print(f"Wrote {path}.")
+
+
 def _write_study(study: Path, text: str) -> None:
     with atomic(study) as temporary:
         temporary.write_text(text, "utf-8")
+    # With these, plain `snakemake` runs it too. Any that are there already stay as they are.
+    profile = "default/config.yaml"
+    sources = {"Snakefile": locations.STUDY_SNAKEFILE, f"profiles/{profile}": locations.PROFILES / profile}
+    for name, source in sources.items():
+        if not os.path.lexists(path := study.parent / name):
+            _copy(source, path)
     print(f"Wrote {study}. Run it with: driftlab run {shlex.quote(str(study))}")
 
 
@@ -94,9 +127,7 @@ def example(arguments: argparse.Namespace) -> None:
     maps = [study.parent / locations.ISLAND.name / name for name in ("cover.tif", "reserves.geojson")]
     _refuse_to_replace(study, *maps)
     for path in maps:
-        with atomic(path) as temporary:
-            shutil.copyfile(locations.ISLAND / path.name, temporary)
-        print(f"Wrote {path}.")
+        _copy(locations.ISLAND / path.name, path)
     _write_study(study, locations.DEFAULT_STUDY.read_text("utf-8"))
 
 
@@ -172,7 +203,8 @@ def parser() -> argparse.ArgumentParser:
     command.set_defaults(action=check)
 
     command = commands.add_parser(
-        "init", help="write FOLDER/study.yaml: a small study, or with `--map` a forecast for your own raster"
+        "init",
+        help="write a small study to FOLDER, or with `--map` a forecast for your own raster",
     )
     command.add_argument("folder", metavar="FOLDER")
     command.add_argument("--replace", action="store_true", help="overwrite a study that is there")

@@ -37,7 +37,7 @@ def __getattr__(name: str) -> Callable[..., Figure]:
 
         with style.temporarily(chosen):
             years = {"generation_years": _generation_years(top)} if name in catalogue.IN_YEARS else {}
-            return style.finished(catalogue.draw(name, results, chosen, **years))
+            return style.finished(catalogue.plot(name, results, chosen, **years))
 
     plot.__name__, plot.__doc__ = name, caption(name)
     return plot

@@ -1,19 +1,6 @@
-# The rules of the study's `rules` files. docs/extending.md lists the names that they may use.
+# The rules of the study's `rules` files, and then what applies to every rule. So this file comes last.
 
-
-rule follow_own_rules:
-    """Whether those rules ran is for Snakemake to know, so the steps that show their outputs look again."""
-    input:
-        lambda wildcards: RUN.before_follow(wildcards.target),
-    output:
-        touch(RUN.followed("{target}")),
-    localrule: True
-    resources:
-        order=lambda wildcards: RUN.follow_order(wildcards.target),  # as an input, it would always be new
-    script:
-        "../scripts/run_job.py"
-
-
+JOBS.end_of_rules()
 BUILT_IN_RULES = {each.name for each in workflow.rules}
 
 for own_rules in STUDY.rules:
@@ -25,4 +12,30 @@ for own_rules in STUDY.rules:
     include: Path(own_rules).absolute()
 
 
-RUN.own.add(each for each in workflow.rules if each.name not in BUILT_IN_RULES)
+JOBS.own.add(each for each in workflow.rules if each.name not in BUILT_IN_RULES)
+
+for each_rule in workflow.rules:
+    for key, value in MACHINE.defaults.items():
+        each_rule.resources.setdefault(key, value)
+
+OWN_ONSTART = globals().get("onstart", lambda: None)
+OWN_ONSUCCESS = globals().get("onsuccess", lambda: None)
+OWN_ONERROR = globals().get("onerror", lambda: None)
+
+
+onstart:
+    # In place of Snakemake's lock, which a killed run leaves behind.
+    with exit_on_mistake():
+        locks.hold_results(RESULTS)
+    MACHINE.say_why_no_gpu()
+    OWN_ONSTART()
+
+
+onsuccess:
+    JOBS.repeat_logs()
+    OWN_ONSUCCESS()
+
+
+onerror:
+    JOBS.repeat_logs()
+    OWN_ONERROR()

@@ -1,4 +1,4 @@
-# The checked study, and the names that users' rules may rely on.
+# The checked study, and the names that the rules use. docs/extending.md lists those that users may rely on.
 
 import gc
 import os
@@ -6,12 +6,13 @@ import shlex
 import sys
 from pathlib import Path
 
+from driftlab.plan.steps import CHECKED
+from driftlab.rules.jobs import Jobs, study_of
 from driftlab.rules.machine import Machine
-from driftlab.rules.run import Run, study_of
 from driftlab.runtime import locks, terminal
 from driftlab.runtime.errors import exit_on_mistake
 
-gc.freeze()  # as in a job: the imports hold no garbage, and searching them is slow
+gc.freeze()  # the imports hold no garbage, and searching them for it is slow
 terminal.begin_run()
 
 # Snakemake starts jobs with Python's path unquoted, which fails if that holds a space. The name alone is safe.
@@ -20,18 +21,19 @@ if shlex.quote(sys.executable) != sys.executable:
     sys.executable = os.path.basename(sys.executable)
 
 with exit_on_mistake():
-    LOADED = study_of(config, None if AS_MODULE else workflow.config_settings)
-    MACHINE = Machine(LOADED, workflow.cores, workflow.resource_settings)
-    RUN = Run(LOADED, MACHINE, lambda: workflow.dag_settings)
+    LOADED = study_of(config, workflow)
+    MACHINE = Machine(LOADED, workflow)
+    JOBS = Jobs(LOADED, MACHINE, workflow)
 
 STUDY = LOADED.study
-RESULTS = RUN.results
+RESULTS = JOBS.results
 LOGS = f"{RESULTS}/logs"
 FOLDERS = {name: [name + point.subfolder for point in points] for name, points in LOADED.points.items()}
 FIGURE_SETTINGS = STUDY.figures.model_dump()
 WHOLE_MACHINE = MACHINE.whole
-benchmark_file = RUN.benchmark_file
+benchmark_file = JOBS.own.benchmark_file
 
-
-def target(name):
-    return lambda _: RUN.target(name)
+# A case is what is simulated: an experiment or a point of its sweep, or within either a draw or a time of a loss.
+CASE = f"{RESULTS}/experiments/{{case}}"
+EXPERIMENT = f"{RESULTS}/experiments/{{experiment}}"
+CHECKED = f"{RESULTS}/{CHECKED}"

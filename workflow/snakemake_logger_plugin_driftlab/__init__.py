@@ -6,16 +6,15 @@ import sys
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from driftlab.plan.jobs import RULES
-
-HIDDEN_RULES = ("await_step", "provide_file", "provide_folder", "follow_own_rules")
 # What Snakemake adds to a failure that the job has explained, or says of a result that `update` keeps.
 NOISE = (
-    "run_job.py",
+    "and the job's log, say why it failed",
     "Shutting down",
     "Exiting because a job execution failed",
     "At least one job did not complete successfully",
-    "were not present when the DAG was created",
+    "present when the DAG was created",
+    "Restored previous version of",
+    "starts with './'",
 )
 
 
@@ -28,18 +27,15 @@ class LogHandler(LogHandlerBase):
             print(text, file=sys.stderr, flush=True)
 
     def _brief(self, record: logging.LogRecord) -> str:
-        event, rule, message = (
-            getattr(record, "event", None),
-            getattr(record, "rule_name", ""),
-            record.getMessage(),
-        )
-        ours = rule in (*RULES, *HIDDEN_RULES)
+        event, rule = getattr(record, "event", None), getattr(record, "rule_name", "")
+        ours = any(".snakemake/driftlab/" in path for path in getattr(record, "input", []))  # the stamp
+        message = record.getMessage()
         if event == LogEvent.JOB_INFO:
-            return rule * bool(not ours and getattr(record, "output", None))
+            return rule if getattr(record, "output", None) and not ours else ""
         if event == LogEvent.JOB_ERROR and ours:
             return (
                 f"error: a job of `{rule}` did not finish. Finished results are kept; --verbose tells more."
             )
         if record.levelno < logging.WARNING:
-            return "Nothing to be done." * message.startswith("Nothing to be done")
+            return "Nothing to be done." if message.startswith("Nothing to be done") else ""
         return "" if any(words in message for words in NOISE) else self.format(record)

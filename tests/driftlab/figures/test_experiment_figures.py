@@ -49,9 +49,9 @@ def test_the_report_puts_a_single_patch_in_words(tmp_path):
 def test_a_figure_of_a_single_point_is_drawn_only_by_name(tmp_path):
     pond = {"scenario": {"kind": "non_spatial", "individuals": 50}, "speciation": 0.1}
     study = {"backend": "cpu", "figures": {"dpi": 30}, "experiments": {"pond": pond}}
-    assert "draw/experiments/pond/diversity" not in due(tmp_path, study)
-    assert "draw/experiments/pond/diversity" in run_here(
+    assert "plot_figure/experiments/pond/diversity" not in due(tmp_path, study)
+    assert "plot_figure/experiments/pond/diversity" in run_here(
         tmp_path, study, "figures/experiments/pond/diversity.png"
     )
     pond["speciation"] = [0.1, 0.2]
-    assert "draw/experiments/pond/diversity" in due(tmp_path, study)
+    assert "plot_figure/experiments/pond/diversity" in due(tmp_path, study)

@@ -191,7 +191,7 @@ def test_a_new_future_or_time_leaves_the_start_alone(finished, tmp_path):
     more = study(forecast=forecast)
     more["experiments"]["wood"]["forecast"]["futures"]["thin"] = {"density": 0.5}
     assert [name for name in due(folder, more, "forecast") if "simulate" in name] == [
-        "simulate_future/wood/thin"
+        "simulate_future/wood/thin/tally"
     ]
     assert "simulate/wood" not in due(folder, study(forecast=forecast | {"after": [0, 7]}), "forecast")
 

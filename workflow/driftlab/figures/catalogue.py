@@ -47,11 +47,11 @@ FIGURES = {
 IN_YEARS = ("ladder", "species_ages", "lineages_through_time")  # they take `generation_years`
 
 
-def draw(name: str, results: layout.Results, settings: Mapping[str, Any], **options: Any) -> Figure:
+def plot(name: str, results: layout.Results, settings: Mapping[str, Any], **options: Any) -> Figure:
     figure = pkgutil.resolve_name(f"driftlab.figures.{FIGURES[name].module}:figure")
-    drawn = figure(name, results, ErrorBars(settings["error_bars"], settings["interval"]), **options)
-    layout.letter(drawn)
-    return drawn
+    plotted = figure(name, results, ErrorBars(settings["error_bars"], settings["interval"]), **options)
+    layout.letter(plotted)
+    return plotted
 
 
 def write(
@@ -64,4 +64,4 @@ def write(
 ) -> None:
     """Of the `sources` in the folder, only those that the figure shows are read."""
     style.use(settings)
-    style.save(draw(name, lambda node: artefacts.read(f"{folder}/{node}.nc"), settings, **options), paths)
+    style.save(plot(name, lambda node: artefacts.read(f"{folder}/{node}.nc"), settings, **options), paths)

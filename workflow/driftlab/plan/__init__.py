@@ -1,1 +1,1 @@
-"""A study's steps, their files, and the digest of what each depends on."""
+"""A study's steps, their files, and the record of what each was made from."""

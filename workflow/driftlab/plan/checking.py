@@ -1,7 +1,7 @@
 """`driftlab check`: all that can be known of a study before it is simulated."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,17 @@ import numpy as np
 from driftkernels.backend import BackendError, resolve
 from driftkernels.coalescence.cells import positions
 from driftlab.plan import in_memory
-from driftlab.plan.fits import DRAWS, undrawn
+from driftlab.plan.fits import DRAWS, READING_RULES, undrawn
+from driftlab.plan.functions import function_of
 from driftlab.plan.self_checks import accuracy_files
 from driftlab.plan.step import Step
 from driftlab.plan.steps import Plan
 from driftlab.plan.work import Work, costly, work_of
+from driftlab.runtime import logs
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario.scenario_file import Setup
 from driftlab.study.load import StudyFile
+from driftlab.study.names import counted
 
 
 class Estimate(NamedTuple):
@@ -29,38 +32,48 @@ class Estimate(NamedTuple):
     work: Work
 
     def __str__(self) -> str:
-        area = f"{_span(self.cells)} cell{'s' * (max(self.cells) > 1)}"
-        area += f" ({_span(self.hectares)} ha, counting each whole)" if all(self.hectares) else ""
+        area = f"{_span(self.cells)} {'cells' if max(self.cells) > 1 else 'cell'}"
+        if all(self.hectares):
+            area += f" ({_span(self.hectares)} ha, counting each whole)"
         return (
             f"an area of {area} with {_span(self.individuals)} sampled individuals; "
-            f"{self.simulations:,} simulation{'s' * (self.simulations > 1)}, {self.work.in_words()}"
+            f"{counted(self.simulations, 'simulation')}, {self.work.in_words()}"
         )
 
 
-def check(loaded: StudyFile) -> bool:
-    """Print what each experiment holds and will cost, and say whether the study is free of mistakes."""
+def check(loaded: StudyFile, is_made: Callable[[str], bool] = lambda file: False) -> bool:
+    """Print what each experiment holds and will cost, and say whether the study is free of mistakes.
+
+    `is_made` says whether one of the user's rules can make a file that is not there yet.
+    """
     plan, mistakes = Plan(loaded), 0
     try:
         resolve(loaded.study.backend)
     except BackendError as error:
         log.warning("on this machine, %s", error)
     for key, path in _other_files(loaded):
-        if not os.path.isfile(path):
+        if not (os.path.isfile(path) or is_made(path)):
             log.error("%s: there is no file %s; check the path", key, path)
             mistakes += 1
     for name in loaded.points:
         steps, fits = _preparing(plan, name)
-        if any(step.rule == "simulate" for step in plan.leading_to(steps)):
+        if any(step.simulates for step in plan.leading_to(steps)):
             print(f"{name}: starts from a pause of this study, so it is checked once that is simulated")
             continue
-        try:
-            print(f"{name}: {estimate(plan, name)}", flush=True)
-            for step in fits:
-                print(f"{name}: {step.perform(str, {})}", flush=True)
-        except InputError as error:
-            log.error("%s", error)
-            mistakes += 1
-    print(f"{loaded.file}: {mistakes or 'no'} mistake{'s' * (mistakes != 1)}")
+        absent = [file for step in [*steps, *fits] for file in step.files if not os.path.exists(file)]
+        if absent and is_made(absent[0]):
+            print(f"{name}: reads {absent[0]}, so it is checked once your rule has made that")
+            continue
+        with logs.noting() as notes:
+            try:
+                lines = [str(estimate(plan, name))]
+                lines += [step.perform(function_of(step.rule), str, {})[0] for step in fits]
+            except InputError as error:
+                log.error("%s", error)
+                lines, mistakes = [], mistakes + 1
+        for line in [*(f"read {each}" for each in notes.read), *lines]:
+            print(f"{name}: {line}", flush=True)
+    print(f"{loaded.file}: {counted(mistakes, 'mistake') if mistakes else 'no mistakes'}")
     return not mistakes
 
 
@@ -72,15 +85,16 @@ def _other_files(loaded: StudyFile) -> Iterator[tuple[str, str]]:
 
 def _preparing(plan: Plan, name: str) -> tuple[list[Step], list[Step]]:
     """The steps that read an experiment's maps, and those that check its fit."""
-    steps = [step for step in plan.of_rule("generate_scenario") if step.name.split("/")[1] == name]
-    fits = [step for step in steps if step.name.startswith("check_fit/")]
-    return [step for step in steps if step not in fits and DRAWS not in step.name], fits
+    reading = [step for step in plan.steps.values() if step.rule in READING_RULES and DRAWS not in step.name]
+    steps = [step for step in [*reading, *plan.checks] if step.experiment == name]
+    fits = [step for step in steps if step.rule == "check_fit"]
+    return [step for step in steps if step not in fits], fits
 
 
 def estimate(plan: Plan, name: str) -> Estimate:
-    simulating = [step for step in costly(plan.steps.values()) if step.name.split("/")[1] == name]
+    simulating = [step for step in costly(plan.steps.values()) if step.experiment == name]
     scenarios = {undrawn(step.reads[0]) for step in simulating}
-    own = {undrawn(step.reads[0]) for step in simulating if "loss" not in step.name.split("/")[2:]}
+    own = {undrawn(step.reads[0]) for step in simulating if "/loss/" not in step.wildcards["case"]}
     estimates, areas, sizes = {}, [], []
     for scenario in in_memory.performed(_preparing(plan, name)[0], {}):
         if scenario.name in scenarios:

@@ -1,14 +1,12 @@
 """The steps of an experiment, from its scenarios to its figures."""
 
-import functools
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from driftlab.plan import fits, forecasts
-from driftlab.plan.drawing import figure
+from driftlab.plan.figures import figure
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Via, Writes
 from driftlab.runtime.errors import log
 from driftlab.study.experiment import Experiment
@@ -16,10 +14,6 @@ from driftlab.study.exports import EXPORTS
 from driftlab.study.keys import BASELINE, LossCase, label
 from driftlab.study.model import Figures
 from driftlab.study.sweep import Point
-
-SECONDS_PER_LIFETIME = 6e-7  # of the last lineages, for each generation that one lives
-SEQUENTIAL_SECONDS = 10
-ON_THE_GROUND = r"(?i)'(per_hectare|units|resample|nodata_value)'|\.(nc4?|cdf|netcdf|asc|txt)'"
 
 
 @dataclass(frozen=True)
@@ -79,8 +73,8 @@ class ExperimentSteps:
     def _figure(
         self, stem: str, *sources: str, shown: bool = True, **options: Any
     ) -> tuple[str | None, Step]:
-        """One that is not `shown` would have a single point, and is drawn only if it is asked for by name."""
-        stage = "loss" if "loss" in sources else "drawn"
+        """One that is not `shown` would have a single point, and is plotted only if asked for by name."""
+        stage = "loss" if "loss" in sources else "plots"
         step = figure(f"{self._folder}/{stem}", self._folder, sources, self.figures, **options)
         return stage if shown else None, step
 
@@ -95,64 +89,26 @@ class ExperimentSteps:
     def _simulation(self, case: str, experiment: Experiment, loss: LossCase | None = None) -> Staged:
         folder, lineages = f"experiments/{case}", experiment.sample.lineages
         pause = lineages and self.pauses.get(os.path.realpath(lineages))
+        arguments: dict[str, Any] = {"settings": experiment, "loss": loss, "name": self.name}
+        arguments["path"] = Writes(f"{folder}/scenario.nc")
+        if pause:
+            arguments["pause"] = Reads(pause)
+        files = [path for path in experiment.simulated_files(loss) if not (pause and path == lineages)]
         settings = experiment.simulated(loss, exclude_defaults=True)
-        yield (
-            None,
-            Step(
-                f"generate_scenario/{case}",
-                "generate_scenario",
-                "scenario.preparation:generate_scenario",
-                {
-                    "settings": experiment,
-                    "loss": loss,
-                    "name": self.name,
-                    "path": Writes(f"{folder}/scenario.nc"),
-                }
-                | ({"pause": Reads(pause)} if pause else {}),
-                settings,
-                variant="ground_areas_and_masks" * bool(re.search(ON_THE_GROUND, repr(settings))),
-                files=[path for path in experiment.simulated_files(loss) if not (pause and path == lineages)],
-                stated=functools.partial(experiment.simulated, loss),
-            ),
-        )
+        yield None, Step("generate_scenario", {"case": case}, arguments, settings, files=files)
         ladder = None
         if experiment.has_ladder():
             # Every case of a loss ends on the baseline's landscape.
             ladder = f"{folder.rpartition('/')[0] + '/' + BASELINE if loss is not None else folder}/ladder.nc"
             if loss in (None, BASELINE):
                 arguments = {"scenario": Reads(f"{folder}/scenario.nc"), "path": Writes(ladder)}
-                yield (
-                    None,
-                    Step(
-                        f"build_ladder/{case}", "build_ladder", "simulation.ladders:build_ladder", arguments
-                    ),
-                )
-        earlier: list[Via] = []
-        for leg, before in legs(experiment).items():
-            if experiment.shards > 1:
-                shards = [f"{number}-of-{experiment.shards}" for number in range(1, experiment.shards + 1)]
-                for at, shard in enumerate(shards):
-                    lineage_file = {"lineages": Writes(f"{folder}/shards/{leg}/{shard}.nc")}
-                    part = at, experiment.shards, experiment.shard_by
-                    name = f"{leg}-{shard}"
-                    yield None, _leg(case, name, experiment, earlier, before, lineage_file, part, ladder)
-                earlier = [Via(f"{folder}/shards/{leg}/{shard}.nc") for shard in shards]
-            if before is None:
-                stems = ["diversity", *["community"] * experiment.community]
-                outputs = {stem: Writes(f"{folder}/{stem}.nc") for stem in stems}
-                yield (
-                    "communities" if experiment.community else None,
-                    _leg(case, leg, experiment, earlier, None, outputs, ladder=ladder),
-                )
-            else:
-                paused = f"{folder}/pauses/{leg}.nc"
-                yield "pauses", _leg(case, leg, experiment, earlier, before, {"lineages": Writes(paused)})
-                earlier = [Via(paused)]
+                yield None, Step("build_ladder", {"case": case}, arguments)
+        yield from _legs(case, experiment, ladder)
 
     def _summary(self) -> Staged:
         arguments = {"points": self._reads("diversity"), "places": self._places, **self._tables("summary")}
-        name, swept = f"summarise_experiment/{self.name}", list(self._places[0])
-        yield "experiments", Step(name, "summarise_results", "simulation.sweeps:summarise", arguments, swept)
+        swept = list(self._places[0])
+        yield "experiments", Step("summarise_experiment", {"experiment": self.name}, arguments, swept)
         experiments = [point.experiment for point in self.points]
         if all(each.scenario.kind == "map" and not each.loss for each in experiments):
             yield self._figure("landscape", "summary", *self._each("scenario"))
@@ -182,8 +138,7 @@ class ExperimentSteps:
             **self._tables("loss"),
         }
         settings = {"times": times, "years": [point["generation_years"] for point in points]}
-        name = f"summarise_loss/{self.name}"
-        yield "loss", Step(name, "summarise_results", "analysis.loss:summarise", arguments, settings)
+        yield "loss", Step("summarise_loss", {"experiment": self.name}, arguments, settings)
         yield self._figure("loss", "loss", shown=self._has_several_settings or len(times) > 1)
         yield self._figure(
             "loss_habitat", "loss", *self._each("loss/baseline/scenario"), *self._each("scenario")
@@ -198,21 +153,17 @@ class ExperimentSteps:
                 "experiment %s: only some points of the sweep have `%s`; it is in their statistics.nc",
                 self.name, name,
             )  # fmt: skip
-        if not shared:
-            return
-        tabled = [name for name in shared if name != "census" and surveys[0].analyses[name].TABLE]
-        arguments = {
-            "statistics": self._reads("statistics"),
-            "coordinates": self._places,
-            "netcdf_files": [self._tables(f"analyses/{name}")["netcdf"] for name in shared],
-            "csv_files": [self._tables(f"analyses/{name}")["csv"] for name in tabled],
-        }
-        step = f"gather_analyses/{self.name}"
-        yield (
-            "analyses",
-            Step(step, "summarise_results", "analysis.gather:gather", arguments, list(self._places[0])),
-        )
         for name in shared:
+            files = self._tables(f"analyses/{name}")
+            tabled = name != "census" and surveys[0].analyses[name].TABLE
+            arguments = {
+                "statistics": self._reads("statistics"),
+                "coordinates": self._places,
+                "netcdf_files": [files["netcdf"]],
+                "csv_files": [files["csv"]] if tabled else [],
+            }
+            wildcards, variant = {"experiment": self.name, "analysis": name}, "" if tabled else "untabled"
+            yield "analyses", Step("gather_analysis", wildcards, arguments, list(self._places[0]), variant)
             yield self._figure(name, f"analyses/{name}", "summary")
 
     def _genealogy_figures(self) -> Staged:
@@ -228,78 +179,58 @@ def legs(experiment: Experiment) -> dict[str, float | None]:
     return {**{f"before-{label(time)}": time for time in sorted(experiment.pause_before)}, "end": None}
 
 
-def _leg(
-    case: str,
-    leg: str,
-    experiment: Experiment,
-    earlier: list[Via],
-    before: float | None,
-    outputs: dict[str, Writes],
-    shard: tuple[int, int, str] | None = None,
-    ladder: str | None = None,
-) -> Step:
-    arguments = {
-        "scenario": Reads(f"experiments/{case}/scenario.nc"),
-        "earlier": earlier,
-        "before": before,
-        "checkpoint": Scratch(f"experiments/{case}/checkpoints/{leg}.nc"),
-        "community": experiment.community,
-        "engine": experiment.engine,
-        "shard": shard,
-        "ladder": ladder and Reads(ladder),
-        "outputs": outputs,
-        "backend": BACKEND,
-        "memory_gb": MEMORY_GB,
-    }
-    lifetime = 0 if ladder else 1 / min(filter(None, experiment.speciation), default=1)
-    return Step(
-        f"simulate/{case}" + f"/{leg}" * (leg != "end"),
-        "simulate",
-        "simulation.legs:simulate_leg",
-        arguments,
+def _legs(case: str, experiment: Experiment, ladder: str | None) -> Staged:
+    """A simulation: from pause to pause, each time in shards if it has those, and then to its end."""
+    folder = f"experiments/{case}"
+    earlier: list[Via] = []
+
+    def step(rule: str, outputs: dict[str, Writes], shard: Any = None, **wildcards: str) -> Step:
+        arguments = {
+            "scenario": Reads(f"{folder}/scenario.nc"),
+            "earlier": earlier,
+            "before": before,
+            "checkpoint": Scratch(f"{folder}/checkpoints/{'-'.join(wildcards.values()) or leg}.nc"),
+            "community": experiment.community,
+            "engine": experiment.engine,
+            "shard": shard,
+            "ladder": ladder and Reads(ladder),
+            "outputs": outputs,
+            "backend": BACKEND,
+            "memory_gb": MEMORY_GB,
+        }
         # Which lineages a shard has depends on the pause that it starts from.
-        {"before": before, "shard": shard and [*shard, *earlier]},
-        seconds=SEQUENTIAL_SECONDS
-        if experiment.engine == "sequential"
-        else 0.2 + SECONDS_PER_LIFETIME * lifetime,
-    )
+        settings = {"before": before, "shard": shard and [*shard, *earlier]}
+        variant = "diversity" if list(outputs) == ["diversity"] else ""
+        return Step(rule, {"case": case, **wildcards}, arguments, settings, variant, simulates=True)
+
+    for leg, before in legs(experiment).items():
+        if experiment.shards > 1:
+            names = [f"{number}-of-{experiment.shards}" for number in range(1, experiment.shards + 1)]
+            files = [f"{folder}/shards/{leg}/{name}.nc" for name in names]
+            for at, name in enumerate(names):
+                part = at, experiment.shards, experiment.shard_by
+                shard = step("simulate_shard", {"lineages": Writes(files[at])}, part, leg=leg, part=name)
+                yield None, shard
+            earlier = list(map(Via, files))
+        if before is not None:
+            paused = f"{folder}/pauses/{leg}.nc"
+            yield "pauses", step("simulate_pause", {"lineages": Writes(paused)}, leg=leg)
+            earlier = [Via(paused)]
+    stems = ["diversity", "community"] if experiment.community else ["diversity"]
+    last = step("simulate", {stem: Writes(f"{folder}/{stem}.nc") for stem in stems})
+    yield "communities" if experiment.community else None, last
 
 
 def _analysis(case: str, experiment: Experiment) -> Staged:
     survey, folder = experiment.survey(), f"experiments/{case}"
     if not survey.results():
         return
-    scenario = {"scenario": Reads(f"{folder}/scenario.nc"), "survey": survey}
+    arguments = {"scenario": Reads(f"{folder}/scenario.nc"), "survey": survey}
     settings, files = survey.settings(exclude_defaults=True), survey.files()
     if files:
-        yield (
-            None,
-            Step(
-                f"check_analyses/{case}",
-                "generate_scenario",
-                "analysis.point:check",
-                scenario,
-                settings,
-                files=files,
-            ),
-        )
-    yield (
-        "analyses",
-        Step(
-            f"analyse_communities/{case}",
-            "analyse_communities",
-            "analysis.point:write",
-            {
-                "community": Reads(f"{folder}/community.nc"),
-                **scenario,
-                "path": Writes(f"{folder}/statistics.nc"),
-            },
-            settings,
-            files=files,
-            stated=survey.settings,
-            seconds=1,
-        ),
-    )
+        yield None, Step("check_analyses", {"case": case}, arguments, settings, files=files)
+    results = {"community": Reads(f"{folder}/community.nc"), "path": Writes(f"{folder}/statistics.nc")}
+    yield "analyses", Step("analyse_communities", {"case": case}, results | arguments, settings, files=files)
 
 
 def _logs(experiment: Experiment) -> dict[str, str]:
@@ -312,53 +243,35 @@ def _tracing(case: str, experiment: Experiment) -> Staged:
     folder, logs = f"experiments/{case}", _logs(experiment)
     scenario = Reads(f"{folder}/scenario.nc")
     for stem, holds in logs.items():
-        arguments = {"scenario": scenario, "holds": holds}
-        check = "tracing.limits:check_scenario"
-        yield (
-            None,
-            Step(
-                f"check_tracing/{case}/{stem}", "generate_scenario", check, arguments | {"name": case}, holds
-            ),
-        )
+        wildcards, arguments = {"case": case, "events": stem}, {"scenario": scenario, "holds": holds}
+        yield None, Step("check_tracing", wildcards, arguments | {"name": case}, holds)
         arguments |= {
             "simulated": Reads(f"{folder}/diversity.nc"),
             "path": Writes(f"{folder}/{stem}.nc"),
             "backend": BACKEND,
         }
-        step = Step(
-            f"trace_lineages/{case}/{stem}", "trace_lineages", "tracing.trace:trace", arguments, holds
-        )
+        step = Step("trace_lineages", wildcards, arguments, holds, simulates=True)
         yield "genealogy" if stem == "events" else None, step
 
-    def derived(name: str, function: str, log: str, **outputs: str) -> tuple[str, Step]:
+    def derived(rule: str, log: str, **outputs: str) -> tuple[str, Step]:
         files = {key: Writes(f"{folder}/{file}") for key, file in outputs.items()}
-        arguments = {"log": Reads(f"{folder}/{log}.nc"), **files}
-        return "genealogy", Step(f"{name}/{case}", "analyse_communities", f"tracing.{function}", arguments)
+        return "genealogy", Step(rule, {"case": case}, {"log": Reads(f"{folder}/{log}.nc"), **files})
 
     if experiment.events or experiment.genealogy:
         fullest = "ancestry" if "ancestry" in logs and experiment.events != "all" else "events"
-        yield derived(
-            "replay_events", "replay:write_replay", fullest, netcdf="replay.nc", csv="species_ages.csv"
-        )
+        yield derived("replay_events", fullest, netcdf="replay.nc", csv="species_ages.csv")
     if experiment.events == "all":
-        yield derived("replay_community", "replay:write_community", "events", path="replayed_community.nc")
+        yield derived("replay_community", "events", path="replayed_community.nc")
     if experiment.genealogy:
-        yield derived("build_genealogy", "trees:write", "ancestry", folder="genealogy")
+        yield derived("build_genealogy", "ancestry", folder="genealogy")
 
 
 def _exports(case: str, experiment: Experiment) -> Staged:
     for name in experiment.exports:
-        reads, suffix = EXPORTS[name]
-        arguments = {
-            "source": Reads(f"experiments/{case}/{reads}.nc"),
-            "target": Writes(f"experiments/{case}/exports/{name}{suffix}"),
-        }
-        yield (
-            "exports",
-            Step(
-                f"export_{name}/{case}",
-                "analyse_communities",
-                f"exports.{name}:write",
-                arguments,
-            ),
-        )
+        source, target = f"experiments/{case}/{EXPORTS[name].reads}.nc", f"experiments/{case}/exports/{name}"
+        if EXPORTS[name].run_suffix:
+            arguments = {"name": name, "source": Reads(source), "target": Writes(target)}
+            yield "exports", Step("export_runs", {"case": case, "format": name}, arguments)
+        else:
+            arguments = {"source": Reads(source), "target": Writes(f"{target}.tif")}
+            yield "exports", Step(f"export_{name}", {"case": case}, arguments)

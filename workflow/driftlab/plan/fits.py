@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from driftlab.plan.drawing import figure
+from driftlab.plan.figures import figure
 from driftlab.plan.step import BACKEND, Reads, Scratch, Staged, Step, Writes
 from driftlab.study.experiment import Experiment
 from driftlab.study.model import Figures
 
 DRAWS = "/draws/"
-TAKE_A_DRAW = ("generate_scenario/", "generate_future/")
+READING_RULES = ("generate_scenario", "generate_future", "generate_zones")  # they read the user's maps
+TAKE_A_DRAW = ("generate_scenario", "generate_future")
 JOINED = ("diversity.nc", "community.nc", "counts.nc", "zones.nc", "map.nc")
 
 
@@ -19,29 +20,12 @@ def steps(name: str, experiment: Experiment, figures: Figures) -> Staged:
     if not (experiment.fit and experiment.observed):
         return
     folder, settings = f"experiments/{name}", experiment.fitted(exclude_defaults=True)
-    files, arguments = (
-        [*experiment.simulated_files(), *experiment.observed.files()],
-        {"experiment": experiment, "name": name},
-    )
-    yield (
-        None,
-        Step(
-            f"check_fit/{name}", "generate_scenario", "fit.posterior:check", arguments, settings, files=files
-        ),
-    )
+    files = [*experiment.simulated_files(), *experiment.observed.files()]
+    arguments: dict[str, Any] = {"experiment": experiment, "name": name}
+    yield None, Step("check_fit", {"experiment": name}, arguments, settings, files=files)
     results = {"store": Scratch(f"{folder}/fit_simulations.nc"), "path": Writes(f"{folder}/fit.nc")}
-    yield (
-        "fit",
-        Step(
-            f"fit_model/{name}",
-            "fit_model",
-            "fit.posterior:write",
-            {**arguments, **results, "backend": BACKEND},
-            settings,
-            variant="simulate",
-            files=files,
-        ),
-    )
+    arguments = {**arguments, **results, "backend": BACKEND}
+    yield "fit", Step("fit_model", {"experiment": name}, arguments, settings, files=files)
     for stem in "fit", "fit_checks", "fit_coverage":
         yield "fit", figure(f"{folder}/{stem}", folder, ["fit"], figures)
 
@@ -74,16 +58,12 @@ def over_the_posterior(
             else [number, {key: each[number] for key, each in posterior.items()}]
         )
         for _, step in steps_of(f"{case}{DRAWS}{number}", one):
-            if step.name.startswith(TAKE_A_DRAW):
-                step = replace(
-                    step,
-                    arguments={**step.arguments, "draw": draw},
-                    settings=[step.settings, drawn, bool(one.forecast and not one.accept_misfit)],
-                    stated=None,
-                )
+            if step.rule in TAKE_A_DRAW:
+                settings = [step.settings, drawn, bool(one.forecast and not one.accept_misfit)]
+                step = replace(step, arguments={**step.arguments, "draw": draw}, settings=settings)
             yield None, step
     for stage, step in steps_of(case, one):
-        if step.rule == "generate_scenario" or step.name.startswith("export_"):
+        if step.rule in (*READING_RULES, "export_forecast_map"):
             yield stage, step
         else:
             yield from ((stage, each) for each in _joining(case, step.outputs, experiment.replicates, source))
@@ -95,8 +75,8 @@ def _joining(case: str, results: Iterable[str], replicates: int, source: Mapping
         within = result.removeprefix(folder)
         parts = [Reads(f"{folder}{DRAWS}{number}{within}") for number in range(replicates)]
         arguments = {"replicates": parts, **source, "path": Writes(result)}
-        name = f"join_draws/{case}{within.removesuffix('.nc')}"
-        yield Step(name, "analyse_communities", "fit.joining:join", arguments, source)
+        wildcards = {"case": case, "result": within.removeprefix("/").removesuffix(".nc")}
+        yield Step("join_draws", wildcards, arguments, source)
 
 
 def undrawn(result: str) -> str:

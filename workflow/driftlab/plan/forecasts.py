@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftlab.plan.drawing import figure
+from driftlab.plan.figures import figure
 from driftlab.plan.fits import over_the_posterior
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Writes
 from driftlab.runtime.errors import log
@@ -29,35 +29,33 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
         "local": any(point.experiment.samples_a_part() for point in points),
     }
 
-    def gathering(stem: str, part: str, function: str, **more: Any) -> tuple[str, Step]:
+    def gathering(stem: str, part: str, **more: Any) -> tuple[str, Step]:
         sources = [Reads(f"{folder}{point.subfolder}/futures/{part}.nc") for point in points]
         arguments = {"points": sources, **shared, **more}
-        return "forecast", Step(
-            f"summarise_{stem}/{name}", "summarise_results", f"forecast.summary:{function}", arguments, shared
-        )
+        return "forecast", Step(f"summarise_{stem}", {"experiment": name}, arguments, shared)
 
     for stem, part in {
         "forecast": "counts",
         **({"forecast_zones": "zones"} if forecasts[0].zones else {}),
     }.items():
         tables = {"netcdf": Writes(f"{folder}/{stem}.nc"), "csv": Writes(f"{folder}/{stem}.csv")}
-        yield gathering(stem, part, "summarise", kind=stem, **tables)
+        yield gathering(stem, part, kind=stem, **tables)
     futures = forecasts[0].futures
-    drawn = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
+    shown = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
     if futures and all(point.experiment.scenario.kind == "map" for point in points):
         yield "forecast", _habitats(name, points)
-        drawn = {"forecast_habitat": ["forecast_habitat"]} | drawn
+        shown = {"forecast_habitat": ["forecast_habitat"]} | shown
     if all(point.experiment.scenario.kind not in WITHOUT_SPACE for point in points):
-        yield gathering("forecast_map", "map", "gather_maps", path=Writes(f"{folder}/forecast_map.nc"))
-        drawn["forecast_map"] = ["forecast_map", "forecast"]
+        yield gathering("forecast_map", "map", path=Writes(f"{folder}/forecast_map.nc"))
+        shown["forecast_map"] = ["forecast_map", "forecast"]
     if forecasts[0].zones:
-        drawn["forecast_zones"] = ["forecast_zones"]
+        shown["forecast_zones"] = ["forecast_zones"]
     # The first would be a single point, and the second would repeat the first.
     only_by_name = {
         "forecast": not futures and len(forecasts[0].after) == 1,
         "forecast_differences": len(futures) == 1,
     }
-    for stem, sources in drawn.items():
+    for stem, sources in shown.items():
         stage = None if only_by_name.get(stem) else "forecast"
         yield stage, figure(f"{folder}/{stem}", folder, sources, figures)
 
@@ -78,8 +76,7 @@ def _habitats(name: str, points: Sequence[Point]) -> Step:
     ]
     places = [point.coordinates for point in points]
     arguments = {"points": ends, "places": places, "path": Writes(f"experiments/{name}/forecast_habitat.nc")}
-    step, settings = f"summarise_forecast_habitat/{name}", [places, list(ends[0])]
-    return Step(step, "summarise_results", "forecast.habitat:gather", arguments, settings)
+    return Step("summarise_forecast_habitat", {"experiment": name}, arguments, [places, list(ends[0])])
 
 
 def _of_point(case: str, experiment: Experiment) -> Staged:
@@ -87,25 +84,12 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
     assert forecast
     start = {"scenario": Reads(f"{folder}/scenario.nc"), "community": Reads(f"{folder}/community.nc")}
     zones = Reads(f"{folder}/futures/zoning.nc") if forecast.zones else None
+    arguments: dict[str, Any]
     if forecast.zones:
-        arguments: dict[str, Any] = {
-            "start": start["scenario"],
-            "source": forecast.zones,
-            "path": Writes(zones),
-        }
+        arguments = {"start": start["scenario"], "source": forecast.zones, "path": Writes(zones)}
         settings: Any = forecast.zones.model_dump(exclude_defaults=True)
-        function = "forecast.inputs:generate_zones"
-        yield (
-            None,
-            Step(
-                f"generate_zones/{case}",
-                "generate_scenario",
-                function,
-                arguments,
-                settings,
-                files=input_files(forecast.zones),
-            ),
-        )
+        files = input_files(forecast.zones)
+        yield None, Step("generate_zones", {"case": case}, arguments, settings, files=files)
     common = start | {"zones": zones, "after": forecast.after, "backend": BACKEND, "memory_gb": MEMORY_GB}
     tallies: dict[str, list[Reads]] = {}
     for future, stages in forecast.stages().items():
@@ -119,21 +103,12 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
                 "paths": list(map(Writes, paths)),
             }
             settings = [stage.model_dump(exclude_defaults=True) for stage in stages]
-            function = "forecast.inputs:generate_stages"
-            yield (
-                None,
-                Step(
-                    f"generate_future/{case}/{own}",
-                    "generate_scenario",
-                    function,
-                    arguments,
-                    settings,
-                    files=input_files(stages),
-                ),
-            )
+            wildcards, files = {"case": f"{case}/futures/{own}"}, input_files(stages)
+            variant = f"{len(paths)}_stages" if len(paths) > 1 else ""
+            yield None, Step("generate_future", wildcards, arguments, settings, variant, files=files)
         for at in range(experiment.shards):
             shard = (at, experiment.shards, experiment.shard_by) if experiment.shards > 1 else None
-            part = f"-{at + 1}-of-{experiment.shards}" * bool(shard)
+            part = f"-{at + 1}-of-{experiment.shards}" if shard else ""
             tallies.setdefault(future, []).append(Reads(f"{folder}/futures/{own}/tally{part}.nc"))
             arguments = common | {
                 "stages": list(map(Reads, paths)),
@@ -143,45 +118,30 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
                 "path": Writes(tallies[future][-1]),
                 "checkpoint": Scratch(f"{folder}/checkpoints/future-{own}{part}.nc"),
             }
+            wildcards = {"case": case, "future": own, "tally": f"tally{part}"}
             settings = [forecast.after, forecast.community, shard]
-            yield (
-                None,
-                Step(
-                    f"simulate_future/{case}/{own}{part}",
-                    "simulate",
-                    "forecast.futures:simulate_future",
-                    arguments,
-                    settings,
-                    seconds=1,
-                ),
-            )
-    spatial = experiment.scenario.kind not in WITHOUT_SPACE
-    outputs = {
-        part: Writes(f"{folder}/futures/{part}.nc")
-        for part in ["counts", *["map"] * spatial, *["zones"] * bool(zones)]
-    }
-    outputs |= {"community": Writes(f"{folder}/forecast_community.nc")} if forecast.community else {}
+            yield None, Step("simulate_future", wildcards, arguments, settings, simulates=True)
+    yield from _counting(case, experiment, common | {"futures": tallies})
+
+
+def _counting(case: str, experiment: Experiment, arguments: dict[str, Any]) -> Staged:
+    folder = f"experiments/{case}"
+    outputs = {"counts": Writes(f"{folder}/futures/counts.nc")}
+    if experiment.scenario.kind not in WITHOUT_SPACE:
+        outputs["map"] = Writes(f"{folder}/futures/map.nc")
+    if arguments["zones"]:
+        outputs["zones"] = Writes(f"{folder}/futures/zones.nc")
+    if experiment.forecast and experiment.forecast.community:
+        outputs["community"] = Writes(f"{folder}/forecast_community.nc")
+    arguments = arguments | {"outputs": outputs}
     # Where species can come from outside the sample, naming them takes a simulation.
-    rule = "simulate" if experiment.samples_a_part() else "analyse_communities"
-    arguments = common | {"futures": tallies, "outputs": outputs}
-    if experiment.samples_a_part() and experiment.has_ladder():
+    is_open = experiment.samples_a_part()
+    if is_open and experiment.has_ladder():
         arguments["ladder"] = Reads(f"{folder}/ladder.nc")
-    yield (
-        "forecast",
-        Step(
-            f"count_species/{case}",
-            rule,
-            "forecast.counting:count",
-            arguments,
-            [list(tallies), list(outputs)],
-            seconds=1,
-        ),
-    )
-    if spatial and not importlib.util.find_spec("rasterio"):  # as on some GPU hosts
+    settings, variant = [list(arguments["futures"]), list(outputs)], "_".join(outputs)
+    yield "forecast", Step("count_species", {"case": case}, arguments, settings, variant, simulates=is_open)
+    if "map" in outputs and not importlib.util.find_spec("rasterio"):  # as on some GPU hosts
         log.warning("rasterio is not installed, so forecasts' maps are not written as GeoTIFF")
-    elif spatial:
+    elif "map" in outputs:
         files = {"source": Reads(outputs["map"]), "target": Writes(f"{folder}/forecast_map.tif")}
-        yield (
-            "forecast",
-            Step(f"export_forecast_map/{case}", "analyse_communities", "forecast.maps:write_geotiff", files),
-        )
+        yield "forecast", Step("export_forecast_map", {"case": case}, files)

@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from driftkernels.backend import resolve
+from driftlab.plan.functions import function_of
 from driftlab.plan.step import Result, Scratch, Step
 from driftlab.plan.steps import Plan
 from driftlab.runtime import artefacts
@@ -47,7 +48,7 @@ def performed(steps: list[Step], options: Mapping[str, Any]) -> Iterator[InMemor
         return None if isinstance(result, Scratch) else held.setdefault(result, InMemory(result))
 
     for step in steps:
-        step.perform(place, options)
+        step.perform(function_of(step.rule), place, options)
         readers.subtract(step.inputs)
         for result in dict.fromkeys([*step.inputs, *step.outputs]):
             if not readers[result]:

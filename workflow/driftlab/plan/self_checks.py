@@ -1,10 +1,10 @@
 """The steps in which the product checks and times itself."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from driftlab.plan.drawing import figure
+from driftlab.plan.figures import figure
 from driftlab.plan.step import Reads, Scratch, Staged, Step, Writes
 from driftlab.study.accuracy import USUAL_WORST_CASES, Accuracy
 from driftlab.study.base import expanded
@@ -28,20 +28,8 @@ def validation(study: Study, machine: str) -> Staged:
     for group in groups:
         settings = section.model_dump(include={"replicates", "seed"})
         path = Writes(f"validation/groups/{group}.nc")
-        yield (
-            None,
-            Step(
-                f"check_engine/{group}",
-                "check_engine",
-                "validation.suite:write_group",
-                {"group": group, "settings": settings, "backend": study.backend, "path": path},
-                settings,
-                machine=machine,
-                stated=settings.copy,
-                apart=True,
-            ),
-        )
-    stated = section.model_dump() | {"published": published}
+        given = {"group": group, "settings": settings, "backend": study.backend, "path": path}
+        yield None, Step("check_engine", {"group": group}, given, settings, machine=machine)
     arguments = {
         "groups": [Reads(f"validation/groups/{group}.nc") for group in groups],
         "experiments": [Reads(f"experiments/{name}/summary.nc") for name in published],
@@ -50,18 +38,9 @@ def validation(study: Study, machine: str) -> Staged:
         **_tables("validation"),
     }
     settings = section.model_dump(exclude_defaults=True) | {"published": published}
-    yield (
-        "validation",
-        Step(
-            "judge_validation",
-            "summarise_results",
-            "validation.verdicts:summarise",
-            arguments,
-            settings,
-            stated=stated.copy,
-        ),
-    )
-    for stem in ["verdicts", "theory_curves"] * bool(groups) + ["published_richness"] * bool(published):
+    yield "validation", Step("judge_validation", {}, arguments, settings)
+    stems = ["verdicts", "theory_curves"] if groups else []
+    for stem in [*stems, "published_richness"] if published else stems:
         yield "validation", figure(f"validation/{stem}", "validation", ["summary"], study.figures)
 
 
@@ -79,36 +58,16 @@ def accuracy(loaded: StudyFile, machine: str, results: str) -> Staged:
     study, section = loaded.study, loaded.study.accuracy or Accuracy()
     files = accuracy_files(loaded)
     here = f"accuracy/machines/{machine}.nc"
-    yield (
-        None,
-        Step(
-            f"measure_accuracy/{machine}",
-            "measure_accuracy",
-            "accuracy.machine:qualify",
-            {"given": section.model_dump(), "asked": study.backend, "files": files, "output": Writes(here)},
-            section.model_dump(exclude_defaults=True),
-            machine=machine,
-            files=list(files.values()),
-            stated=section.model_dump,
-            apart=True,
-        ),
-    )
+    given = {"given": section.model_dump(), "asked": study.backend, "files": files, "output": Writes(here)}
+    settings, read = section.model_dump(exclude_defaults=True), list(files.values())
+    yield None, Step("measure_accuracy", {"machine": machine}, given, settings, machine=machine, files=read)
     others = [each for each in _stored(results, "accuracy/machines/[!.]*.nc") if each != here]
     arguments = {
         "files": [Reads(here), *map(Scratch, others)],
         "worst_cases": Writes("accuracy/worst_cases.nc"),
         **_tables("accuracy"),
     }
-    yield (
-        "accuracy",
-        Step(
-            "summarise_accuracy",
-            "summarise_results",
-            "accuracy.results:summarise",
-            arguments,
-            watches=[here, *others],
-        ),
-    )
+    yield "accuracy", Step("summarise_accuracy", {}, arguments, watches=[here, *others])
     for stem in ("error_bounds", "error_distribution", "edge_cases", "worst_cases"):
         yield "accuracy", figure(f"accuracy/{stem}", "accuracy", ["summary", "worst_cases"], study.figures)
 
@@ -117,52 +76,29 @@ def benchmarks(study: Study, machine: str, results: str, own_suites: Sequence[st
     section = study.benchmarks or Benchmarks()
     suites, limits = section.suites(), section.limits.model_dump()
     tuned = [name for name, suite in suites.items() if suite.TUNED]
-    for name in tuned:
-        dump = functools.partial(suites[name].model_dump, exclude=suites[name].IGNORED_BY_TUNING)
-        files = {"path": Writes(f"tuning/{machine}/{name}.nc"), "store": Scratch("tuning/winners")}
-        yield (
-            None,
-            Step(
-                f"tune_suite/{machine}/{name}",
-                "tune_suite",
-                "benchmarking.suites:tune",
-                {"suite": name, "settings": dump(), "backend": study.backend, **files},
-                dump(exclude_defaults=True),
-                machine=machine,
-                stated=dump,
-                apart=True,
-            ),
-        )
     for name, suite in suites.items():
+        wildcards = {"machine": machine, "suite": name}
+        common: dict[str, Any] = {"suite": name, "backend": study.backend}
+        tuning = f"tuning/{machine}/{name}.nc"
+        if suite.TUNED:
+            arguments = common | {"path": Writes(tuning), "store": Scratch("tuning/winners")}
+            arguments["settings"] = suite.model_dump(exclude=suite.IGNORED_BY_TUNING)
+            settings = suite.model_dump(exclude=suite.IGNORED_BY_TUNING, exclude_defaults=True)
+            yield None, Step("tune_suite", wildcards, arguments, settings, machine=machine)
         path = Writes(f"benchmarks/{machine}/{name}.nc")
-        yield (
-            None,
-            Step(
-                f"time_suite/{machine}/{name}",
-                "time_suite",
-                "benchmarking.suites:run",
-                {
-                    "suite": name,
-                    "settings": suite.model_dump(),
-                    "limits": limits,
-                    "backend": study.backend,
-                    "path": path,
-                },
-                suite.model_dump(exclude_defaults=True)
-                | {"limits": section.limits.model_dump(exclude_defaults=True)},
-                machine=machine,
-                watches=[f"tuning/{machine}/{name}.nc"],
-                stated=(suite.model_dump() | {"limits": limits}).copy,
-                apart=True,
-            ),
-        )
+        arguments = common | {"settings": suite.model_dump(), "limits": limits, "path": path}
+        settings = suite.model_dump(exclude_defaults=True)
+        settings["limits"] = section.limits.model_dump(exclude_defaults=True)
+        yield None, Step("time_suite", wildcards, arguments, settings, machine=machine, watches=[tuning])
     yield "tune", _times("tuning", machine, results, tuned, [])
     yield "benchmarks", _times("benchmarks", machine, results, list(suites), own_suites)
     for name in tuned:
         yield "tune", figure(f"tuning/{name}/tuning_times", "tuning", ["summary"], study.figures, suite=name)
     stems = [stem for suite in suites.values() for stem in suite.FIGURES]
     bare = [stem for suite in suites.values() for stem in suite.bare_figures()]
-    for stem in stems + ["own_benchmarks"] * bool(own_suites):
+    if not own_suites:
+        bare.append("own_benchmarks")
+    for stem in [*stems, "own_benchmarks"]:
         stage = None if stem in bare else "benchmarks"
         yield stage, figure(f"benchmarks/{stem}", "benchmarks", ["summary"], study.figures)
 
@@ -176,13 +112,7 @@ def _times(kind: str, machine: str, results: str, suites: Sequence[str], own: Se
         if Path(each).parent.name != machine and Path(each).stem in (*suites, *own)
     ]
     arguments = {"files": [*here, *map(Scratch, others)], "kind": kind, **_tables(kind)}
-    return Step(
-        f"summarise_{kind}",
-        "summarise_results",
-        "benchmarking.results:summarise",
-        arguments,
-        watches=[*here, *others],
-    )
+    return Step("summarise_times", {"kind": kind}, arguments, watches=[*here, *others])
 
 
 def _stored(results: str, pattern: str) -> list[str]:

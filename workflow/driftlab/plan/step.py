@@ -1,12 +1,12 @@
-"""A step: one call that reads results of earlier steps and writes its own."""
+"""A step: one call that reads results of earlier steps and writes its own. Snakemake runs each as a job."""
 
 import functools
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from driftlab.plan.versions import FIRST, VERSIONS
+from driftlab.plan.versions import VERSIONS
+from driftlab.runtime import logs
 
 
 class Result(str):
@@ -40,24 +40,28 @@ BACKEND, MEMORY_GB = Option("backend"), Option("memory_gb")
 class Step:
     """Its `version`, `settings`, `machine`, `files`, `watches` and what it `Reads` decide its result."""
 
-    name: str  # also that of its log
-    rule: str  # whose jobs run it
-    function: str  # as `module:name` within driftlab, so that reading the plan imports no heavy library
-    arguments: Mapping[str, Any]
+    rule: str  # in workflow/rules; it also chooses the function
+    wildcards: Mapping[str, str]  # of that rule
+    arguments: Mapping[str, Any]  # of that function
     settings: Any = None  # as plain data without defaults, so that a release's new keys rerun nothing
-    variant: str = ""  # a further key of `VERSIONS`, where a release changes only some steps of a kind
+    variant: str = ""  # where a rule has several forms, for steps with different outputs
+    simulates: bool = False  # whether it follows the lineages of the scenario that it reads first
     machine: str = ""  # for a step that measures the machine
     files: Sequence[str] = ()  # the user's
     watches: Sequence[str] = ()  # results that it reads if they are there, without asking for them
-    stated: Callable[[], Any] | None = None  # the `settings` attribute of its file, if that is its own
-    seconds: float = 0.2  # a guess at the time that more cores do not shorten
-    apart: bool = False  # whether it needs a job to itself
-    given: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # further arguments, which are not searched for files
+    given: Mapping[str, Any] = field(default_factory=dict)  # further arguments, not searched for results
 
     def __repr__(self) -> str:
         return self.name
+
+    @functools.cached_property
+    def name(self) -> str:
+        return "/".join([self.rule, *self.wildcards.values()])
+
+    @property
+    def experiment(self) -> str:
+        """The name of the one that it belongs to, if any."""
+        return self.wildcards.get("experiment") or self.wildcards.get("case", "").partition("/")[0]
 
     @property
     def log(self) -> str:
@@ -66,32 +70,28 @@ class Step:
 
     @property
     def version(self) -> int:
-        return (
-            sum(VERSIONS.get(kind, FIRST) - FIRST for kind in {self.name.partition("/")[0], self.variant})
-            + FIRST
-        )
+        return VERSIONS.get(self.rule, 1)
 
     @functools.cached_property
     def results(self) -> list[Result]:
-        return list(_results_in(self.arguments))
+        return list(results_in(self.arguments))
 
-    @property
+    @functools.cached_property
     def inputs(self) -> list[str]:
         return [each for each in self.results if isinstance(each, Reads | Via)]
 
-    @property
+    @functools.cached_property
     def reads(self) -> list[str]:
         return [each for each in self.results if isinstance(each, Reads)]
 
-    @property
+    @functools.cached_property
     def outputs(self) -> list[str]:
         return [each for each in self.results if isinstance(each, Writes)]
 
-    def imported(self) -> Callable[..., Any]:
-        return pkgutil.resolve_name(f"driftlab.{self.function}")
-
-    def perform(self, place: Callable[[Result], Any], options: Mapping[str, Any]) -> Any:
-        """Call its function, with each result at its `place`."""
+    def perform(
+        self, function: Callable[..., Any], place: Callable[[Result], Any], options: Mapping[str, Any]
+    ) -> tuple[Any, logs.Notes]:
+        """Call its function, with each result at its `place`. Gives what that returned, and what it noted."""
 
         def filled(value: Any) -> Any:
             if isinstance(value, Result | Option):
@@ -100,16 +100,18 @@ class Step:
                 return {key: filled(part) for key, part in value.items()}
             return [filled(part) for part in value] if isinstance(value, list) else value
 
-        return self.imported()(**filled(self.arguments), **self.given)
+        with logs.noting() as notes:
+            return function(**filled(self.arguments), **self.given), notes
 
 
 # Each step comes with the stage whose target asks for it, or None if it runs only for the sake of others.
 Staged = Iterator[tuple[str | None, Step]]
 
 
-def _results_in(value: Any) -> Iterator[Result]:
+def results_in(value: Any) -> Iterator[Result]:
+    """Every result that an argument names, however deep."""
     if isinstance(value, Result):
         yield value
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _results_in(part)
+            yield from results_in(part)

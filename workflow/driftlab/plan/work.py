@@ -13,6 +13,7 @@ from driftlab.plan.step import Step
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.machine import WORTH_A_GPU
 from driftlab.runtime.terminal import duration, say
+from driftlab.study.names import counted
 
 WORTH_A_THREAD = 2.0  # seconds of work: about what it takes to start a job
 SECONDS_PER_BIRTH, SETTING_OUT = 8e-8, 3  # of a forecast's lineage; seeding and tallying it cost three
@@ -60,7 +61,7 @@ class Work:
         seconds = self.seconds(cores)
         time = "under a second" if seconds < 1 else f"about {duration(seconds)}"
         memory = (PYTHON_BYTES + self.bytes) / 1e9
-        return f"{time} on {cores} CPU core{'s' * (cores > 1)}, in {memory:,.1f} GB of memory"
+        return f"{time} on {counted(cores, 'CPU core')}, in {memory:,.1f} GB of memory"
 
     def shard(self, shards: int) -> "Work":
         """A shard stops before the last lineages, but may meet as many species as the whole sample has."""
@@ -108,7 +109,7 @@ def _stored_work(scenario: str, modified: float) -> Work:
 
 def work_of(step: Step, scenario: Work) -> Work:
     """What a step that simulates costs, given the estimate for its scenario."""
-    if step.name.startswith("simulate_future/"):
+    if step.rule == "simulate_future":
         after = step.arguments["after"]
         if step.arguments["may_step"] and max(after) < scenario.stepped_generations:
             scenario = Work(0, scenario.bytes, max(after) * scenario.seconds_per_generation)  # for no GPU
@@ -122,17 +123,18 @@ def work_of(step: Step, scenario: Work) -> Work:
     return scenario.shard(shard[1]) if shard else scenario
 
 
-def announce(scenarios: Mapping[str, PathLike], steps: Sequence[Step]) -> None:
-    """Say what these steps will cost. `scenarios` has the file of each one's first input."""
+def announce(results: str, steps: Iterable[Step]) -> None:
+    """Say what these steps will cost, as far as their scenarios are in that folder of results."""
     experiments = defaultdict(list)
     for step in costly(steps):
-        experiments[step.name.split("/")[1]].append(work_of(step, work_in(scenarios[step.reads[0]])))
+        if os.path.exists(scenario := f"{results}/{step.reads[0]}"):
+            experiments[step.experiment].append(work_of(step, work_in(scenario)))
     for name, works in experiments.items():
         say(f"estimate for {name}: {Work.of_all(works).in_words()}")
 
 
 def costly(steps: Iterable[Step]) -> list[Step]:
     """Shards and pauses are parts of what the last leg's estimate covers."""
-    simulating = [step for step in steps if step.rule in ("simulate", "trace_lineages")]
-    legs = {step.reads[0]: step for step in simulating if step.name.startswith("simulate/")}
-    return [*legs.values(), *(step for step in simulating if not step.name.startswith("simulate/"))]
+    return [
+        step for step in steps if step.simulates and step.rule not in ("simulate_shard", "simulate_pause")
+    ]

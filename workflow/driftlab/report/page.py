@@ -12,10 +12,10 @@ import yaml
 
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.maps.grid import Grid
-from driftlab.report import cautions, methods, parts, pictures, references, tables
+from driftlab.report import methods, notes, parts, pictures, references, tables
 from driftlab.runtime import artefacts, locations
 from driftlab.runtime.errors import log
-from driftlab.runtime.files import PathLike, atomic
+from driftlab.runtime.files import PathLike, atomic, without_home
 from driftlab.runtime.terminal import say
 from driftlab.study.experiment import Experiment
 
@@ -35,7 +35,7 @@ class Contents:
     tables: list[str]  # the results that it shows if they are stored
     figures: list[str]  # likewise, by name within the figures' folder
     own: dict[str, str]  # captions, by the path of each output of the user's rules
-    logs: dict[str, str]  # within the results, by the name of each step
+    steps: dict[str, str]  # by the name of each, its experiment if it has one
     own_logs: list[str]
     warnings: list[str]  # from reading the study
     outdated: list[str]  # those results that the study, as it is now, would not give
@@ -54,7 +54,7 @@ def write(path: PathLike, **given: Any) -> None:
     )
     page = template.render(contents=contents, outdated=OUTDATED, study=study, **_sections(contents))
     with atomic(path) as temporary:
-        temporary.write_text(page, "utf-8")
+        temporary.write_text(without_home(page), "utf-8")
     say(f"report: {os.path.abspath(path)}")
 
 
@@ -89,7 +89,10 @@ def _sections(contents: Contents) -> dict[str, Any]:
     }
     return {
         "results": [part for part in [*results, parts.own(contents.own)] if part.blocks],
-        "warnings": _warnings(contents, by_experiment),
+        "warnings": _warnings(
+            contents, by_experiment, [each for name, each in stored.items() if name.startswith(SELF_CHECKS)]
+        ),
+        "read": notes.merged(notes.of_steps(contents.results, contents.steps, "read"), []),
         "methods": paragraphs,
         "references": references.cited_in(" ".join(paragraphs.values())),
         "origins": tables.provenance({name: each.attrs for name, each in stored.items()}, contents.results),
@@ -107,12 +110,15 @@ def _grids(contents: Contents, name: str) -> list[Grid]:
     return grids
 
 
-def _warnings(contents: Contents, results: Mapping[str, Mapping[str, xr.Dataset]]) -> dict[str, list[str]]:
+def _warnings(
+    contents: Contents, results: Mapping[str, Mapping[str, xr.Dataset]], checks: list[xr.Dataset]
+) -> dict[str, list[str]]:
     names = list(contents.experiments)
     found = [
-        *(caution for name, each in results.items() for caution in cautions.of_results(name, each)),
+        *(note for name, each in results.items() for note in notes.of_results(name, each)),
         *(("", text) for text in contents.warnings),
-        *cautions.of_steps(contents.results, contents.logs, names),
-        *cautions.of_rules(contents.own_logs),
+        *(("", text) for each in checks for text in artefacts.warnings_in(each.attrs)),
+        *notes.of_steps(contents.results, contents.steps, "warnings"),
+        *notes.of_rules(contents.own_logs),
     ]
-    return cautions.merged(found, names)
+    return notes.merged(found, names)

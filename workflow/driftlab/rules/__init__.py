@@ -1,1 +1,1 @@
-"""What the rules in workflow/rules call: the plan, told to Snakemake."""
+"""What the rules in workflow/rules call."""

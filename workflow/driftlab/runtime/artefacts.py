@@ -14,7 +14,7 @@ from driftkernels import STREAM_VERSION
 from driftkernels.backend import Backend, device_name, driver_version
 from driftlab.runtime import conventions
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import InMemory, PathLike, atomic, checksum
+from driftlab.runtime.files import InMemory, PathLike, atomic, checksum, without_home
 
 FORMAT_VERSION = 1
 PACKAGES = ("driftlab", "numpy", "scipy", "numba", "numba-cuda", "xarray", "netCDF4", "gmpy2", "snakemake")
@@ -33,7 +33,7 @@ def provenance(
     backend: Backend = "cpu",
 ) -> dict[str, Any]:
     """The attributes that say what a file is and how it came about."""
-    return {
+    attributes = {
         "kind": kind,
         "format_version": FORMAT_VERSION,
         "stream_version": STREAM_VERSION,
@@ -45,6 +45,7 @@ def provenance(
         "device": device_name(backend),
         "driver": driver_version(backend),
     }
+    return conventions.shareable(attributes)
 
 
 def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
@@ -56,6 +57,8 @@ def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str,
         path: digest for each in attributes for path, digest in json.loads(each["input_checksums"]).items()
     }
     found["input_checksums"] = json.dumps(inputs | _checksums(sources))
+    warnings = [text for each in [*attributes, found] for text in warnings_in(each)]
+    found["warnings"] = json.dumps(list(dict.fromkeys(warnings)), ensure_ascii=False)
     found |= approximation_in(attributes)
     found |= {key: value for each in attributes for key, value in each.items() if key == "cut_by_region"}
     if "backend" not in changes:  # it only gathers, so what counts is where its sources were simulated
@@ -69,8 +72,13 @@ def approximation_in(sources: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     return {key: each[key] for each in sources for key in ("approximation", "misfit") if key in each}
 
 
+def warnings_in(attributes: Mapping[str, Any]) -> list[str]:
+    """Those of the steps that led to a file. Files of release 0.1 have none."""
+    return json.loads(attributes.get("warnings", "[]"))
+
+
 def _checksums(paths: Iterable[PathLike]) -> dict[str, str]:
-    return {str(path): checksum(path) for path in paths if not isinstance(path, InMemory)}
+    return {without_home(str(path)): checksum(path) for path in paths if not isinstance(path, InMemory)}
 
 
 def _array_in_words(array: Any) -> str:

@@ -1,11 +1,15 @@
 """The CF conventions for netCDF. A file claims them only if it can meet them with the names that it has."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
+
+from driftlab.runtime import logs
+from driftlab.runtime.files import without_home
 
 CONVENTIONS = "CF-1.11"
 # Those of our units that UDUNITS knows. It has no cells or generations.
@@ -42,9 +46,17 @@ def unfilled(dataset: xr.Dataset) -> xr.Dataset:
     return dataset
 
 
+def shareable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """These attributes with the running step's warnings added, and without the user's home folder."""
+    warnings = dict.fromkeys([*json.loads(attributes.get("warnings", "[]")), *logs.warnings_so_far()])
+    found = {**attributes, "warnings": json.dumps(list(warnings), ensure_ascii=False)}
+    return {key: without_home(value) if isinstance(value, str) else value for key, value in found.items()}
+
+
 def described(dataset: xr.Dataset, attributes: Mapping[str, Any]) -> xr.Dataset:
     """As it is to be stored: with these attributes, and with `Conventions` if it meets them."""
-    dataset = unfilled(dataset).assign_attrs(attributes)
+    dataset = unfilled(dataset)
+    dataset.attrs = shareable({**dataset.attrs, **attributes})
     for name, variable in dataset.variables.items():
         if name in SHARED_COORDINATES:
             variable.attrs = {"long_name": SHARED_COORDINATES[str(name)], **variable.attrs}

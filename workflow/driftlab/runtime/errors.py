@@ -22,7 +22,7 @@ def unsaid() -> Iterator[None]:
     def drop(record: logging.LogRecord) -> bool:
         return False
 
-    log.addFilter(drop)
+    log.filters.insert(0, drop)  # ahead of those that take notes
     try:
         yield
     finally:

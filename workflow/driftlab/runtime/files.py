@@ -64,6 +64,18 @@ def atomic(path: PathLike) -> Iterator[Path]:
             temporary.unlink()
 
 
+def write_flag(path: PathLike) -> None:
+    """Write an empty file, which says that a check has passed."""
+    with atomic(path) as temporary:
+        temporary.touch()
+
+
+def without_home(text: str) -> str:
+    """The text with `~` for the user's home folder, whose name has no place in files that are shared."""
+    home = os.path.expanduser("~").rstrip("/")
+    return re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text) if home else text
+
+
 def _refusal(error: Exception, file: Path) -> OSError | None:
     """Why the system takes no more of a file. HDF5, SQLite and GDAL do not pass that on, so it is asked."""
     if isinstance(error, OSError) and error.errno in REMEDIES:

@@ -17,7 +17,21 @@ from driftlab.runtime.logs import logging_to
 
 @contextlib.contextmanager
 def job(snakemake: Any) -> Iterator[None]:
-    """Log to the rule's log, show warnings on the terminal too, and report users' mistakes plainly."""
+    """Run the body of a rule's script as driftlab runs its own.
+
+    It logs to the rule's log, shows warnings on the terminal too, limits the kernels to the rule's threads,
+    and waits for a free GPU if the rule has the resource `gpu`. An `InputError` is shown with no traceback.
+
+    Args:
+        snakemake: The object that Snakemake gives to a script.
+
+    Returns:
+        A context manager. If its block fails, the script exits with 1.
+
+    Example:
+        with job(snakemake):
+            artefacts.write_csv(table, snakemake.output.csv)
+    """
     # The imports hold no garbage, and searching them for it would take a sixth of a short job.
     gc.freeze()
     locks.end_with_the_run()
@@ -32,13 +46,13 @@ def job(snakemake: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reported(*logs: PathLike, append: bool = False) -> Iterator[list[Exception]]:
+def reported(*logs: PathLike) -> Iterator[list[Exception]]:
     """Log the block to these files. What it raises is logged too, and ends up in the list."""
     failure: list[Exception] = []
     with contextlib.ExitStack() as files:
         try:
             for path in logs:
-                files.enter_context(logging_to(Path(path), append))
+                files.enter_context(logging_to(Path(path)))
             yield failure
         except (InputError, BackendError) as error:
             log.error("%s", error)

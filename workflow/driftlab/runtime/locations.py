@@ -10,6 +10,7 @@ SNAKEFILE = ROOT / "Snakefile"
 DEFAULT_STUDY = ROOT / "config" / "config.yaml"
 ISLAND = ROOT / "config" / "island"  # its maps
 FIRST_STUDY = ROOT / "config" / "first.yaml"
+STUDY_SNAKEFILE = ROOT / "config" / "Snakefile"  # for a study's own folder
 PROFILES = ROOT / "profiles"
 CAPTIONS = ROOT / "workflow" / "report"
 REPORT_TEMPLATE = _beside_package / "driftlab" / "report" / "page.html"

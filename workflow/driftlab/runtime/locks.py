@@ -1,6 +1,7 @@
 """Locks that the operating system lifts when their process ends, however it ends."""
 
 import contextlib
+import fcntl
 import itertools
 import os
 import shutil
@@ -8,11 +9,11 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import psutil
-from filelock import BaseFileLock, FileLock, Timeout
 
-from driftkernels import backend
+from driftkernels import backend, cards
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import NEARLY_FULL, PathLike, cannot_write
 
@@ -20,44 +21,43 @@ GPU_POOL = "DRIFTLAB_GPU_POOL"  # how a run tells its jobs which GPUs they share
 GPU_LOCKS = Path(".snakemake", "gpus")
 POLL = 0.1  # seconds
 
-_held: list[BaseFileLock] = []
+_for_good = contextlib.ExitStack()  # the locks that this process keeps until it ends
 
 
-def _acquired(path: Path, seconds: float) -> BaseFileLock | None:
-    lock = FileLock(path, thread_local=False)
+def _locked(path: Path) -> IO[str] | None:
+    """The file, which is locked until it is closed. None if it is locked already."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire(seconds)
-    except Timeout:
-        return None
-    except NotImplementedError:
-        log.warning("this file system has no locks, so take care to start only one run")
+        file = path.open("a")
     except OSError as error:
         raise cannot_write(path.parent, error) from None
-    return lock
-
-
-def hold(path: Path) -> bool:
-    """Lock a file for the rest of this process's life, unless it is locked already."""
-    if lock := _acquired(path, 0):
-        _held.append(lock)
-    return lock is not None
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    except OSError:  # as on Lustre without the mount option `flock`
+        log.warning("this file system has no locks, so take care to start only one run")
+    return file
 
 
 @contextlib.contextmanager
 def holding(path: Path, refusal: str, seconds: float = 10) -> Iterator[None]:
-    if not (lock := _acquired(path, seconds)):
-        raise InputError(refusal)
-    try:
+    """Lock a file for the block. If it stays locked by another for so many seconds, that is a mistake."""
+    deadline = time.monotonic() + seconds
+    while not (file := _locked(path)):
+        if time.monotonic() > deadline:
+            raise InputError(refusal)
+        time.sleep(POLL)
+    with file:
         yield
-    finally:
-        lock.release()
 
 
 def hold_results(folder: PathLike) -> None:
     """Refuse a run that could not write its results."""
-    if not hold(Path(folder, ".lock")):
+    if not (file := _locked(Path(folder, ".lock"))):
         raise InputError(f"another run is writing to {folder}; wait for it to end, or stop it")
+    _for_good.enter_context(file)
     if min(shutil.disk_usage(place).free for place in (folder, ".")) < NEARLY_FULL:
         raise InputError("the disk is full. Free some space and run again; finished results are intact.")
 
@@ -78,19 +78,39 @@ def end_with_the_run() -> None:
     threading.Thread(target=watch, args=[child.ppid()], daemon=True).start()
 
 
+def has_exclusive_gpu() -> bool:
+    """Whether a visible GPU is in the compute mode that admits one process at a time."""
+    return any(card.exclusive for card in cards.cards())
+
+
 def share_gpus(jobs: int | None = None) -> int:
     """Offer this process's usable GPUs to so many jobs at once, by default one each, and count the GPUs."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = [visible.split(",")[at] if visible else str(at) for at in backend.usable_gpus()]
-    os.environ[GPU_POOL] = ",".join(itertools.islice(itertools.cycle(names), jobs or len(names)))
+    turns = jobs or len(names)
+    if has_exclusive_gpu():
+        turns = min(turns, len(names))
+    os.environ[GPU_POOL] = ",".join(itertools.islice(itertools.cycle(names), turns))
     return len(names)
 
 
+@contextlib.contextmanager
+def gpu_turn() -> Iterator[str | None]:
+    """Wait for a turn on one of the run's GPUs, and give its name. None if the run shares out none."""
+    if not (pool := os.environ.get(GPU_POOL)):
+        yield None
+        return
+    while True:
+        for turn, name in enumerate(pool.split(",")):
+            if file := _locked(GPU_LOCKS / str(turn)):
+                with file:
+                    yield name
+                return
+        time.sleep(POLL)
+
+
 def take_gpu() -> None:
-    """Wait for a turn on a GPU, and hide the others. Call it before anything starts the driver."""
-    if pool := os.environ.get(GPU_POOL):
-        turns = pool.split(",")
-        while (turn := next((at for at in range(len(turns)) if hold(GPU_LOCKS / str(at))), None)) is None:
-            time.sleep(POLL)
-        os.environ["CUDA_VISIBLE_DEVICES"] = turns[turn]
-        log.info("using GPU %s", turns[turn])
+    """Keep a turn on a GPU for good, and hide the others. Call it before anything starts the driver."""
+    if name := _for_good.enter_context(gpu_turn()):
+        os.environ["CUDA_VISIBLE_DEVICES"] = name
+        log.info("using GPU %s", name)

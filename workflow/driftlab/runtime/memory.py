@@ -1,6 +1,7 @@
 """Refusing an input before it would exhaust the memory."""
 
 import resource
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -8,16 +9,28 @@ import psutil
 
 from driftlab.runtime.errors import InputError
 
-CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # The option of `ulimit` that sets each, and what psutil calls the memory that counts against it.
 PROCESS_LIMITS = ((resource.RLIMIT_AS, "-v", "vms"), (resource.RLIMIT_DATA, "-d", "data"))
 
 
 @cache
 def machine_memory() -> int:
-    """In bytes, of the machine or of the container."""
-    limits = [file.read_text().strip() for file in CONTAINER_LIMITS if file.is_file()]
+    """In bytes: that of the machine, or less in a container or a cluster's job."""
+    limits = [file.read_text().strip() for file in _limit_files() if file.is_file()]
     return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def _limit_files() -> Iterator[Path]:
+    """Those of this process's cgroup, and of every one above it, since each of their limits holds."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        own = Path(path.lstrip("/"))
+        for group in own, *own.parents:
+            if not controllers:  # version 2
+                yield CGROUPS / group / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield CGROUPS / "memory" / group / "memory.limit_in_bytes"
 
 
 def _room() -> tuple[int, str]:

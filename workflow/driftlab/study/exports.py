@@ -1,19 +1,19 @@
-"""The `exports` of an experiment. Each has a module of its name in `driftlab.exports`, with `write`."""
+"""The `exports` of an experiment. Each has a module of its name in `driftlab.exports`."""
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 
 class Export(NamedTuple):
     reads: str  # the stem of a point's result file
-    suffix: str = ""  # of its one file; without one, it is a folder with a file for each run
+    run_suffix: str = ""  # of the file for each run, if it is a folder of those
 
 
 EXPORTS = {
-    "individuals": Export("ancestry"),
-    "locations": Export("community"),
-    "events": Export("events"),
-    "sites": Export("community"),
-    "richness_map": Export("statistics", ".tif"),
+    "individuals": Export("ancestry", "sqlite"),
+    "locations": Export("community", "feather"),
+    "events": Export("events", "csv"),
+    "sites": Export("community", "csv"),
+    "richness_map": Export("statistics"),
 }
 
 if TYPE_CHECKING:

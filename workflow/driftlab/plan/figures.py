@@ -1,4 +1,4 @@
-"""The steps that draw."""
+"""The steps that plot."""
 
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -19,4 +19,4 @@ def figure(name: str, folder: str, sources: Iterable[str], settings: Figures, **
         **options,
     }
     brief = settings.model_dump(exclude_defaults=True) | options
-    return Step(f"draw/{name}", "draw_figures", "figures.catalogue:write", arguments, brief, seconds=1.5)
+    return Step("plot_figure", {"figure": name}, arguments, brief)

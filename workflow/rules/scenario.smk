@@ -1,0 +1,51 @@
+# From the user's maps to all that a simulation reads.
+
+
+rule generate_scenario:
+    """Read the maps, lay out the epochs, choose the sample and estimate the cost."""
+    input:
+        unpack(JOBS.planned("generate_scenario", "pause", "draw")),
+    output:
+        scenario=update(f"{CASE}/scenario.nc"),
+    log:
+        f"{LOGS}/generate_scenario/{{case}}.log",
+    wildcard_constraints:
+        **JOBS.cases("generate_scenario"),
+    resources:
+        **MACHINE.small,
+    run:
+        JOBS.perform(input, output, threads, resources)
+
+
+rule check_inputs:
+    """Hold the simulations back until every map and census has been read, and say what they will cost."""
+    input:
+        unpack(JOBS.planned("check_inputs", "scenarios", "checks")),
+    output:
+        flag=update(CHECKED),
+    log:
+        f"{LOGS}/check_inputs.log",
+    localrule: True
+    run:
+        JOBS.perform(input, output, threads, resources)
+        JOBS.begin_simulating()
+
+
+rule build_ladder:
+    """Coarsen a landscape, rung by rung, for the multiscale engine."""
+    input:
+        unpack(JOBS.planned("build_ladder")),
+        scenario=JOBS.result(f"{CASE}/scenario.nc"),
+        checked=ancient(CHECKED),
+    output:
+        ladder=update(f"{CASE}/ladder.nc"),
+    log:
+        f"{LOGS}/build_ladder/{{case}}.log",
+    wildcard_constraints:
+        **JOBS.cases("build_ladder"),
+    retries: MACHINE.retries
+    threads: JOBS.threads("build_ladder")
+    resources:
+        **JOBS.resources("build_ladder"),
+    run:
+        JOBS.perform(input, output, threads, resources)
