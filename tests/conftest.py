@@ -1,6 +1,9 @@
 import gc
 import importlib.util
 import os
+import re
+import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,19 @@ EXTRAS = {"cuda": "numba_cuda", "slurm": "snakemake_executor_plugin_slurm"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Tests skip what they cannot import, so a broken installation would pass for a sound one."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
+    required = [*project["dependencies"], *project["optional-dependencies"]["test"]]
+    names = {re.match(r"[\w.-]+", each)[0].lower() for each in required}
+    names -= set(os.environ.get("DRIFTLAB_ABSENT", "").lower().replace(",", " ").split())
+    if missing := sorted(name for name in names if not list(metadata.distributions(name=name))):
+        raise pytest.UsageError(
+            f"not installed: {', '.join(missing)}. Run `make install` or, on a host that cannot have them, "
+            f"set DRIFTLAB_ABSENT={','.join(missing)}"
+        )
 
 
 def pytest_runtest_setup(item):

@@ -1,6 +1,8 @@
 """The examples that no other test runs."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -31,6 +33,15 @@ def test_a_users_scenario_runs_from_a_study(tmp_path):
     rows = pd.read_csv(folder / "results/experiments/river/summary.csv")
     assert len(rows) == 40 and set(rows["individuals"]) == {500}
     assert rows.groupby("speciation")["richness"].mean().is_monotonic_increasing
+
+
+def test_a_users_rule_makes_the_map_of_a_future(tmp_path):
+    folder = example("own_map", tmp_path)
+    checked = subprocess.check_output([sys.executable, "-m", "driftlab", "check", folder], text=True)
+    assert "once your rule has made that" in checked
+    run(folder, None, "results/experiments/forest/forecast.csv")
+    rows = pd.read_csv(folder / "results/experiments/forest/forecast.csv").set_index("future")
+    assert rows["individuals_mean"].to_dict() == {"unchanged": 640, "east cleared": 320}
 
 
 @pytest.mark.extra("cuda")

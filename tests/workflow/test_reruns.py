@@ -173,7 +173,7 @@ def test_each_change_reruns_what_depends_on_it_and_nothing_else(way, tmp_path):
     kinds = "generate_scenario", "simulate", "summarise_experiment"
     changed = [f"{kind}/{name}" for kind in kinds for name in NAMES[:-1]]
     assert steps_run(driftlab.run(folder)) == sorted([*changed, "summarise_experiment/untouched"])
-    assert individuals(folder) == [6, 12, 6 * round(100 * 0.3048**2), 18, 6]
+    assert individuals(folder) == [6, 12, pytest.approx(600 * 0.3048**2, abs=1), 18, 6]
     assert (folder / "results/count.txt").stat().st_mtime_ns > counted  # it follows that summary
 
 

@@ -13,7 +13,7 @@ from tests.workflow.running import rules_run, steps_run, write
 
 from driftlab.plan.steps import Plan
 from driftlab.runtime import machine
-from driftlab.runtime.locations import ROOT
+from driftlab.runtime.locations import ROOT, SNAKEFILE
 from driftlab.study.load import load
 
 MAP = {"kind": "map", "habitat": "now.npy", "dispersal": {"kind": "normal", "sigma": 1}}
@@ -81,6 +81,11 @@ def test_the_summary_has_every_result_with_its_rule_and_a_copy_is_up_to_date(fol
 def test_the_graphs_show_the_chain(finished, flag):
     chain = [*CHAIN, "plot_figure", "write_report", "study"]
     assert set(zip(chain, chain[1:], strict=False)) <= edges(snakemake(finished, flag))
+
+
+def test_the_manual_shows_the_default_studys_rules(tmp_path):
+    found = {rule for edge in edges(snakemake(tmp_path, "-s", SNAKEFILE, "--rulegraph")) for rule in edge}
+    assert found == set(re.findall(r">(\w+)</text>", (ROOT / "docs/images/rules.svg").read_text()))
 
 
 def test_snakemakes_report_has_each_rules_time_and_credits_figures_to_theirs(finished, tmp_path):

@@ -30,10 +30,23 @@ LOADED_UP_TO = 1 << 26  # bytes; larger files are read on demand
 def run_experiment(
     *, backend: str = "auto", memory_gb: float | None = None, results: PathLike | None = None, **keys: Any
 ) -> xr.DataTree:
-    """All that an experiment's keys ask for, with a node for each result file. Arrays may stand for maps.
+    """Compute all that an experiment's keys ask for.
 
-    No file is written unless `results` names a folder. They then go under its `experiments/experiment`, with
-    any `exports`, GeoTIFFs and tree sequences, and a second call runs only what has changed.
+    Args:
+        backend: 'auto', 'cuda' or 'cpu'.
+        memory_gb: Memory for a simulation's lineages. Larger samples are streamed.
+        results: A folder, without which no file is written. Results go under its `experiments/experiment`,
+            with any `exports`, GeoTIFFs and tree sequences, and a second call runs only what has changed.
+        keys: Those of an experiment in a study. Arrays may stand for maps.
+
+    Returns:
+        An `xarray.DataTree`, with a node for each result file.
+
+    Example:
+        >>> pond = {"kind": "non_spatial", "individuals": 100}
+        >>> tree = run_experiment(scenario=pond, speciation=0.1, results="results")
+        >>> tree["summary"]["individuals"].item()
+        100
     """
     found, options = points(keys), in_memory.options(backend, memory_gb)
     plan = in_memory.plan_of(found, str(results or "results"))
@@ -54,9 +67,17 @@ def run_experiment(
 
 
 def open_results(folder: PathLike) -> xr.DataTree:
-    """A results folder as a tree, with a node for each netCDF file. An experiment is `experiments/NAME`.
+    """Open a folder of results, and warn of those whose sources have been made anew since.
 
-    It warns of results whose sources have been made anew since.
+    Args:
+        folder: A study's `results`, or that of `run_experiment`.
+
+    Returns:
+        An `xarray.DataTree`, with a node for each netCDF file. An experiment is `experiments/NAME`.
+
+    Example:
+        >>> open_results("results")["experiments/experiment/summary"].sizes["replicate"]
+        1
     """
     results = expanded(folder)
     files = {file.relative_to(results).as_posix(): file for file in sorted(results.rglob("*.nc"))}
@@ -75,7 +96,19 @@ def open_results(folder: PathLike) -> xr.DataTree:
 
 
 def tree_sequences(point: xr.DataTree) -> Iterator[Any]:
-    """The genealogy of each run as a tskit tree sequence, from the tree of a point with `genealogy: true`."""
+    """Build the genealogy of each run.
+
+    Args:
+        point: The tree of an experiment with `genealogy: true`, or of a point of its sweep.
+
+    Returns:
+        An iterator over tskit tree sequences, each with a root for each species.
+
+    Example:
+        >>> traced = run_experiment(scenario=pond, speciation=0.1, genealogy=True)
+        >>> next(tree_sequences(traced)).num_samples
+        100
+    """
     from driftlab.tracing import trees
 
     if "ancestry" not in point.children:
@@ -87,7 +120,20 @@ def tree_sequences(point: xr.DataTree) -> Iterator[Any]:
 
 
 def simulate(*, backend: str = "auto", memory_gb: float | None = None, **experiment: Any) -> xr.Dataset:
-    """An experiment's summary alone, as a dataset, in less memory. It warns of keys that ask for more."""
+    """Compute an experiment's summary alone, in less memory, and warn of keys that ask for more.
+
+    Args:
+        backend: 'auto', 'cuda' or 'cpu'.
+        memory_gb: Memory for a simulation's lineages. Larger samples are streamed.
+        experiment: The keys, as for `run_experiment`.
+
+    Returns:
+        The dataset of summary.nc.
+
+    Example:
+        >>> simulate(scenario=pond, speciation=1, replicates=2)["richness"].values.tolist()
+        [[100], [100]]
+    """
     found = points(experiment)
     further = [key for point in found for key in point.experiment.further_results()]
     if "community" in experiment:

@@ -6,6 +6,9 @@
 import argparse
 import importlib
 import inspect
+import operator
+import re
+import textwrap
 from typing import Any
 
 from driftlab import cli, plot
@@ -27,7 +30,7 @@ API = """\
 <!-- `make reference` writes this page from the docstrings of what workflow/driftlab/reference.py lists. -->
 
 These names stay in every release. [The tutorial](python.md) shows the first few at work, and
-[extending driftlab](extending.md) those for your own scripts. A file to read may also be a node of a tree.
+[extending driftlab](extending.md) those for your own scripts. Each example may use names from those above it.
 """
 PUBLIC = {
     "driftlab": ["run_experiment", "open_results", "simulate", "tree_sequences", "InputError"],
@@ -35,7 +38,7 @@ PUBLIC = {
     "driftlab.community": ["communities", "Community"],
     "driftlab.tracing.event_log": ["runs"],
     "driftlab.jobs": ["job"],
-    "driftlab.artefacts": ["read", "write", "provenance", "derived", "write_csv"],
+    "driftlab.artefacts": ["read", "provenance", "derived", "write", "write_csv"],
     "driftlab.figures.style": ["use", "save"],
     "driftlab.benchmarking.harness": [
         "recording",
@@ -61,7 +64,7 @@ def commands() -> str:
 
 def _argument(action: argparse.Action) -> str:
     value = "..." if action.nargs == argparse.REMAINDER else action.metavar or action.dest.upper()
-    name = " ".join([*action.option_strings, *[str(value)] * (action.nargs != 0)])
+    name = " ".join([*action.option_strings, *([] if action.nargs == 0 else [str(value)])])
     return f"| `{name}` | {(action.help or '') % vars(action)} |"
 
 
@@ -73,10 +76,23 @@ def api() -> str:
         if module is plot:
             parts += [f"{inspect.getdoc(plot)}\n", ", ".join(f"`{each}`" for each in dir(plot)) + "\n"]
         for member in members:
-            owner, _, last = member.rpartition(".")
-            found = getattr(getattr(module, owner) if owner else module, last)
-            parts += [f"### {member}\n", *_call(last, found), f"{inspect.cleandoc(found.__doc__)}\n"]
+            found = operator.attrgetter(member)(module)
+            parts += [f"### {member}\n", *_call(member.rpartition(".")[2], found), _markdown(found.__doc__)]
     return "\n".join(parts)
+
+
+def _markdown(docstring: str) -> str:
+    """From a docstring with the sections Args, Returns and Example."""
+    summary, *rest = re.split(r"\n\n(Args|Returns|Example):\n", inspect.cleandoc(docstring))
+    parts = [summary]
+    for title, text in zip(rest[::2], map(textwrap.dedent, rest[1::2]), strict=True):
+        if title == "Args":
+            parts.append(re.sub(r"^(\w+):", r"- `\1`:", text, flags=re.MULTILINE))
+        elif title == "Returns":
+            parts.append(f"**Returns:** {text}")
+        else:
+            parts.append(f"```pycon\n{text}\n```")
+    return "\n\n".join(parts) + "\n"
 
 
 def _call(name: str, function: Any) -> list[str]:

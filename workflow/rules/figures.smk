@@ -12,7 +12,7 @@ rule plot_figure:
             update(f"{RESULTS}/figures/{{figure}}.png"),
             caption="../report/figure.rst",
             category=lambda wildcards: wildcards.figure.split("/")[0],
-            subcategory=lambda wildcards: "/".join(wildcards.figure.split("/")[1:-1]) or None,
+            subcategory=lambda wildcards: os.path.dirname(wildcards.figure.partition("/")[2]) or None,
             labels=lambda wildcards: {"figure": wildcards.figure.split("/")[-1]},
         ),
         pdf=update(f"{RESULTS}/figures/{{figure}}.pdf"),

@@ -27,7 +27,23 @@ def partition(
     scratch: Scratch | None = None,
     stream: Any = None,
 ) -> tuple[Any, int]:
-    """The selected items in order, then the rejected ones reversed; and how many were selected."""
+    """Move the selected items to the front.
+
+    Args:
+        values: A NumPy or device array.
+        selector: An array of flags, or a function of one item that numba can compile.
+        backend: 'auto', 'cuda' or 'cpu'.
+        out: Where to write, in place of new arrays.
+        scratch: A `Scratch` to use again.
+        stream: A numba.cuda stream.
+
+    Returns:
+        The selected items in order, then the rejected ones reversed; and how many were selected.
+
+    Example:
+        >>> partition(np.arange(5), np.array([0, 1, 0, 1, 0]))
+        (array([1, 3, 4, 2, 0]), 2)
+    """
     request = checked(values, [selector], None if out is None else [out], backend, one_array=True)
     (ordered,), counts = _run(request, scratch, stream)
     return ordered, counts[0]
@@ -42,7 +58,23 @@ def two_way(
     scratch: Scratch | None = None,
     stream: Any = None,
 ) -> tuple[Any, Any]:
-    """The selected items and the rejected ones, each in input order."""
+    """Split an array in two.
+
+    Args:
+        values: A NumPy or device array.
+        selector: An array of flags, or a function of one item that numba can compile.
+        backend: 'auto', 'cuda' or 'cpu'.
+        out: Where to write, in place of new arrays.
+        scratch: A `Scratch` to use again.
+        stream: A numba.cuda stream.
+
+    Returns:
+        The selected items and the rejected ones, each in input order.
+
+    Example:
+        >>> two_way(np.arange(5), np.array([0, 1, 0, 1, 0]))
+        (array([1, 3]), array([0, 2, 4]))
+    """
     (selected, rejected), _ = _run(checked(values, [selector], out, backend), scratch, stream)
     return selected, rejected
 
@@ -57,7 +89,24 @@ def three_way(
     scratch: Scratch | None = None,
     stream: Any = None,
 ) -> tuple[Any, Any, Any]:
-    """The items that the first predicate selects, the others that the second selects, and the rest."""
+    """Split an array in three.
+
+    Args:
+        values: A NumPy or device array.
+        first_predicate: A function of one item that numba can compile.
+        second_predicate: Another, for the items that the first rejects.
+        backend: 'auto', 'cuda' or 'cpu'.
+        out: Where to write, in place of new arrays.
+        scratch: A `Scratch` to use again.
+        stream: A numba.cuda stream.
+
+    Returns:
+        The items that the first selects, the others that the second selects, and the rest.
+
+    Example:
+        >>> three_way(np.arange(5), lambda item: item < 1, lambda item: item > 2)
+        (array([0]), array([3, 4]), array([1, 2]))
+    """
     request = checked(values, [first_predicate, second_predicate], out, backend)
     (first, second, rest), _ = _run(request, scratch, stream)
     return first, second, rest

@@ -29,9 +29,16 @@ class Found(NamedTuple):
 
 
 class Index:
-    """Points, boxes or spheres to search by brute force. It keeps a copy of them.
+    """Shapes to search by brute force, with `query` and `count`.
 
-    `period` makes space wrap around: one length for all axes or one for each, with 0 for an open axis.
+    Args:
+        items: Points, `Boxes` or `Spheres`. It keeps a copy of them.
+        period: Makes space wrap around: one length for all axes or one for each, with 0 for an open axis.
+        backend: 'auto', 'cuda' or 'cpu'.
+
+    Example:
+        >>> Index(points).query(Nearest(points[2:], 2)).indices.tolist()
+        [2, 1]
     """
 
     def __init__(self, items: Any, *, period: Any = None, backend: str = "auto") -> None:
@@ -141,7 +148,24 @@ def nearest(
     exclude_self: bool = False,
     backend: str = "auto",
 ) -> Found:
-    """The k points nearest to each query, ordered by distance and then index."""
+    """The k points nearest to each query, ordered by distance and then index.
+
+    Args:
+        points: An array with a row of coordinates for each.
+        queries: Likewise.
+        k: One number for all queries, or one for each.
+        period: Makes space wrap around: one length for all axes or one for each, with 0 for an open axis.
+        exclude_self: Whether query i never finds point i.
+        backend: 'auto', 'cuda' or 'cpu'.
+
+    Returns:
+        `Found`: query q found `indices[offsets[q]:offsets[q + 1]]`, at those `distances`.
+
+    Example:
+        >>> points = np.array([[0.0, 0.0], [1.0, 0.0], [5.0, 0.0]])
+        >>> nearest(points, points, 1, exclude_self=True).indices.tolist()
+        [1, 0, 1]
+    """
     index = Index(as_shapes(points, "points"), period=period, backend=backend)
     return index.query(Nearest(queries, k), exclude_self=exclude_self)
 
@@ -155,7 +179,23 @@ def within(
     exclude_self: bool = False,
     backend: str = "auto",
 ) -> Found:
-    """The points no farther than `radius` from each centre, in index order."""
+    """The points no farther than `radius` from each centre, in index order.
+
+    Args:
+        points: An array with a row of coordinates for each.
+        centres: Likewise.
+        radius: One for all centres, or one for each.
+        period: Makes space wrap around: one length for all axes or one for each, with 0 for an open axis.
+        exclude_self: Whether query i never finds point i.
+        backend: 'auto', 'cuda' or 'cpu'.
+
+    Returns:
+        `Found`: query q found `indices[offsets[q]:offsets[q + 1]]`, at those `distances`.
+
+    Example:
+        >>> within(points, points[:1], 2).indices.tolist()
+        [0, 1]
+    """
     index = Index(as_shapes(points, "points"), period=period, backend=backend)
     return index.query(Spheres(centres, radius), exclude_self=exclude_self)
 
@@ -169,7 +209,23 @@ def count_within(
     exclude_self: bool = False,
     backend: str = "auto",
 ) -> Any:
-    """The lengths of the rows that `within` would give."""
+    """Count the points no farther than `radius` from each centre.
+
+    Args:
+        points: An array with a row of coordinates for each.
+        centres: Likewise.
+        radius: One for all centres, or one for each.
+        period: Makes space wrap around: one length for all axes or one for each, with 0 for an open axis.
+        exclude_self: Whether query i never finds point i.
+        backend: 'auto', 'cuda' or 'cpu'.
+
+    Returns:
+        An array with a count for each centre.
+
+    Example:
+        >>> count_within(points, points, 2).tolist()
+        [2, 2, 1]
+    """
     index = Index(as_shapes(points, "points"), period=period, backend=backend)
     return index.count(Spheres(centres, radius), exclude_self=exclude_self)
 

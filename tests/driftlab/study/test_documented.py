@@ -1,15 +1,20 @@
 """The studies that ship with driftlab and that its manual shows, and the generated reference."""
 
+import doctest
+import importlib
+import inspect
+import operator
 import re
 
 import jsonschema
+import matplotlib
 import numpy as np
 import pytest
 import yaml
 from tests.manual import PAGES, blocks, execute
 
 import driftlab
-from driftlab.reference import files
+from driftlab.reference import PUBLIC, files
 from driftlab.report import methods
 from driftlab.runtime.locations import ROOT
 from driftlab.study import reference
@@ -93,6 +98,21 @@ def test_the_first_study_is_valid_with_its_suggestions_switched_on():
 def test_the_reference_is_up_to_date():
     for name, text in files().items():
         assert (ROOT / name).read_text("utf-8") == text, "run `make reference`"
+
+
+def test_each_public_function_describes_its_parameters_and_result_and_its_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"np": np}
+    for module, member in ((importlib.import_module(at), each) for at in PUBLIC for each in PUBLIC[at]):
+        if (found := operator.attrgetter(member)(module)) is driftlab.InputError:
+            continue
+        text, signature = inspect.getdoc(found), inspect.signature(found)
+        assert re.findall(r"^    (\w+):", text, re.M) == [each for each in signature.parameters if each != "self"]
+        assert ("Returns:" in text) != (inspect.isclass(found) or signature.return_annotation is None), member
+        example = doctest.DocTestParser().get_doctest(text, names | vars(module) | {member: found}, member, None, 0)
+        with matplotlib.rc_context():
+            assert example.examples and not doctest.DocTestRunner().run(example, clear_globs=False).failed
+        names = example.globs
 
 
 def test_the_schema_takes_a_full_study_and_refuses_mistakes():

@@ -51,9 +51,19 @@ class Bench:
         self._in_this_round: set[tuple[str, ...]] = set()
 
     def rounds(self, count: int) -> Iterator[None]:
-        """Loop over this to time the same cases `count` times, each for a part of the limits.
+        """Time the same cases several times, each for a part of the limits.
 
         A case's samples are pooled, so that its spread shows how the machine's speed wanders over the run.
+
+        Args:
+            count: The number of rounds.
+
+        Returns:
+            An iterator to loop over.
+
+        Example:
+            >>> for _ in bench.rounds(3):
+            ...     timing = bench.time("max", {"items": 9}, lambda: max(range(9)), lambda most: most == 8)
         """
         self._rounds = count
         for _ in range(count):
@@ -80,11 +90,31 @@ class Bench:
         warm_up: bool = True,
         note: str = "",
     ) -> Timing:
-        """Time `call`, and pass what it last returned to `check`, which must return true.
+        """Time a call, and keep its row if its result is right.
 
-        One call handles `processed` of `unit` (by default the case's `items`), and reads plus writes
-        `bytes_moved`. `ceiling` is the most units a second that this device could handle, as measured in this
-        run; without it, a copy of `bytes_moved` sets the ceiling. The clock is 'events' on CUDA, else 'wall'.
+        Args:
+            kernel: The name of what is timed.
+            case: Its parameters, such as `items`. Rows with the same kernel and case are rivals.
+            call: A function of no arguments.
+            check: It gets what `call` last returned, and must return true.
+            implementation: Whose code it is.
+            backend: Where it runs, if not on the bench's back end.
+            processed: How much one call handles; by default the case's `items`.
+            unit: Of `processed`.
+            bytes_moved: What one call reads plus writes.
+            ceiling: The most units a second that this device could handle, as measured in this run. Without
+                it, a copy of `bytes_moved` sets the ceiling.
+            clock: By default 'events' on CUDA, and else 'wall'.
+            limits: In place of the bench's.
+            warm_up: Whether to call once before timing.
+            note: Free text for the row.
+
+        Returns:
+            The `samples`, their median `seconds`, and the last `result`.
+
+        Example:
+            >>> bench.time("sum", {"items": 100}, lambda: sum(range(100)), lambda total: total == 4950).result
+            4950
         """
         backend = backend or self.backend
         clock = clock or CLOCKS[backend]
@@ -124,7 +154,19 @@ class Bench:
         backend: Backend | None = None,
         **columns: Any,
     ) -> None:
-        """Keep times, in seconds, that were taken another way. `columns` are those of `results.COLUMNS`."""
+        """Keep times that were taken another way.
+
+        Args:
+            kernel: The name of what is timed.
+            case: Its parameters.
+            samples: In seconds.
+            implementation: Whose code it is.
+            backend: Where it runs, if not on the bench's back end.
+            columns: Others of `results.COLUMNS`.
+
+        Example:
+            >>> bench.add("sum", {"items": 100}, [2.1e-6, 2.0e-6], implementation="R")
+        """
         backend = backend or self.backend
         for name in case:
             if name in results.COLUMNS or name in results.RESERVED or not re.fullmatch(r"[A-Za-z]\w*", name):
@@ -143,13 +185,35 @@ class Bench:
         log.info("%s: %s", " | ".join(identity[1:]), outcome)
 
     def not_run(self, kernel: str, case: Case, reason: str, **columns: Any) -> None:
-        """Keep a row for an `implementation` that cannot run here."""
+        """Keep a row for something that cannot run here.
+
+        Args:
+            kernel: The name of what is timed.
+            case: Its parameters.
+            reason: Why not.
+            columns: As for `add`.
+
+        Example:
+            >>> bench.not_run("sum", {"items": 100}, "there is no GPU", implementation="cupy")
+        """
         self.add(kernel, case, [], status="not run", note=reason, **columns)
 
     def published(
         self, kernel: str, case: Case, seconds: float, *, device: str, source: str, **columns: Any
     ) -> None:
-        """Keep a time that `source` gives for an `implementation` on other hardware."""
+        """Keep a time that was published for other hardware.
+
+        Args:
+            kernel: The name of what is timed.
+            case: Its parameters.
+            seconds: The time.
+            device: That hardware.
+            source: Where it was published.
+            columns: As for `add`.
+
+        Example:
+            >>> bench.published("sum", {"items": 100}, 1e-7, device="A100", source="a paper", implementation="C")
+        """
         self.add(kernel, case, [seconds], status="published", device=device, note=source, **columns)
 
     def copy_rate(self, bytes_moved: int, backend: Backend) -> float:
@@ -195,7 +259,20 @@ class Bench:
 
 @contextlib.contextmanager
 def recording(path: PathLike, backend: str = "auto", limits: Limits | None = None) -> Iterator[Bench]:
-    """A `Bench` for the suite that `path` is named after, written there when the block ends."""
+    """Collect the times of a suite, and store them when the block ends.
+
+    Args:
+        path: The file, after which the suite is named. A rule has it from `benchmark_file`.
+        backend: 'auto', 'cuda' or 'cpu'.
+        limits: How long to time each case, as in a study's `benchmarks.limits`.
+
+    Returns:
+        A context manager that gives a `Bench`.
+
+    Example:
+        >>> with recording("sums.nc", "cpu") as bench:
+        ...     bench.add("sum", {"items": 10}, [1e-6])
+    """
     bench = Bench(Path(path).stem, backend, limits)
     yield bench
     bench.write(path)

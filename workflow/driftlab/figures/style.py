@@ -43,7 +43,14 @@ def _parameters(settings: Mapping[str, Any]) -> dict[Any, Any]:
 
 
 def use(settings: Mapping[str, Any]) -> None:
-    """Apply a study's `figures` section."""
+    """Give all further figures the look of a study's, and plot them without a screen.
+
+    Args:
+        settings: The study's `figures` section, which a rule has as `FIGURE_SETTINGS`.
+
+    Example:
+        >>> use({"dpi": 150, "context": "paper", "style": "ticks"})
+    """
     matplotlib.use("agg")
     matplotlib.rcParams.update(_parameters(settings))
 
@@ -73,7 +80,16 @@ def _is_one_point(axes: Axes) -> bool:
 
 
 def save(figure: Figure, paths: PathLike | Iterable[PathLike]) -> None:
-    """Write a figure to each of the paths that has a picture's suffix, and close it."""
+    """Write a figure, and close it.
+
+    Args:
+        figure: A matplotlib `Figure`.
+        paths: One or more. Those without a picture's suffix are passed over, so a rule's whole output will
+            do.
+
+    Example:
+        >>> save(summary["richness"].to_series().plot().figure, ["richness.png", "richness.pdf"])
+    """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     pictures = [path for path in given if path.suffix[1:].lower() in figure.canvas.get_supported_filetypes()]
     if not pictures:

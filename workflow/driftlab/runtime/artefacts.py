@@ -32,7 +32,22 @@ def provenance(
     seed: int | None = None,
     backend: Backend = "cpu",
 ) -> dict[str, Any]:
-    """The attributes that say what a file is and how it came about."""
+    """Say what a file is and how it came about.
+
+    Args:
+        kind: What the file is, in a word.
+        settings: All that decides its content, as plain data.
+        inputs: The files that went into it, whose checksums are kept.
+        seed: That of any random numbers.
+        backend: Where it was computed: 'cpu' or 'cuda'.
+
+    Returns:
+        The attributes for `write`.
+
+    Example:
+        >>> provenance("rarity", {"most": 10})["settings"]
+        '{"most": 10}'
+    """
     attributes = {
         "kind": kind,
         "format_version": FORMAT_VERSION,
@@ -49,7 +64,21 @@ def provenance(
 
 
 def derived(kind: str, sources: Sequence[PathLike], **changes: Any) -> dict[str, Any]:
-    """The provenance of a file made from others: the first one's settings and seed, and all their inputs."""
+    """The provenance of a file that is made from results.
+
+    Args:
+        kind: What the file is, in a word.
+        sources: Those results. It takes the first one's settings and seed, and the inputs and warnings of
+            all.
+        changes: Other `settings`, or the `backend` that computed it.
+
+    Returns:
+        The attributes for `write`.
+
+    Example:
+        >>> derived("means", ["results/experiments/experiment/summary.nc"])["kind"]
+        'means'
+    """
     attributes = [attributes_of(source) for source in sources]
     settings = changes.pop("settings", None) or json.loads(attributes[0]["settings"])
     found = provenance(kind, settings, seed=attributes[0]["seed"], **changes)
@@ -99,7 +128,18 @@ def write(
     compress: bool = True,
     groups: Mapping[str, xr.Dataset] = {},
 ) -> None:
-    """Store a dataset, compressed, with the `attributes` that `provenance` gave."""
+    """Store a dataset as netCDF, whole or not at all.
+
+    Args:
+        dataset: An `xarray.Dataset`.
+        path: The file, whose folder is made if need be.
+        attributes: What `provenance` or `derived` gave.
+        compress: Whether to compress its large variables.
+        groups: Further datasets for the file, by name.
+
+    Example:
+        >>> write(summary[["richness"]].mean("replicate"), "means.nc", provenance("means", {}))
+    """
     dataset = conventions.described(dataset, attributes)
     if groups:
         dataset.attrs["groups"] = json.dumps(list(groups))
@@ -155,7 +195,18 @@ def _opened(path: Stored) -> xr.Dataset:
 
 
 def read(path: Stored, kind: str | None = None) -> xr.Dataset:
-    """A stored dataset, in memory. With `kind`, any other kind of file is an error."""
+    """Load a result into memory.
+
+    Args:
+        path: Its file, or its node in a tree.
+        kind: If given, a file of any other kind is an error.
+
+    Returns:
+        An `xarray.Dataset`.
+
+    Example:
+        >>> summary = read("results/experiments/experiment/summary.nc", "summary")
+    """
     with open_lazily(path, kind) as dataset:
         return dataset.load()
 
@@ -165,7 +216,16 @@ def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    """Store a table without its index. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    """Store a table as CSV, whole or not at all.
+
+    Args:
+        table: A `pandas.DataFrame`. Its index is left out, and text that a spreadsheet would run as a formula
+            gets an apostrophe.
+        path: The file.
+
+    Example:
+        >>> write_csv(summary["richness"].to_dataframe().reset_index(), "richness.csv")
+    """
     if isinstance(path, InMemory):
         return  # a table only repeats a dataset
     texts = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]

@@ -29,8 +29,8 @@ def job(snakemake: Any) -> Iterator[None]:
         A context manager. If its block fails, the script exits with 1.
 
     Example:
-        with job(snakemake):
-            artefacts.write_csv(table, snakemake.output.csv)
+        >>> with job(snakemake):  # doctest: +SKIP
+        ...     artefacts.write_csv(table, snakemake.output.csv)
     """
     # The imports hold no garbage, and searching them for it would take a sixth of a short job.
     gc.freeze()

@@ -20,7 +20,18 @@ MEANINGS = {
 
 
 class Community(NamedTuple):
-    """One run's records, one for each species in each cell, ordered by y, x and species."""
+    """One run's records, one for each species in each cell, ordered by y, x and species.
+
+    Args:
+        x: The column of each record's cell.
+        y: Its row, as stored.
+        species: A label that holds within the run.
+        individuals: Those of the species in the cell.
+
+    Example:
+        >>> Community(x=[0, 1, 1], y=[0, 0, 0], species=[0, 0, 3], individuals=[2, 1, 4]).abundances()
+        array([3, 4])
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -59,7 +70,19 @@ def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
 
 
 def communities(path: artefacts.Stored) -> Iterator[tuple[int, float, Community]]:
-    """Each run of a community file, with its replicate and speciation probability, one at a time."""
+    """Read the runs of a community file, one at a time.
+
+    Args:
+        path: A community.nc, or its node in a tree.
+
+    Returns:
+        An iterator over each run's replicate, speciation probability and `Community`.
+
+    Example:
+        >>> for replicate, speciation, community in communities(tree["community"]):
+        ...     print(replicate, speciation, community.abundances().sum())
+        0 0.1 100
+    """
     with artefacts.open_lazily(path, "community") as dataset:
         start, speciation = 0, dataset["speciation"].values.tolist()
         # A small file is read at once, which is far quicker where runs are many.

@@ -122,7 +122,21 @@ def header(path: artefacts.Stored) -> xr.Dataset:
 
 
 def runs(path: artefacts.Stored, columns: Sequence[str]) -> Iterator[Run]:
-    """Each run of a log, with some columns of its events."""
+    """Read the runs of an event log, one at a time.
+
+    Args:
+        path: An events.nc or ancestry.nc, or its node in a tree.
+        columns: The variables of the events to read.
+
+    Returns:
+        An iterator over runs, each with its `replicate`, its `speciation`, and `pieces`: dicts of arrays in
+        the order of time, which can be read once, before the next run.
+
+    Example:
+        >>> run = next(runs(traced["ancestry"], ["kind"]))
+        >>> sum(len(piece["kind"]) for piece in run.pieces)  # each lineage merges or speciates
+        100
+    """
     with artefacts.open_lazily(path, KIND) as dataset:
         speciation = dataset["speciation"].values.tolist()
         for run, pieces in itertools.groupby(_pieces(dataset, columns), key=lambda numbered: numbered[0]):
