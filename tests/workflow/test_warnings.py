@@ -1,4 +1,4 @@
-"""The report's warnings and methods, with the steps run in this process."""
+"""The report's warnings and methods, with the steps run in this process, which writes no logs."""
 
 import contextlib
 import html
@@ -21,7 +21,7 @@ PLAIN = {
     "kind": "infinite",
     "area": {"kind": "rectangle", "width": 6, "height": 5},
     "cell_size": 10,
-    "per_hectare": 150,  # 1.5 in a cell, which is rounded with a warning
+    "per_hectare": 200,
     "dispersal": KERNEL,
 }
 NOISE = {"kind": "noise", "width": 8, "height": 8, "coverage": 1}
@@ -42,19 +42,22 @@ def report(folder, experiment, **study):
 
 
 def test_a_warning_stays_while_its_result_does_and_goes_with_its_cause(tmp_path):
-    assert report(tmp_path, {"scenario": PLAIN})["warnings"].count("rounding changes that by +33.3%") == 1
+    doubtful = {"scenario": PLAIN | {"dispersal": KERNEL | {"sigma": 0.1, "rounding": "nearest"}}}
+    assert report(tmp_path, doubtful)["warnings"].count("sigma is 0.1 cells") == 1
     made = (tmp_path / "results/experiments/wood/scenario.nc").stat().st_mtime_ns
-    assert "rounding changes" in report(tmp_path, {"scenario": PLAIN}, title="Another")["warnings"]
+    assert "sigma is 0.1 cells" in report(tmp_path, doubtful, title="Another")["warnings"]
     assert (tmp_path / "results/experiments/wood/scenario.nc").stat().st_mtime_ns == made
-    assert "There were none" in report(tmp_path, {"scenario": PLAIN | {"per_hectare": 200}})["warnings"]
+    assert "There were none" in report(tmp_path, {"scenario": PLAIN})["warnings"]
 
 
-def test_the_multiscale_engine_is_owned_up_to_even_with_no_logs(tmp_path):
-    experiment = {"scenario": PLAIN, "engine": "multiscale"}
-    report(tmp_path, experiment)
-    for log in (tmp_path / "results/logs").rglob("*.log"):
-        log.unlink()
-    found = report(tmp_path, experiment)
+def test_the_report_says_what_was_read(tmp_path):
+    (tmp_path / "map.csv").write_text("2,3\n4,5\n")
+    found = report(tmp_path, {"scenario": {"kind": "map", "habitat": "map.csv", "dispersal": KERNEL}})
+    assert re.search(r"What was read\s+map.csv: ", found["provenance"])
+
+
+def test_the_multiscale_engine_is_owned_up_to(tmp_path):
+    found = report(tmp_path, {"scenario": PLAIN, "engine": "multiscale"})
     assert found["warnings"].count("The multiscale engine is approximate") == 1
     assert "approximate multiscale" in found["methods"] and "Tyree" not in found["methods"]
 

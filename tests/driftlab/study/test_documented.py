@@ -107,9 +107,13 @@ def test_each_public_function_describes_its_parameters_and_result_and_its_exampl
         if (found := operator.attrgetter(member)(module)) is driftlab.InputError:
             continue
         text, signature = inspect.getdoc(found), inspect.signature(found)
-        assert re.findall(r"^    (\w+):", text, re.M) == [each for each in signature.parameters if each != "self"]
+        assert re.findall(r"^    (\w+):", text, re.M) == [
+            each for each in signature.parameters if each != "self"
+        ]
         assert ("Returns:" in text) != (inspect.isclass(found) or signature.return_annotation is None), member
-        example = doctest.DocTestParser().get_doctest(text, names | vars(module) | {member: found}, member, None, 0)
+        example = doctest.DocTestParser().get_doctest(
+            text, names | vars(module) | {member: found}, member, None, 0
+        )
         with matplotlib.rc_context():
             assert example.examples and not doctest.DocTestRunner().run(example, clear_globs=False).failed
         names = example.globs

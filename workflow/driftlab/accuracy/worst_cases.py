@@ -47,7 +47,8 @@ def _arguments(place: str, case: pd.Series) -> np.ndarray:
     if len(words) != arity or arguments.tolist() != values:
         raise InputError(
             f"{place}, column `input_hex`: {text!r:.100} is not an input of {case.function}; write {arity} "
-            f"{dtype} value{'s, joined by semicolons,' * (arity > 1)} in hexadecimal, such as -0x1.8p+1"
+            f"{dtype} value{'s, joined by semicolons,' if arity > 1 else ''} in hexadecimal, "
+            "such as -0x1.8p+1"
         )
     return arguments
 

@@ -212,7 +212,7 @@ class Bench:
             columns: As for `add`.
 
         Example:
-            >>> bench.published("sum", {"items": 100}, 1e-7, device="A100", source="a paper", implementation="C")
+            >>> bench.published("sum", {"items": 1000}, 1e-7, device="A100", source="a paper")
         """
         self.add(kernel, case, [seconds], status="published", device=device, note=source, **columns)
 

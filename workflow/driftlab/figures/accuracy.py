@@ -144,7 +144,7 @@ def _groups(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     ordered = rows.sort_values(["backend", "dtype"], ascending=[False, True], kind="stable")
     for (_, backend, dtype), group in ordered.groupby(["machine", "backend", "dtype"], sort=False):
         first = group.iloc[0]
-        yield f"{dtype} on {first.device}" + f", driver {first.driver}" * (backend == "cuda"), group
+        yield f"{dtype} on {first.device}" + (f", driver {first.driver}" if backend == "cuda" else ""), group
 
 
 def _panels(titled: Iterator[tuple[str, pd.DataFrame]]) -> tuple[Figure, Sequence[tuple[Axes, pd.DataFrame]]]:

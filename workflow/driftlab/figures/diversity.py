@@ -31,10 +31,12 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     layout.note(drawn, bars.meaning(dataset), settings.omitted(dataset, shown))
     means = dataset["richness"].mean("replicate")
     ends = [
-        f"{amount(means[place].item())} species" + f" ({label})" * bool(label)
+        f"{amount(means[place].item())} species" + (f" ({label})" if label else "")
         for label, place in settings.extremes(dataset, means)
     ]
-    layout.finding(drawn, f"on average the sample holds {'from ' * (len(ends) > 1)}{' to '.join(ends)}.")
+    layout.finding(
+        drawn, f"on average the sample holds {'from ' if len(ends) > 1 else ''}{' to '.join(ends)}."
+    )
     return drawn
 
 

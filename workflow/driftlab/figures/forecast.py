@@ -81,7 +81,7 @@ def _species(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes | Non
     return (
         f"of today's {amount(dataset['starting_richness_mean'].item())} species, {amount(control)} are left "
         f"{when(then)} if nothing changes"
-        + f", and {' to '.join(ends)} in the other future{'s' * (len(others) > 1)}" * bool(others)
+        + (f", and {' to '.join(ends)} in the other future{'s' if len(others) > 1 else ''}" if others else "")
         + "."
     )
 
@@ -166,7 +166,7 @@ def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
     label = f"Weighted endemism today (a)\n(species {unit})"
     maps.colour_bar(drawn, shown, [first, *panels], label, extend="max", location="left")
 
-    names, what = futures or [UNCHANGED], f"{'excess ' * bool(futures)}{_extinctions(dataset)}"
+    names, what = futures or [UNCHANGED], f"{'excess ' if futures else ''}{_extinctions(dataset)}"
     images = [sheet.smoothed(sheet.pixels(lost.sel(future=name).values, per)) for name in names]
     most, signed = _most(images), bool(np.nanmin(images) < 0)
     colours, norm = (EXCESS, Normalize(-most, most)) if signed else (LOST, Normalize(0, most))
@@ -177,21 +177,25 @@ def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
         if specks:
             sheet.ring_peaks(axes, sheet.pixels(lost.sel(future=name).values, per), style.PALETTE[1])
         chance = bool(futures) and may_be_chance(counts.sel(future=name), variable)
-        layout.title(axes, name, f"{bars.in_words(totals[name])} {what}", "may be chance" * chance, width=44)
+        layout.title(
+            axes, name, f"{bars.in_words(totals[name])} {what}", "may be chance" if chance else "", width=44
+        )
     label = f"{capital(what)} {when(then)}\n(species {unit})"
     maps.colour_bar(drawn, shown, [first, *panels], label, extend="both" if signed else "max")
     left = then.sizes["future"] - 1 - len(futures)
     events = max(int(abs(total).sum()) for total in totals.values())
     layout.note(
         drawn,
-        f"With {setting}." * bool(setting),
+        f"With {setting}." if setting else "",
         f"Smoothed over {sheet.distance(sheet.reach)} (Gaussian)."
-        * bool(sheet.reach > sheet.sides.min() / 4),
+        if sheet.reach > sheet.sides.min() / 4
+        else "",
         f"All replicates together have at most {events} {what} in a panel, so single spots are chance."
-        * (0 < events < FEW),
-        "Rings mark the largest losses." * bool(specks),
+        if 0 < events < FEW
+        else "",
+        "Rings mark the largest losses." if specks else "",
         bars.meaning(counts),
-        f"{left} further futures are not shown." * bool(left),
+        f"{left} further futures are not shown." if left else "",
     )
     sums = listing(f"{amount(total.mean().item())} in “{name}”" for name, total in totals.items())
     layout.finding(drawn, f"{when(then)}, the {what} add up to {sums}.", setting)

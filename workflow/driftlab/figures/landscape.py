@@ -48,7 +48,7 @@ def _losses(results: layout.Results) -> Figure:
     for folder, name in points.items():
         scenario = results(f"{folder}scenario")
         before, after = _demes(results(f"{folder}loss/baseline/scenario")), _demes(scenario)
-        sheet, setting = maps.Sheet(scenario, (before > 0) | (after > 0)), f", {name}" * bool(name)
+        sheet, setting = maps.Sheet(scenario, (before > 0) | (after > 0)), f", {name}" if name else ""
         habitats += [(f"Before{setting}", sheet, before), (f"After{setting}", sheet, after)]
         totals += [f"{before.sum():,} individuals", f"{_share(after, before)} of those"]
     drawn = _draw(habitats, totals, columns=2)
@@ -72,7 +72,7 @@ def _futures(results: layout.Results) -> Figure:
     drawn = _draw(habitats, [f"{layers[0].sum():,} individuals", *(f"{each} of today's" for each in shares)])
     left = len(names) - len(habitats)
     layout.note(
-        drawn, f"With {setting}." * bool(setting), f"{left} further futures are not shown." * bool(left)
+        drawn, f"With {setting}." if setting else "", f"{left} further futures are not shown." if left else ""
     )
     ends = listing(f"{share} in “{name}”" for share, name in zip(shares, names[1:], strict=False))
     layout.finding(

@@ -163,7 +163,7 @@ class Sheet:
         bar = AnchoredSizeBar(
             axes.transData,
             span / self.sides[0],
-            self.distance(span) + " at the centre" * bool(uneven),
+            self.distance(span) + (" at the centre" if uneven else ""),
             "lower left",
             pad=0.3,
             sep=2,
@@ -192,11 +192,11 @@ def _ticks(
 
 def _longitude(degrees: float) -> str:
     degrees = (degrees + 180) % 360 - 180
-    return f"{abs(degrees):.8g}°" + ("E" if degrees > 0 else "W") * bool(degrees % 180)
+    return f"{abs(degrees):.8g}°" + ("" if degrees % 180 == 0 else "E" if degrees > 0 else "W")
 
 
 def _latitude(degrees: float) -> str:
-    return f"{abs(degrees):.8g}°" + ("N" if degrees > 0 else "S") * bool(degrees)
+    return f"{abs(degrees):.8g}°" + ("" if degrees == 0 else "N" if degrees > 0 else "S")
 
 
 def _km(value: float) -> str:

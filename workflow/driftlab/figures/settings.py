@@ -59,7 +59,7 @@ def split(dataset: xr.Dataset, keys: Sequence[str] | None = None, most: int = MO
 
 
 def omitted(dataset: xr.Dataset, shown: int) -> str:
-    return f"Shown are {shown} of {count(dataset):,} settings." * (shown < count(dataset))
+    return f"Shown are {shown} of {count(dataset):,} settings." if shown < count(dataset) else ""
 
 
 def label(dataset: xr.Dataset, place: dict[str, int]) -> str:
@@ -86,7 +86,7 @@ def extremes(dataset: xr.Dataset, means: xr.DataArray) -> list[tuple[str, dict[s
 def heading(dataset: xr.Dataset, key: str) -> str:
     """For an axis that has the key's `values`."""
     unit = _unit(dataset, key)[0]
-    return capital(name_of(key)) + f" ({unit})" * bool(unit)
+    return capital(name_of(key)) + (f" ({unit})" if unit else "")
 
 
 def values(dataset: xr.Dataset, key: str) -> np.ndarray:

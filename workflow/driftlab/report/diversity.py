@@ -19,10 +19,10 @@ NET_LOSS = (
 def in_words(summary: xr.Dataset, bars: ErrorBars) -> list[str]:
     """Of the poorest and the richest setting."""
     ends = [
-        f"{bars.in_words(summary['richness'][place])} species" + f" with {setting}" * bool(setting)
+        f"{bars.in_words(summary['richness'][place])} species" + (f" with {setting}" if setting else "")
         for setting, place in settings.extremes(summary, summary["richness"].mean("replicate"))
     ]
-    return [f"The sample holds {'from ' * (len(ends) > 1)}{', to '.join(ends)}."]
+    return [f"The sample holds {'from ' if len(ends) > 1 else ''}{', to '.join(ends)}."]
 
 
 def table(summary: xr.Dataset, bars: ErrorBars) -> Table:
@@ -54,7 +54,7 @@ def loss_in_words(loss: xr.Dataset, bars: ErrorBars) -> list[str]:
             sign, which = (1, "fewer") if lost.mean() >= 0 else (-1, "more")
             shares.append(f"{bars.in_words(sign * lost)} per cent {which} species {when(then)}")
         individuals = f"{abs(change):.0%} {'fewer' if change <= 0 else 'more'} individuals"
-        given = f"{setting} and " * bool(setting)
+        given = f"{setting} and " if setting else ""
         sentences.append(f"With {given}{individuals}, the net change is {' and '.join(shares)}.")
     return sentences
 

@@ -33,7 +33,7 @@ def in_words(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
 def remarks(dataset: xr.Dataset, answers: list[str]) -> list[str]:
     """How to read these answers."""
     futures = dataset.sizes["future"] - 1
-    found = [EXCESS] * bool(futures)
+    found = [EXCESS] if futures else []
     if futures > MOST_ANSWERS or settings.count(dataset) > MOST_ANSWERS // max(1, futures):
         found.append("The result files have the other futures and settings.")
     if any(CHANCE in each for each in answers):
@@ -49,7 +49,7 @@ def _answers(one: xr.Dataset, bars: ErrorBars) -> list[str]:
     """Each future's own toll comes first, since many extinctions happen whatever is done."""
     futures = [name for name in one["future"].values.tolist() if name != UNCHANGED][:MOST_ANSWERS]
     today, local = amount(one["starting_richness_mean"].item()), one.attrs["scope"] == "local"
-    species = f"of today's {today} species" + " in the sampled area" * local
+    species = f"of today's {today} species" + (" in the sampled area" if local else "")
     answers = []
     for future in futures:
         line = one.sel(future=future)
@@ -59,7 +59,7 @@ def _answers(one: xr.Dataset, bars: ErrorBars) -> list[str]:
         answers.append(f"the future “{future}” {toll}.{_half_paid(line)}")
     kept = one["original_species"]
     ranked = sorted(futures, key=lambda name: kept.sel(future=name).sum().item())
-    pairs = [(ranked[0], better) for better in ranked[1:]] + [tuple(ranked[-2:])] * (len(ranked) > 2)
+    pairs = [(ranked[0], better) for better in ranked[1:]] + ([tuple(ranked[-2:])] if len(ranked) > 2 else [])
     for worse, better in pairs:
         runs = kept.sel(future=better, drop=True) - kept.sel(future=worse, drop=True)
         pair = one.sel(future=better, against=worse)
@@ -104,14 +104,14 @@ def _half_paid(line: xr.Dataset) -> str:
         return ""
     times, unit = layout.times_of(line)
     time = float(f"{half * times[-1] / line['after'].values[-1]:.2g}")
-    more = ", and more may follow the last time" * bool(peak == len(times) - 1)
+    more = ", and more may follow the last time" if peak == len(times) - 1 else ""
     return (
         f" Half of the highest cost is paid {f'within {counted(time, unit)}' if time else 'at once'}{more}."
     )
 
 
 def table(dataset: xr.Dataset, bars: ErrorBars) -> Table:
-    zones, local = "zone" in dataset.dims, "local " * (dataset.attrs["scope"] == "local")
+    zones, local = "zone" in dataset.dims, "local " if dataset.attrs["scope"] == "local" else ""
     columns = {
         "individuals": dataset["individuals_mean"].round().astype(int),
         "today's species left": dataset["original_species"],
@@ -119,5 +119,5 @@ def table(dataset: xr.Dataset, bars: ErrorBars) -> Table:
         "excess": dataset["excess_extinctions"],
         "all species, with new ones": dataset["richness"],
     }
-    rows = tables.by_setting(dataset, [*["zone"] * zones, "future", "after"], columns, bars)
+    rows = tables.by_setting(dataset, [*(["zone"] if zones else []), "future", "after"], columns, bars)
     return Table(f"Species in each {'zone' if zones else 'future'}", rows, zones, bars.meaning(dataset))

@@ -189,10 +189,11 @@ def _sample(sample: Keys) -> str:
 def _forecast(experiment: Experiment) -> Iterator[str]:
     assert experiment.forecast
     forecast = experiment.forecast
+    where = " in the sampled area" if experiment.samples_a_part() else ""
     yield (
         "Each replicate's community was followed on through an unchanged landscape"
-        + " and through every future" * bool(forecast.futures)
-        + f", and we counted its species{' in the sampled area' * experiment.samples_a_part()} after "
+        + (" and through every future" if forecast.futures else "")
+        + f", and we counted its species{where} after "
         f"{_listed([number(time) for time in forecast.after])} generations."
     )
     if forecast.generation_years:
@@ -232,16 +233,16 @@ def _fit(experiment: Experiment, fit: xr.Dataset) -> str:
 def _replicates(experiment: Experiment, summary: xr.Dataset, bars: ErrorBars) -> Iterator[str]:
     if swept := settings.keys_of(summary)[1:]:
         varied = listing(f"the {name_of(key)} ({_listed(settings.texts(summary, key))})" for key in swept)
-        yield f"We varied {varied}{', in all combinations' * (len(swept) > 1)}."
+        yield f"We varied {varied}{', in all combinations' if len(swept) > 1 else ''}."
     if drawn := drawn_keys(summary):
-        source = f" of “{experiment.posterior}”" * isinstance(experiment.posterior, str)
+        source = f" of “{experiment.posterior}”" if isinstance(experiment.posterior, str) else ""
         keys = listing(f"the {name_of(key)}" for key in drawn)
         yield f"Each replicate took {keys} from one draw of the posterior{source}."
     sizes = dict.fromkeys(
         f"{int(end):,}" for end in (summary["individuals"].min(), summary["individuals"].max())
     )
-    each = " of each setting" * (settings.count(summary) > 1)
-    seed = f" (seed {experiment.seed})" * ("seed" not in swept)
+    each = " of each setting" if settings.count(summary) > 1 else ""
+    seed = f" (seed {experiment.seed})" if "seed" not in swept else ""
     replicates = counted(summary.sizes["replicate"], "replicate")
     yield f"We ran {replicates}{each}, with {' to '.join(sizes)} individuals{seed}."
     if summary.sizes["replicate"] > 1:

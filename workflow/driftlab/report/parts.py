@@ -58,7 +58,8 @@ def experiment(
             "Read this fit's warnings before you use it." if wording.warnings_of(fit) else coverage
         )
         part.blocks += shown("fit", "fit_checks", "fit_coverage")
-        part.blocks += [UNFITTED] * bool(results.keys() - {"fit"})
+        if results.keys() - {"fit"}:
+            part.blocks.append(UNFITTED)
     found = results.get("forecast")
     if "forecast_habitat" not in figures or (found is not None and "folder" in found.coords):
         part.blocks += landscape  # else it is that figure's first panel
@@ -120,6 +121,7 @@ def self_check(stage: str, summary: xr.Dataset | None, figures: list[Block]) -> 
     purpose, by, details = CHECKS[stage]
     counts = Counter(summary["verdict"].values.tolist())
     finding = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in tables.VERDICTS if counts[verdict])
-    purpose += " A check that needs a GPU is not run without one." * bool(counts["not run"])
+    if counts["not run"]:
+        purpose += " A check that needs a GPU is not run without one."
     blocks: list[Block] = [purpose, *tables.verdicts(summary, by, details), *figures]
     return Part(title, blocks, [f"{finding or 'No checks'}."], failed=counts["fail"] > 0)

@@ -78,7 +78,8 @@ def verdicts(summary: xr.Dataset, by: list[str], details: list[str]) -> list[Tab
     rows = summary[list(dict.fromkeys([*by, *details, "verdict"]))].to_dataframe()
     counts = pd.crosstab([rows[name] for name in by], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
     failed = rows.loc[rows["verdict"] == "fail", [*details, "verdict"]]
-    return [Table("Failed checks", failed)] * bool(len(failed)) + [Table("Verdicts", counts.reset_index())]
+    verdicts = Table("Verdicts", counts.reset_index())
+    return [Table("Failed checks", failed), verdicts] if len(failed) else [verdicts]
 
 
 def benchmarks(summary: xr.Dataset) -> list[Table]:

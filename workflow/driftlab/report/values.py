@@ -39,7 +39,7 @@ def a_map(source: Any) -> str:
     for key in filter(source.get, ("band", "variable", "layer")):
         text = f"{key} {source[key]} of {text}"
     if classes := source.get("classes"):
-        text = f"class{'es' * (len(classes) > 1)} {in_words(classes)} of {text}"
+        text = f"class{'es' if len(classes) > 1 else ''} {in_words(classes)} of {text}"
     if between := source.get("between"):
         text = f"values from {number(between[0])} to {number(between[1])} of {text}"
     for column, values in (source.get("where") or {}).items():
@@ -60,7 +60,9 @@ def dispersal(kernel: Keys, varied: bool = False) -> str:
     if kernel["kind"] == "normal":
         sigma = f"{number(kernel['sigma'])} m" if unit == "m" else counted(kernel["sigma"], "cell")
         return (
-            "a normal kernel with a standard deviation σ" + f" of {sigma}" * (not varied) + " along each axis"
+            "a normal kernel with a standard deviation σ"
+            + (f" of {sigma}" if not varied else "")
+            + " along each axis"
         )
     numbers = f" with shape {number(kernel['shape'])} {unit}² and tail {number(kernel['tail'])}"
     return f"a fat-tailed 2Dt kernel ({references.CLARK})" + numbers * (not varied)

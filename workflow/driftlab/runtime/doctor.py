@@ -14,8 +14,12 @@ def findings() -> Iterator[str]:
     yield f"CPU: {device_name('cpu')}, {threads.cores()} cores, {machine_memory() / 1e9:.0f} GB of memory"
     for number, card in enumerate(cards.cards()):
         notes = [card.name, f"compute capability {cards.dotted(card.capability)}"]
-        notes += ["with a display's watchdog, so launches are kept short"] * card.watchdog
-        notes += ["not used"] * bool(cards.obstacle(number))
+        if card.watchdog:
+            notes.append("with a display's watchdog, so launches are kept short")
+        if card.exclusive:
+            notes.append("in exclusive mode, so jobs take turns")
+        if cards.obstacle(number):
+            notes.append("not used")
         yield f"GPU {number}: {', '.join(notes)}"
     if cards.cards():
         compiler = cards.compiler()

@@ -11,7 +11,7 @@ WORTH_A_GPU = 2048  # lineages for each CPU thread; with fewer, `auto` stays on 
 def label(backend: str) -> str:
     """The processor, and the GPU and its driver where the study's `backend` would use one."""
     used: list[Backend] = ["cpu"] if backend == "cpu" or cuda_obstacle() else ["cuda", "cpu"]
-    words = [device_name(each) for each in used] + [driver_version("cuda")] * ("cuda" in used)
+    words = [device_name(each) for each in used] + ([driver_version("cuda")] if "cuda" in used else [])
     return slug(words)
 
 

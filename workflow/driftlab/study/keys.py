@@ -222,9 +222,9 @@ class ExperimentKeys(Section):
 
     def idle_keys(self) -> list[str]:
         """What is said of each key that is set and has nothing to act on."""
-        idle = ["`shard_by` has no effect without `shards`"] * (
-            self.shard_by != "individuals" and self.shards == 1
-        )
+        idle = []
+        if self.shard_by != "individuals" and self.shards == 1:
+            idle.append("`shard_by` has no effect without `shards`")
         for where, entries in self._changes().items():
             for at, entry in enumerate(entries):
                 starts_steps = any(following.steps for following in entries[at + 1 : at + 2])

@@ -32,7 +32,7 @@ def validated(model: type[Model], raw: Any, *, folder: Path | None = None, prefi
         # A misspelt key is usually also the missing one, so its message comes first.
         found = sorted(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
         lines = list(dict.fromkeys(_describe(model, raw, mistake, prefix) for mistake in found))
-        more = [f"and {len(lines) - MOST_SHOWN} more"] * (len(lines) > MOST_SHOWN)
+        more = [f"and {len(lines) - MOST_SHOWN} more"] if len(lines) > MOST_SHOWN else []
         raise InputError("\n".join(lines[:MOST_SHOWN] + more)) from None
 
 
@@ -94,7 +94,7 @@ def _homes(model: type[Section], key: str) -> list[str]:
             return list(dict.fromkeys(found))
         seen |= {section for _, section in level}  # a map may hold maps
         level = [
-            (f"{path}{name}.{'NAME.' * (get_origin(field.annotation) is dict)}", inner)
+            (f"{path}{name}.{'NAME.' if get_origin(field.annotation) is dict else ''}", inner)
             for path, section in level
             for name, field in section.model_fields.items()
             for inner in sections_in(field.annotation)
@@ -131,7 +131,9 @@ def _sections_at(model: type[Section], location: tuple[Any, ...]) -> list[type[S
     for at, part in enumerate(location):
         if at and location[at - 1] == "experiments":
             continue  # the user's name for it
-        if tagged := [s for s in sections if part in (_kinds(s) or ["file"] * ("file" in s.model_fields))]:
+        if tagged := [
+            s for s in sections if part in (_kinds(s) or (["file"] if "file" in s.model_fields else []))
+        ]:
             sections = tagged
         elif fields := [s.model_fields[part] for s in sections if part in s.model_fields]:
             sections = [section for field in fields for section in sections_in(field.annotation)]

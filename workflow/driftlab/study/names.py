@@ -68,7 +68,7 @@ def length(metres: float) -> str:
 
 
 def counted(count: float, thing: str) -> str:
-    return f"{number(count)} {thing}{'s' * (count != 1)}"
+    return f"{number(count)} {thing}{'' if count == 1 else 's'}"
 
 
 def listing(items: Iterable[str], last: str = "and") -> str:

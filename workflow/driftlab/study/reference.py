@@ -129,7 +129,7 @@ def _value(field: Schema) -> str:
 
 def _number(value: float) -> str:
     if isinstance(value, int) and abs(value) > 2**16 and value.bit_count() == 1:
-        return f"{'-' * (value < 0)}2^{value.bit_length() - 1}"
+        return f"{'-' if value < 0 else ''}2^{value.bit_length() - 1}"
     return f"{value:g}"
 
 

@@ -47,9 +47,9 @@ def _moves_in_a_life(setup: Setup) -> np.ndarray:
 
 def check(setup: Setup, holds: str, beside: PathLike, richness: np.ndarray | None = None) -> None:
     size, events = setup.sample.size, expected_events(setup, holds, richness)
-    smaller = (
-        "use `events: speciations` or `genealogy: true`, raise `speciation`, or " * (holds == "all") + FEWER
-    )
+    smaller = FEWER
+    if holds == "all":
+        smaller = f"use `events: speciations` or `genealogy: true`, raise `speciation`, or {FEWER}"
     name, needed = f"a log of about {events:.2g} events", events * BYTES_PER_EVENT[holds]
     if events > MOST_EVENTS:
         raise InputError(
