@@ -36,6 +36,8 @@ def noting() -> Iterator[Notes]:
             texts.append(text)
         return True
 
+    level = log.level
+    log.setLevel(min(READ, log.getEffectiveLevel()))
     _notes.append(notes)
     log.addFilter(note)  # with a handler, Python would no longer show warnings by itself
     try:
@@ -43,6 +45,7 @@ def noting() -> Iterator[Notes]:
     finally:
         log.removeFilter(note)
         _notes.pop()
+        log.setLevel(level)
 
 
 def warnings_so_far() -> list[str]:
