@@ -53,7 +53,7 @@ def test_a_warning_stays_while_its_result_does_and_goes_with_its_cause(tmp_path)
 def test_the_report_says_what_was_read(tmp_path):
     (tmp_path / "map.csv").write_text("2,3\n4,5\n")
     found = report(tmp_path, {"scenario": {"kind": "map", "habitat": "map.csv", "dispersal": KERNEL}})
-    assert re.search(r"What was read\s+map.csv: ", found["provenance"])
+    assert re.search(r"What was read\s+map.csv .habitat.: 14 individuals", found["provenance"])
 
 
 def test_the_multiscale_engine_is_owned_up_to(tmp_path):
