@@ -18,7 +18,7 @@ _LOG2 = tuple(float(2 / _LN2 / (2 * k + 1)) for k in reversed(range(11)))
 _EXP2 = tuple(float(_LN2**k / math.factorial(k)) for k in reversed(range(14)))
 _SIN = tuple(float(Fraction((-1) ** k, math.factorial(2 * k + 1))) for k in reversed(range(9)))
 _COS = tuple(float(Fraction((-1) ** k, math.factorial(2 * k))) for k in reversed(range(9)))
-_ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
+ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
 _RADIANS_PER_STEP = math.tau / 2**64
 
 
@@ -134,7 +134,7 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
 @register_jitable
 def log2(x: float) -> float:
     """For finite x from 2**-1022 up. Within 4 ULP."""
-    exponent = int64(bits_of(x) - uint64(_ROOT_HALF)) >> 52
+    exponent = int64(bits_of(x) - uint64(ROOT_HALF)) >> 52
     near_one = from_bits(bits_of(x) - uint64(exponent << 52))
     ratio = (near_one - 1.0) / (near_one + 1.0)
     return fma(ratio, _polynomial(_LOG2, product(ratio, ratio)), float(exponent))

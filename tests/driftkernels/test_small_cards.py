@@ -106,17 +106,17 @@ def test_under_a_watchdog_results_are_the_same(monkeypatch):
 @contextlib.contextmanager
 def only_free(size):
     """Hold the rest of the GPU's memory. Other processes would suffer, so run these tests on their own."""
-    from driftkernels.coalescence.cuda import free_memory
+    from driftkernels.arrays import free_on_device
     from driftkernels.gpu import cuda
 
     held = []
     try:
-        while (extra := free_memory() - size) > 4 << 20:
+        while (extra := free_on_device() - size) > 4 << 20:
             held.append(cuda.device_array(extra // 2, np.uint8))
         yield
     finally:
         held.clear()
-        free_memory()
+        free_on_device()
 
 
 @pytest.mark.gpu

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from driftkernels.arrays import empty, on_host
 from driftkernels.backend import Backend
-from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share, is_live, is_species, on_host
+from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share, is_live, is_species
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.scenarios.interface import Scenario
 from driftkernels.partition import Scratch, three_way
@@ -51,6 +52,10 @@ class Batch(ABC):
         self._advance(scenario, runs, np.uint64(start), np.uint64(stop))
         self.merge(scenario.large_demes)
 
+    def tables_of(self, scenario: Scenario) -> Any:
+        """Its tables, in the memory that the batch is in."""
+        return scenario.tables
+
     def merge(self, large_demes: bool) -> None:
         """Make one lineage of those in one slot, and set the species aside."""
         self._merge(table_size(self.live), large_demes)
@@ -69,11 +74,11 @@ class Batch(ABC):
                 self._unload(movers[:count], lineages, first)
         return on_host(lineages) if to_host else lineages
 
-    def heirs(self) -> np.ndarray:
+    def heirs(self, to_host: bool = True) -> Any:
         """For each lineage that the batch was filled with, its heir's place in the list just unloaded."""
         heirs = self._empty(self.loaded, np.uint32)
         self._heirs(heirs)
-        return on_host(heirs)
+        return on_host(heirs) if to_host else heirs
 
     def _begin(self, count: int) -> None:
         if count > MOST_LINEAGES:
@@ -84,8 +89,8 @@ class Batch(ABC):
             self.table, self.capacity = self._empty(table_size(count), np.uint32), count
         self.loaded, self.live, self.ended = count, count, 0
 
-    @abstractmethod
-    def _empty(self, shape: Any, dtype: Any) -> Any: ...
+    def _empty(self, shape: Any, dtype: Any) -> Any:
+        return empty(self.backend, shape, dtype)
 
     @abstractmethod
     def _seed(self, sample: Sample, share: Share, first: int) -> None: ...

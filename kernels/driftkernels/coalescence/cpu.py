@@ -8,7 +8,9 @@ from numba import uint32, uint64
 from driftkernels import threads
 from driftkernels.coalescence import lanes
 from driftkernels.coalescence.batch import Batch
-from driftkernels.coalescence.cpu_memory import atomic_add, compare_and_swap, prefetch
+from driftkernels.arrays import on_host
+from driftkernels.atomics import atomic_add, compare_and_swap
+from driftkernels.prefetch import prefetch
 from driftkernels.coalescence.lineages import (
     EMPTY,
     MERGED,
@@ -19,7 +21,6 @@ from driftkernels.coalescence.lineages import (
     bucket,
     heir_of,
     load_one,
-    on_host,
     seed_one,
     together,
     unload_one,
@@ -103,9 +104,6 @@ def _heirs(parents: np.ndarray, heirs: np.ndarray) -> None:
 
 class CpuBatch(Batch):
     backend = "cpu"
-
-    def _empty(self, shape: Any, dtype: Any) -> np.ndarray:
-        return np.empty(shape, dtype)
 
     def _seed(self, sample: Sample, share: Share, first: int) -> None:
         def work(span: slice) -> None:

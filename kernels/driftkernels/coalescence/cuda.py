@@ -7,6 +7,7 @@ import numpy as np
 from numba import int32, uint32, uint64
 
 from driftkernels import watchdog
+from driftkernels.arrays import on_backend
 from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.lineages import (
     EMPTY,
@@ -176,29 +177,8 @@ def heirs_kernel(parents: np.ndarray, heirs: np.ndarray) -> None:
         heirs[index] = heir_of(parents, index)
 
 
-def free_memory() -> int:
-    context = cuda.current_context()
-    context.deallocations.clear()  # numba puts off freeing the arrays of earlier batches
-    return int(context.get_memory_info().free)
-
-
-def spare_memory(*tables: Any) -> int:
-    """The bytes that would be free with these tables on the device."""
-    return free_memory() - _bytes_in(tables)
-
-
-def _bytes_in(tables: Any) -> int:
-    return sum(map(_bytes_in, tables)) if isinstance(tables, tuple) else getattr(tables, "nbytes", 0)
-
-
 def _grid(threads: int, block: int = BLOCK) -> tuple[int, int]:
     return -(-threads // block), block
-
-
-def _on_device(tables: Any) -> Any:
-    if isinstance(tables, np.ndarray):
-        return cuda.to_device(tables)
-    return type(tables)(*map(_on_device, tables)) if hasattr(tables, "_fields") else tables
 
 
 class CudaBatch(Batch):
@@ -217,11 +197,11 @@ class CudaBatch(Batch):
         """The device's copy of some tables, which is kept until others take their role."""
         if role not in self.copies or self.copies[role][0] is not tables:
             self.copies.pop(role, None)  # first, as there may not be room for both
-            self.copies[role] = tables, _on_device(tables)
+            self.copies[role] = tables, on_backend("cuda", tables)
         return self.copies[role][1]
 
-    def _empty(self, shape: Any, dtype: Any) -> Any:
-        return cuda.device_array(shape, dtype)
+    def tables_of(self, scenario: Scenario) -> Any:
+        return self._copy("scenario", scenario.tables)
 
     def _seed(self, sample: Sample, share: Share, first: int) -> None:
         on_device = self._copy("sample", sample)
@@ -230,13 +210,13 @@ class CudaBatch(Batch):
         )
 
     def _load(self, lineages: Any, first: int) -> None:
-        load_kernel[_grid(len(lineages))](_on_device(lineages), self.movers, self.tallies, first)
+        load_kernel[_grid(len(lineages))](on_backend("cuda", lineages), self.movers, self.tallies, first)
 
     def _advance(self, scenario: Scenario, runs: np.ndarray, start: np.uint64, stop: np.uint64) -> None:
         room = self.multiprocessors * self.settings.thin_warps * 32
         spread = min(5, max(0, (room // self.live).bit_length() - 1))
         looks = self.settings.patient_looks if scenario.costly_moves else self.settings.looks
-        tables, runs = self._copy("scenario", scenario.tables), self._copy("runs", runs)
+        tables, runs = self.tables_of(scenario), self._copy("runs", runs)
         rounds = -(-self.live // (self.multiprocessors * RESIDENT))
         each = min(self.settings.in_turn, max(1, rounds // TURNS))
         cuda.driver.device_memset(self.queue, 0, self.queue.nbytes)

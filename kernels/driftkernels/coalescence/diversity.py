@@ -6,6 +6,9 @@ import numpy as np
 from numba import uint64
 from numba.extending import register_jitable
 
+from driftkernels import threads
+from driftkernels.atomics import atomic_max
+from driftkernels.loops import Loop
 from driftkernels.coalescence.cells import position
 from driftkernels.coalescence.lineages import SPECIATED
 from driftkernels.coalescence.sample import Sample, locate
@@ -76,59 +79,97 @@ def community(
 
     A species is labelled by its first sampled individual.
     """
-    run_of = (species["run"] & np.uint64(SPECIATED - 1)).astype(np.uint32)
-    if not _in_order(run_of, members):  # shards deal individuals in turn
+    run_of, groups = (species["run"] & np.uint64(SPECIATED - 1)).astype(np.uint32), len(members.first)
+    if _out_of_order(run_of, members):  # shards deal individuals in turn
         order = np.lexsort((members.first, run_of[members.lineage]))
         members = Members(*(column[order] for column in members))
-    return _records(run_of, members, sample, runs)
+    labels = np.full(len(species), -sample.size)
+    _find_labels("cpu", groups, members, labels)
+    # Each thread has a table as long as the species, so few groups for each are not worth sharing.
+    spans = threads.spans(groups, max(1 << 18, len(species)))
+    lengths = np.zeros((len(spans), runs), np.int64)
+
+    def fill(columns: tuple[np.ndarray, ...], firsts: np.ndarray) -> None:
+        given = run_of, -labels, members, sample, columns
+        threads.each(
+            lambda at: _records(*given, spans[at].start, spans[at].stop, firsts[at], lengths[at]),
+            range(len(spans)),
+        )
+
+    fill(_columns(0), np.zeros(len(spans), np.int64))
+    ends = np.cumsum(lengths.sum(axis=1))
+    x, y, label, count = columns = _columns(ends[-1])
+    fill(columns, ends - lengths.sum(axis=1))
+    return x, y, label, count, lengths.sum(axis=0)
 
 
-@cpu_kernel
-def _in_order(run_of: np.ndarray, members: Members) -> bool:
-    for at in range(1, len(members.first)):
-        earlier, later = run_of[members.lineage[at - 1]], run_of[members.lineage[at]]
-        if later < earlier or (later == earlier and members.first[at] < members.first[at - 1]):
-            return False
-    return True
+def _columns(records: int) -> tuple[np.ndarray, ...]:
+    return tuple(np.empty(records, kind) for kind in (np.int32, np.int32, np.int64, np.int64))
+
+
+def _out_of_order(run_of: np.ndarray, members: Members) -> bool:
+    found = np.zeros(1, bool)
+    _find_disorder("cpu", len(members.first) - 1, run_of, members, found)
+    return bool(found[0])
+
+
+@Loop
+def _find_disorder(at: int, run_of: np.ndarray, members: Members, found: np.ndarray) -> None:
+    earlier, later = run_of[members.lineage[at]], run_of[members.lineage[at + 1]]
+    if later < earlier or (later == earlier and members.first[at + 1] < members.first[at]):
+        found[0] = True
+
+
+@Loop
+def _find_labels(at: int, members: Members, negated: np.ndarray) -> None:
+    if -members.first[at] > negated[members.lineage[at]]:
+        atomic_max(negated, members.lineage[at], -members.first[at])
 
 
 @cpu_kernel
 def _records(
-    run_of: np.ndarray, members: Members, sample: Sample, runs: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    groups = len(members.first)
-    x, y = np.empty(groups, np.int32), np.empty(groups, np.int32)
-    label, count, lengths = np.empty(groups, np.int64), np.empty(groups, np.int64), np.zeros(runs, np.int64)
-    label_of, record_of = np.full(len(run_of), -1, np.int64), np.full(len(run_of), -1, np.int64)
-    at, records, strip = 0, 0, 0
-    while at < groups:
-        run, in_this_cell = run_of[members.lineage[at]], records
+    run_of: np.ndarray,
+    labels: np.ndarray,
+    members: Members,
+    sample: Sample,
+    columns: tuple[np.ndarray, ...],
+    first: int,
+    end: int,
+    records: int,
+    lengths: np.ndarray,
+) -> None:
+    """Count by run the records of the cells that begin among these groups. If the columns are not empty,
+    write the records there too, from number `records` on."""
+    (x, y, label, count), record_of = columns, np.full(len(run_of), -1, np.int64)
+    at, strip, lengths[:] = max(first - 1, 0), 0, 0
+    while at < end:
+        run, in_this_cell, ours = run_of[members.lineage[at]], records, at >= first
         cell, level, strip = locate(sample, members.first[at], strip)
         cell_end = members.first[at] - np.int64(level) + sample.each[strip]
-        while at < groups and members.first[at] < cell_end and run_of[members.lineage[at]] == run:
+        while at < len(members.first) and members.first[at] < cell_end and run_of[members.lineage[at]] == run:
             species = members.lineage[at]
-            if label_of[species] < 0:
-                label_of[species] = members.first[at]
-            if record_of[species] < in_this_cell:
-                x[records], y[records] = position(cell)
-                label[records], count[records], record_of[species] = label_of[species], 0, records
-                records += 1
-            count[record_of[species]] += members.individuals[at]
+            if ours and record_of[species] < in_this_cell:
+                if len(x):
+                    x[records], y[records] = position(cell)
+                    label[records], count[records] = labels[species], 0
+                record_of[species], records = records, records + 1
+            if ours and len(x):
+                count[record_of[species]] += members.individuals[at]
             at += 1
-        _sort_pairs(label[in_this_cell:records], count[in_this_cell:records])
+        if len(x):
+            sort_pairs(label, count, in_this_cell, records)
         lengths[run] += records - in_this_cell
-    return x[:records], y[:records], label[:records], count[:records], lengths
 
 
 @register_jitable
-def _sort_pairs(keys: np.ndarray, values: np.ndarray) -> None:
-    """Shell's sort. numba takes seconds to compile its own sort."""
-    gap = len(keys)
+def sort_pairs(keys: np.ndarray, values: np.ndarray, first: int, end: int) -> None:
+    """Shell's sort of a stretch. numba takes seconds to compile its own sort, and has none for CUDA."""
+    gap = end - first
     while gap > 1:
         gap = (gap + 1) // 3 | 1
-        for start in range(gap, len(keys)):
+        for start in range(first + gap, end):
             key, value, at = keys[start], values[start], start
-            while at >= gap and keys[at - gap] > key:
+            while at >= first + gap and keys[at - gap] > key:
                 keys[at], values[at] = keys[at - gap], values[at - gap]
                 at -= gap
             keys[at], values[at] = key, value

@@ -15,12 +15,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftkernels import threads
+from driftkernels.arrays import bytes_in, free_on_device
 from driftkernels.backend import Backend
 from driftkernels.coalescence import state as states
 from driftkernels.coalescence.batch import BYTES_PER_LINEAGE, Batch
 from driftkernels.coalescence.cells import positions
 from driftkernels.coalescence.cpu import CpuBatch
-from driftkernels.coalescence.fixups import demes_at, fix_up
+from driftkernels.coalescence.fixups import demes_under, fit_in, fix_up
 from driftkernels.coalescence.lineages import MOST_RUNS, Share
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.settings import Settings
@@ -61,6 +62,7 @@ class _Goal(NamedTuple):
     until: Time
     enough: int = 0
     waiting: Sequence[State] = ()  # the lineages that are set aside meanwhile
+    to_host: bool = True  # or else a batch that gets there from its seeding is unloaded where it is
 
 
 class _Seeded(NamedTuple):
@@ -78,7 +80,7 @@ class _Seeded(NamedTuple):
     def state_at(self, time: Time, to_host: bool = True) -> State:
         lineages, members = self.batch.unload(to_host), None
         if self.members:
-            heirs = self.batch.heirs()
+            heirs = self.batch.heirs(to_host)
             members = states.members_of(self.sample, self.share, self.first, heirs, len(lineages))
         return State(time, lineages, self.batch.ended, members)
 
@@ -137,9 +139,10 @@ class Engine:
         self.piece = min(most, max(1, (settings.memory or 1 << 62) // BYTES_PER_LINEAGE))
 
     def _take_gpu(self) -> None:
-        from driftkernels.coalescence.cuda import CudaBatch, spare_memory
+        from driftkernels.coalescence.cuda import CudaBatch
 
-        spare = min(spare_memory(self.sample, epoch.scenario.tables) for epoch in self.timeline.epochs)
+        tables = max(bytes_in(epoch.scenario.tables) for epoch in self.timeline.epochs)
+        spare = free_on_device() - bytes_in(self.sample) - tables
         self.gpu_room = int(0.6 * spare) // BYTES_PER_LINEAGE
         if self.gpu_room < LEAST_ROOM:
             warnings.warn(
@@ -148,9 +151,19 @@ class Engine:
         else:
             self.gpu = CudaBatch(self.settings)
 
-    def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
-        """Go on from what is `done` up to a time, or until every lineage has ended."""
+    def run(
+        self,
+        until: Time | None = None,
+        done: Checkpoint = Checkpoint(),  # noqa: B008
+        to_host: bool = True,
+    ) -> State:
+        """Go on from what is `done` up to a time, or until every lineage has ended.
+
+        Without `to_host`, a share that the GPU takes all the way in one piece stays on the device.
+        """
         until, self.seeded = until or NEVER, done.seeded
+        if not (to_host or done.states) and 0 < self.total <= self.piece:
+            return self._start(self.total, _Goal(until, to_host=False))
         pool = [self._join([state.copy() for state in done.states], _Goal(Time(0, 0)))] if done.states else []
         while self.seeded < self.total:
             count = min(self.piece, self.total - self.seeded)
@@ -175,23 +188,31 @@ class Engine:
             if len(state.live) <= goal.enough:
                 stays = len(state.live) or goal.enough or goal.until == NEVER
                 return state if stays else replace(state, time=goal.until)
-            if state.time == self.timeline.end_of(state.time.epoch):
-                state = self._into_next_epoch(state.on_host())
-                continue
             batch, state = self._batch_for(len(state.live)), state.on_host()
             batch.load(state.live)
             state = self._slices(_Loaded(batch, state), state.time, goal)
         return state
 
     def _slices(self, work: _Seeded | _Loaded, time: Time, goal: _Goal) -> State:
-        """Run a batch within one epoch, until it is time to stop or to look at its lineages on the host."""
+        """Run a batch from epoch to epoch, until it is time to stop or to look at its lineages on the host."""
+        batch, time = work.batch, self._within_epoch(work, time, goal)
+        while time == self.timeline.end_of(time.epoch) and time < goal.until and self._goes_on(batch, goal):
+            self._enter(batch, time.epoch + 1)
+            time = self._within_epoch(work, Time(time.epoch + 1, 0), goal)
+        arrived = isinstance(work, _Seeded) and time == goal.until
+        return work.state_at(time, not (arrived and not goal.to_host or self._waits_on_device(batch, goal)))
+
+    def _goes_on(self, batch: Batch, goal: _Goal) -> bool:
+        return batch.live > goal.enough and batch is self._batch_for(batch.live)
+
+    def _within_epoch(self, work: _Seeded | _Loaded, time: Time, goal: _Goal) -> Time:
         batch, epoch, began = work.batch, self.timeline.epochs[time.epoch], time.tick
         until = min(goal.until, self.timeline.end_of(time.epoch) or NEVER)
         few = 4 * self.timeline.runs * epoch.scenario.islands * self._sees_all(time, goal)
         seconds, longest = batch.longest_launch or LONGEST_SLICE, math.inf
         if batch.longest_launch:
             longest = FIRST_EVENTS / max(batch.live, CROWD) * TICKS_PER_TURNOVER
-        while time < until and batch.live > goal.enough and batch is self._batch_for(batch.live):
+        while time < until and self._goes_on(batch, goal):
             era, start = divmod(self.timeline.stream_tick(time), 1 << ERA_BITS)
             stretch = self.settings.slices * (IDLE_STRETCH if batch.live < batch.width else 1)
             # Where a slice's fixed cost is over the limit, no shorter slice would keep to it.
@@ -207,7 +228,7 @@ class Engine:
             self._report(time, batch.live, functools.partial(self._checkpoint, work, time, goal.waiting))
             if batch.live <= few and (2 * batch.live <= batch.loaded or time.tick >= 4 * began):
                 break
-        return work.state_at(time, not self._waits_on_device(batch, goal))
+        return time
 
     def _waits_on_device(self, batch: Batch, goal: _Goal) -> bool:
         """Whether a batch's lineages are for the pool, and it has room for them on the device."""
@@ -249,9 +270,15 @@ class Engine:
         batch.merge(self.timeline.epochs[time.epoch].scenario.large_demes)
         return _Loaded(batch, state)
 
-    def _into_next_epoch(self, state: State) -> State:
-        old_demes = demes_at(self.timeline.epochs[state.time.epoch].scenario, state.live["cell"])
-        return self.entering(state, state.time.epoch + 1, old_demes)
+    def _enter(self, batch: Batch, number: int) -> None:
+        """Fit a batch's lineages into the next epoch, where they are."""
+        before, epoch = self.timeline.epochs[number - 1 : number + 1]
+        if epoch.scenario is before.scenario:
+            return
+        live, runs = batch.movers[: batch.live], self.timeline.run_table(number, -1)
+        old_demes = demes_under(batch.backend, batch.tables_of(before.scenario), live)
+        fit_in(batch.backend, epoch, batch.tables_of(epoch.scenario), runs, live, old_demes)
+        batch.merge(epoch.scenario.large_demes)
 
     def entering(self, state: State, epoch: int, old_demes: np.ndarray | None) -> State:
         """At the start of an epoch, with its lineages fitted in and merged. `state` is used up."""

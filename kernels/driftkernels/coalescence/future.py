@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from driftkernels.coalescence.sample import Sample
-from driftkernels.coalescence.timeline import Epoch, Time, Timeline, replicate_keys
-from driftkernels.compiled import cpu_kernel
+from driftkernels.coalescence.timeline import Epoch, Time, Timeline
+from driftkernels.compiled import inlined
 from driftkernels.random import below, hashed
 
 START_TICK = 2**120 + 2**61  # the stream runs back in time, so later times have lower ticks
@@ -63,23 +62,13 @@ def back_from(after: float, start: Epoch, stages: Sequence[Epoch], replicates: r
     return Future(epochs[::-1], len(replicates), seed, 0, replicates.start, ticks[::-1])
 
 
-def by_slot(species: np.ndarray, sample: Sample, replicates: range, seed: int) -> np.ndarray:
-    """Deal the individuals of each cell to its slots, in place. `species` is by run and sampled individual.
+@inlined
+def shuffle_cell(row: np.ndarray, first: int, size: int, key: int) -> None:
+    """Deal a cell's individuals to its slots. They are the `size` from number `first` on, in a run's row.
 
     Lookdown gives a cell's levels different fates, so which individual is on which must be left to chance.
     """
-    keys = replicate_keys(seed, replicates.start, len(replicates), SLOTS, 0)
-    _shuffle_cells(species, sample, np.repeat(keys, len(species) // len(keys)))
-    return species
-
-
-@cpu_kernel
-def _shuffle_cells(species: np.ndarray, sample: Sample, keys: np.ndarray) -> None:
-    for run in range(len(species)):
-        row = species[run]
-        for strip in range(len(sample.each)):
-            for first in range(sample.before[strip], sample.before[strip + 1], sample.each[strip]):
-                for level in range(1, sample.each[strip]):
-                    bits = hashed(uint64(first), uint64(level), keys[run])[0]
-                    here, there = first + level, first + np.int64(below(bits, uint64(level + 1)))
-                    row[here], row[there] = row[there], row[here]
+    for level in range(1, size):
+        bits = hashed(uint64(first), uint64(level), key)[0]
+        here, there = first + level, first + int64(below(bits, uint64(level + 1)))
+        row[here], row[there] = row[there], row[here]

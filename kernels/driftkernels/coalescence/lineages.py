@@ -1,6 +1,5 @@
 """Lineages as records, and what both drivers do to a single one."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,15 +25,6 @@ KEY, SPECIATION = range(2)  # columns of `runs`
 EMPTY = 0xFFFFFFFF
 TILE = 16  # neighbouring slots share a cache line of the table that finds merges
 PROBE = TILE + 1
-
-
-def on_host(array: Any) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else array.copy_to_host()
-
-
-def end_to_end(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """Lineages in one new array. NumPy would copy records field by field, several times slower."""
-    return np.concatenate([np.ascontiguousarray(part).view(np.uint64) for part in parts]).view(LINEAGE)
 
 
 class Share(NamedTuple):

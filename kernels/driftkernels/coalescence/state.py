@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from driftkernels import threads
+from driftkernels.arrays import empty, end_to_end, is_on_device, on_host
+from driftkernels.loops import Loop
 from driftkernels.coalescence.cells import cells_at
-from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, end_to_end, individual_of, on_host
+from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, individual_of
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.timeline import Time
 from driftkernels.compiled import cpu_kernel
@@ -22,15 +24,22 @@ class Members(NamedTuple):
     first: np.ndarray  # the group's first individual, which also tells its cell
     individuals: np.ndarray
 
-    def moved(self, places: np.ndarray) -> "Members":
-        """After lineage i has gone to places[i]."""
-        return self._replace(lineage=places.astype(np.uint32, copy=False)[self.lineage])
+    def moved(self, places: np.ndarray, kept: int = 0) -> "Members":
+        """After lineage kept + i has gone to kept + places[i]."""
+        lineage = np.empty(len(self.lineage), np.uint32)
+        _move("cpu", len(lineage), self.lineage, np.ascontiguousarray(places, np.uint32), kept, lineage)
+        return self._replace(lineage=lineage)
+
+
+@Loop
+def _move(group: int, lineage: np.ndarray, places: np.ndarray, kept: int, moved: np.ndarray) -> None:
+    moved[group] = lineage[group] if lineage[group] < kept else kept + places[lineage[group] - kept]
 
 
 @dataclass(frozen=True)
 class State:
     time: Time
-    lineages: np.ndarray  # the species, and then the live ones; a device array only within the engine's pool
+    lineages: np.ndarray  # the species, and then the live ones; on the device only where that was asked for
     ended: int  # how many are species
     members: Members | None  # None where only the abundances are wanted
 
@@ -42,7 +51,7 @@ class State:
         return replace(self, lineages=end_to_end([on_host(self.lineages)]))
 
     def on_host(self) -> "State":
-        return replace(self, lineages=on_host(self.lineages))
+        return replace(self, lineages=on_host(self.lineages), members=on_host(self.members))
 
     def sorted(self) -> "State":
         """In an order that no back end or grouping has a part in."""
@@ -58,7 +67,7 @@ class State:
         """
         members = self.members
         if members and heirs is not None:
-            members = members.moved(np.concatenate([np.arange(self.ended), self.ended + heirs]))
+            members = members.moved(heirs, self.ended)
         if self.ended:
             kept = self.lineages[: self.ended + len(lineages)]
             kept[self.ended :].view(np.uint64)[:] = lineages.view(np.uint64)
@@ -119,7 +128,14 @@ def from_labels(sample: Sample, labels: np.ndarray, run: int) -> State:
 
 
 def members_of(sample: Sample, share: Share, first: int, heirs: np.ndarray, lineages: int) -> Members:
-    """From the heir of each of a share's individuals, starting with its lineage number `first`."""
+    """From the heir of each of a share's individuals, starting with its lineage number `first`.
+
+    Heirs that are on the device stay there, and each individual is then a group of its own.
+    """
+    if is_on_device(heirs):
+        members = Members(heirs, empty("cuda", len(heirs), np.int64), empty("cuda", len(heirs), np.uint32))
+        _one_by_one("cuda", len(heirs), share, first, members)
+        return members
 
     def work(span: slice) -> Members:
         return Members(*_group(sample, share, first + span.start, heirs[span], lineages))
@@ -127,8 +143,13 @@ def members_of(sample: Sample, share: Share, first: int, heirs: np.ndarray, line
     return _all_members(threads.each(work, threads.spans(len(heirs), 1 << 20)))
 
 
+@Loop
+def _one_by_one(number: int, share: Share, first: int, members: Members) -> None:
+    members.first[number], members.individuals[number] = individual_of(share, first + number)[1], 1
+
+
 def _all_members(parts: Sequence[Members]) -> Members:
-    return parts[0] if len(parts) == 1 else Members(*map(np.concatenate, zip(*parts, strict=True)))
+    return parts[0] if len(parts) == 1 else Members(*map(end_to_end, zip(*parts, strict=True)))
 
 
 @cpu_kernel
@@ -153,4 +174,4 @@ def _group(
             lineage[groups], first[groups], individuals[groups], latest[heir] = heir, individual, 0, groups
             groups += 1
         individuals[latest[heir]] += 1
-    return lineage[:groups].copy(), first[:groups].copy(), individuals[:groups].copy()
+    return lineage[:groups], first[:groups], individuals[:groups]

@@ -55,8 +55,3 @@ def in_order(events: np.ndarray) -> np.ndarray:
     tied = np.flatnonzero(np.append(level, False) | np.insert(level, 0, False)) if len(events) else order
     order[tied] = order[tied][np.lexsort([events[key][order[tied]] for key in ("lineage", "kind", "tick")])]
     return events.take(order)
-
-
-def end_to_end(parts: Sequence[np.ndarray]) -> np.ndarray:
-    # NumPy would copy records field by field.
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(EVENT)

@@ -18,7 +18,8 @@ from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.state import State, signatures
 from driftkernels.coalescence.step import ERA_BITS, TICKS_PER_TURNOVER
 from driftkernels.coalescence.timeline import Time, Timeline
-from driftkernels.genealogy.events import MERGE, MOVE, at_once, clock_of, end_to_end, in_order
+from driftkernels.genealogy.events import MERGE, MOVE, at_once, clock_of, in_order
+from driftkernels.arrays import end_to_end
 from driftkernels.genealogy.groups import Slice, events_of, grouped
 
 PIECE = 1 << 21  # events that are held at a time, unless one run has more lineages

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftkernels.coalescence.cpu_memory import prefetch
+from driftkernels.prefetch import prefetch
 from driftkernels.compiled import cpu_kernel
 from driftkernels.genealogy.events import MERGE, MOVE
 

@@ -1,3 +1,3 @@
 """Coalescence on a ladder of ever coarser landscapes, whose cost grows as log(1 / speciation)."""
 
-VERSION = 2  # raised by any change that would give a seed another community
+VERSION = 3  # raised by any change that would give a seed another community

@@ -1,134 +1,147 @@
-"""One run's count of each species in each habitat cell, and what a change of habitat does to it."""
+"""The count of each species in each cell of some runs, in the memory of either back end."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
-from scipy import sparse
 
+from driftkernels import sums
+from driftkernels.arrays import empty, on_backend, on_host, zeros
+from driftkernels.atomics import atomic_add
+from driftkernels.backend import Backend
+from driftkernels.coalescence.cells import position
 from driftkernels.coalescence.lineages import LINEAGE, SPECIATED
-from driftkernels.coalescence.state import Members, State, signatures
+from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Time
-from driftkernels.compiled import cpu_helper, cpu_kernel
-from driftkernels.multiscale.urns import binomial, hypergeometric
-from driftkernels.random import hashed
+from driftkernels.compiled import inlined
+from driftkernels.loops import first_above, heavy_loop
+from driftkernels.random import mix
 
-NEW = np.uint64(1 << 63)  # in the name of a species that has arisen since the counts were first made
+NEW = 1 << 62  # in the name of a species that has arisen since the counts were first made
 
 
 class Counts(NamedTuple):
-    starts: np.ndarray  # of each cell's records. Cells are in the order of the map's rows.
-    species: np.ndarray  # a place in `names`
-    individuals: np.ndarray
-    names: np.ndarray  # they key the random draws, so a species' fate does not hang on its place
+    """A *site* is one cell of one run: run x cells + cell. Its records are in the order of their species.
 
-    def cells(self) -> np.ndarray:
-        """Of the records."""
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
-    def abundances(self) -> np.ndarray:
-        totals = np.zeros(len(self.names), np.int64)
-        np.add.at(totals, self.species, self.individuals)
-        return totals
-
-    def without_the_extinct(self) -> "Counts":
-        alive = np.bincount(self.species, minlength=len(self.names)) > 0
-        return self._replace(species=(np.cumsum(alive) - 1)[self.species], names=self.names[alive])
-
-    def finished(self, cells: np.ndarray, run: int, members: bool) -> State:
-        """As the engine would end a run that samples everybody in these cells."""
-        species, sizes = np.zeros(len(self.names), LINEAGE), self.individuals.astype(np.uint64)
-        species["run"], species["size"] = run | SPECIATED, self.abundances()
-        np.add.at(species["signature"], self.species, sizes * signatures(cells)[self.cells()])
-        first = np.cumsum(self.individuals) - self.individuals
-        groups = Members(self.species.astype(np.uint32), first, self.individuals.astype(np.uint32))
-        return State(Time(0, 0), species, len(species), groups if members else None)
-
-
-def from_records(x: np.ndarray, y: np.ndarray, labels: np.ndarray, individuals: np.ndarray) -> Counts:
-    """Of a run's community, in which every habitat cell is sampled."""
-    starts = np.flatnonzero(np.concatenate([[True], (np.diff(x) != 0) | (np.diff(y) != 0), [True]]))
-    names, species = np.unique(labels, return_inverse=True)
-    return Counts(starts, species, np.ascontiguousarray(individuals, np.int64), names.astype(np.uint64))
-
-
-def refilled(
-    counts: Counts, cells: np.ndarray, kept: np.ndarray, places: np.ndarray, born: sparse.coo_array, key: int
-) -> Counts:
-    """Each cell keeps so many individuals at random, and has this place among the new landscape's cells.
-
-    `born` has the newcomers, by their new cell and the old cell of their parents.
+    Sites may have their records anywhere, so only the result of reading them site by site is reproducible.
     """
-    survivors = _survivors(counts, cells, kept, key)
-    homes, parents, species = born.row.astype(np.int64), born.col.astype(np.int64), counts.species
-    lengths = np.diff(counts.starts)[parents]
-    copied = np.repeat(counts.starts[parents] - (np.cumsum(lengths) - lengths), lengths)
-    copied += np.arange(len(copied))
-    individuals = np.concatenate(
-        [survivors, _copies(counts, cells, homes, parents, born.data, len(copied), key)]
-    )
-    rows = np.concatenate([places[counts.cells()], np.repeat(homes, lengths)])
-    columns, some = np.concatenate([species, species[copied]]), individuals > 0
-    table = sparse.csr_array(
-        (individuals[some], (rows[some], columns[some])), (born.shape[0], len(counts.names))
-    )
-    starts, species = table.indptr.astype(np.int64), table.indices.astype(np.int64)
-    return Counts(starts, species, table.data, counts.names).without_the_extinct()
+
+    first: np.ndarray  # by site, its first record
+    lengths: np.ndarray  # by site, its number of records
+    species: np.ndarray  # by record, a name. It keys the species' random draws.
+    individuals: np.ndarray
 
 
-@cpu_helper
-def largest(values: np.ndarray, first: int, end: int) -> int:
-    """It is left to take what the others have not, as its share hardly matters to their odds."""
-    best = first
-    for at in range(first, end):
-        best = at if values[at] > values[best] else best
-    return best
+class Species(NamedTuple):
+    """The species of some runs, in the order of their runs and names."""
+
+    starts: np.ndarray  # of each run's, and lastly their number
+    names: np.ndarray
+    abundances: np.ndarray
 
 
-@cpu_helper
-def _total(counts: Counts, cell: int) -> int:
+@inlined
+def records_of(counts: Counts, site: int) -> range:
+    return range(counts.first[site], counts.first[site] + counts.lengths[site])
+
+
+@inlined
+def number_of(species: Species, run: int, name: int) -> int:
+    """The place of one of a run's species in the table."""
+    return first_above(species.names, species.starts[run], species.starts[run + 1], name) - 1
+
+
+def from_records(
+    backend: Backend, cells: np.ndarray, records: tuple[np.ndarray, ...], lengths: np.ndarray
+) -> Counts:
+    """From the x, y, species and individuals of a community's records, and each run's number of those."""
+    x, y = (np.ascontiguousarray(column, np.int32) for column in records[:2])
+    species, individuals = (np.ascontiguousarray(column, np.int64) for column in records[2:])
+    bounds = np.full(len(lengths) * len(cells) + 1, len(x))
+    _find_first("cpu", len(bounds) - 1, cells, x, y, np.concatenate([[0], np.cumsum(lengths)]), bounds)
+    return on_backend(backend, Counts(bounds[:-1], np.diff(bounds).astype(np.int32), species, individuals))
+
+
+@heavy_loop
+def _find_first(
+    site: int, cells: np.ndarray, x: np.ndarray, y: np.ndarray, runs: np.ndarray, found: np.ndarray
+) -> None:
+    run, (column, row) = site // len(cells), position(cells[site % len(cells)])
+    first, end = runs[run], runs[run + 1]
+    while first < end:
+        middle = (first + end) >> 1
+        if y[middle] < row or (y[middle] == row and x[middle] < column):
+            first = middle + 1
+        else:
+            end = middle
+    found[site] = first
+
+
+def by_place(backend: Backend, counts: Counts, places: Any) -> tuple[np.ndarray, ...]:
+    """The run, species, place and individuals of each such combination, in order. `places` is by cell."""
+    keys, individuals = sums.sums_of(_add_up, backend, len(counts.first), counts, places)
+    runs, names, where, _ = keys.view(np.int64)
+    return runs, names, where, individuals
+
+
+@heavy_loop
+def _add_up(site: int, table: sums.Table, counts: Counts, places: np.ndarray) -> None:
+    run, place = site // len(places), places[site % len(places)]
+    for record in records_of(counts, site):
+        sums.add(table, counts.individuals[record], run, counts.species[record], place, 0)
+
+
+def species_in(backend: Backend, counts: Counts, cells: int) -> Species:
+    runs, names, _, abundances = by_place(backend, counts, zeros(backend, cells, np.int64))
+    return Species(np.searchsorted(runs, np.arange(len(counts.first) // cells + 1)), names, abundances)
+
+
+def finished(backend: Backend, counts: Counts, cells: np.ndarray, first_run: int, members: bool) -> State:
+    """As the engine would end runs that sample everybody in these cells."""
+    species = species_in(backend, counts, len(cells))
+    lineages, signatures = np.zeros(len(species.names), LINEAGE), zeros(backend, len(species.names), np.uint64)
+    runs = np.repeat(first_run + np.arange(len(species.starts) - 1), np.diff(species.starts))
+    lineages["run"], lineages["size"] = runs | SPECIATED, species.abundances
+    ends = np.cumsum(on_host(counts.lengths), dtype=np.int64)
+    groups = Members(*(empty(backend, ends[-1] * members, kind) for kind in (np.uint32, np.int64, np.uint32)))
+    demes = empty(backend, len(cells), np.int64)
+    _count_everybody(backend, len(cells), counts, demes)
+    before = np.cumsum(on_host(demes)) - on_host(demes)
+    _describe(backend, len(ends), counts, species, cells, before, ends, signatures, groups)
+    lineages["signature"] = on_host(signatures)
+    return State(Time(0, 0), lineages, len(lineages), on_host(groups) if members else None)
+
+
+@inlined
+def individuals_in(counts: Counts, site: int) -> int:
     total = 0
-    for record in range(counts.starts[cell], counts.starts[cell + 1]):
+    for record in records_of(counts, site):
         total += counts.individuals[record]
     return total
 
 
-@cpu_kernel
-def _survivors(counts: Counts, cells: np.ndarray, kept: np.ndarray, key: int) -> np.ndarray:
-    survivors = np.empty(len(counts.species), np.int64)
-    for cell in range(len(cells)):
-        first, end, left, total = (
-            counts.starts[cell],
-            counts.starts[cell + 1],
-            kept[cell],
-            _total(counts, cell),
-        )
-        last = largest(counts.individuals, first, end)
-        for record in range(first, end):
-            if record != last:
-                bits = hashed(cells[cell], counts.names[counts.species[record]], key)
-                survivors[record] = hypergeometric(counts.individuals[record], left, total, bits)
-                left, total = left - survivors[record], total - counts.individuals[record]
-        survivors[last] = left
-    return survivors
+@heavy_loop
+def _count_everybody(site: int, counts: Counts, demes: np.ndarray) -> None:
+    demes[site] = individuals_in(counts, site)
 
 
-@cpu_kernel
-def _copies(
+@heavy_loop
+def _describe(
+    site: int,
     counts: Counts,
+    species: Species,
     cells: np.ndarray,
-    homes: np.ndarray,
-    parents: np.ndarray,
-    newcomers: np.ndarray,
-    records: int,
-    key: int,
-) -> np.ndarray:
-    """For each record of each parents' cell in turn, the newcomers of its species."""
-    copies, at = np.empty(records, np.int64), 0
-    for number, cell in enumerate(parents):
-        left, total, own = newcomers[number], _total(counts, cell), hashed(uint64(homes[number]), key, key)[0]
-        for record in range(counts.starts[cell], counts.starts[cell + 1]):
-            bits = hashed(cells[cell], counts.names[counts.species[record]], own)
-            copies[at] = binomial(left, counts.individuals[record] / total, bits)
-            left, total, at = left - copies[at], total - counts.individuals[record], at + 1
-    return copies
+    before: np.ndarray,
+    ends: np.ndarray,
+    signatures: np.ndarray,
+    groups: Members,
+) -> None:
+    """Add to its species' signatures and, if there is room for groups, make one of each record."""
+    run, cell = site // len(cells), site % len(cells)
+    group, individual = ends[site] - counts.lengths[site], before[cell]
+    for record in records_of(counts, site):
+        number, size = number_of(species, run, counts.species[record]), counts.individuals[record]
+        atomic_add(signatures, number, uint64(size) * mix(cells[cell]))
+        if len(groups.first):
+            groups.lineage[group], groups.first[group], groups.individuals[group] = number, individual, size
+        group, individual = group + 1, individual + size

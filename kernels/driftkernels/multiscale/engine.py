@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.engine import CROWD, NEVER, Checkpoint, Engine, Progress, _Goal
 from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.state import Members, State
@@ -44,12 +45,18 @@ class MultiscaleEngine(Engine):
             self.total = self.seeded = len(self.start.cells) * start.ancestors * timeline.runs
         self.foot = self.timeline.end_of(self.exact_epochs - 1) or NEVER  # of the ladder
 
-    def run(self, until: Time | None = None, done: Checkpoint = Checkpoint()) -> State:  # noqa: B008
-        until, foot = until or NEVER, self.foot
-        if not self.members or self.start or until <= foot:
-            return super().run(until, done)
-        # The sample's members far outnumber the lineages that climb, so they are moved once, at the end.
-        state, observer = super().run(foot, done), self.observer
+    def run(
+        self,
+        until: Time | None = None,
+        done: Checkpoint = Checkpoint(),  # noqa: B008
+        to_host: bool = True,
+    ) -> State:
+        until, top = until or NEVER, Time(len(self.timeline.epochs) - 1, 0)
+        if not self.members or until <= top:
+            return super().run(until, done, to_host)
+        # The last lineages are often looked at, and the sample's members far outnumber them. So the
+        # members are moved once more, at the end.
+        state, observer = super().run(top, done), self.observer
         each = np.arange(len(state.live), dtype=np.uint32)
         climbing = State(state.time, state.live, 0, Members(each, each.astype(np.int64), each))
 
@@ -89,13 +96,12 @@ class MultiscaleEngine(Engine):
         )
         return age * float(self.timeline.epochs[time.epoch].ticks_per_generation) / (3 if live > CROWD else 2)
 
-    def _into_next_epoch(self, state: State) -> State:
-        epoch = state.time.epoch + 1
-        if epoch < self.exact_epochs:
-            return super()._into_next_epoch(state)
-        number = epoch - self.exact_epochs
-        step_up(self.ladder, number, self.slots[number], self.timeline.run_table(epoch, -1), state.live)
-        return replace(state, time=Time(epoch, 0))
+    def _enter(self, batch: Batch, number: int) -> None:
+        if number < self.exact_epochs:
+            super()._enter(batch, number)
+        else:
+            rung = number - self.exact_epochs
+            step_up(self.ladder, rung, self.slots[rung], self.timeline.run_table(number, -1), batch)
 
 
 def _continued(below: State, above: State) -> State:

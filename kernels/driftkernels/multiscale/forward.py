@@ -6,237 +6,186 @@ new species. With no dispersal, that is the transition of Moran's model. An ance
 add up to about one, so that dispersal moves its family and does not change its size.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from driftkernels.compiled import cpu_helper, cpu_kernel
-from driftkernels.multiscale.counts import NEW, Counts, largest
-from driftkernels.multiscale.graph import Graph, each_span, even_spans
-from driftkernels.multiscale.urns import Bits, binomial, exp, family, gamma, ln, with_room
-from driftkernels.random import chain, hashed, unit
+from driftkernels.arrays import empty, on_backend
+from driftkernels.compiled import inlined
+from driftkernels.loops import first_above, heavy_loop
+from driftkernels.multiscale.counts import NEW, Counts, records_of
+from driftkernels.multiscale.rewriting import Lists, Rewriter, site_loop
+from driftkernels.multiscale.urns import binomial, bits_for, family, gamma, ln
+from driftkernels.multiscale.weights import NEAR, Cells, Urns
+from driftkernels.portable import fma, high_product, product
+from driftkernels.random import hashed, mix, unit
 
-SUBSTEPS = 12  # in which the chance of being an ancestor is integrated
-DRAWS_PER_RECORD = 16  # a record is as much work as this many edges are elsewhere
-
-
-class Urns(NamedTuple):
-    """By cell, for a step of some length."""
-
-    surviving: np.ndarray  # the chance that an individual is an ancestor
-    own: np.ndarray  # the weight of its ancestors together
-    immigrants: np.ndarray  # that of a neighbour's, over the conductance between them
-    new: np.ndarray  # that of new species
+ANCESTORS, DEALING = np.uint64(0), np.uint64(1)  # what a site's random keys are for
+END = 2**63 - 1  # after every name
+OTHERS = -1  # the colour of new species and of the neighbours that are not near
 
 
-def urns_for(graph: Graph, demes: np.ndarray, speciation: float, generations: float) -> Urns:
-    """The graph's nodes are the cells."""
-    degrees = graph.degrees()
-    return _urns(
-        graph,
-        degrees,
-        demes,
-        speciation,
-        generations,
-        _ancestors(graph, degrees, demes, speciation, generations),
-    )
+class Ancestors(NamedTuple):
+    counts: Counts  # at the step's start
+    chosen: np.ndarray  # by record. In a site with none, the last species to go has 1.
+    totals: np.ndarray  # by site
 
 
-@cpu_kernel
-def _ancestors(
-    graph: Graph, degrees: np.ndarray, demes: np.ndarray, speciation: float, generations: float
-) -> np.ndarray:
-    """The mean number of lineages in each cell, this long before it was full of them.
+class Source(NamedTuple):
+    """A place in the records of a site that sends seed."""
 
-    They merge, speciate, leave and arrive. Substeps grow with time, and are exact for merging alone.
-    """
-    cells, quickest = len(demes), 0.0
-    lineages, guess = np.empty(cells), np.empty(cells)
-    for cell in range(cells):
-        lineages[cell], quickest = demes[cell], max(quickest, graph.births[cell] / graph.mass[cell])
-    growth, time = exp(ln(1 + quickest * generations) / SUBSTEPS), 0.0
-    for _ in range(SUBSTEPS):
-        length = (1 / quickest + time) * (growth - 1)
-        time, sending = time + length, lineages
-        for _ in range(2):  # the second time, with the neighbours' lineages as they are halfway
-            for cell in range(cells):
-                arriving = 0.0
-                for edge in range(graph.starts[cell], graph.starts[cell + 1]):
-                    other = graph.targets[edge]
-                    arriving += sending[other] * graph.conductance[edge] / graph.mass[other]
-                arriving *= 1 - speciation
-                turnover, leaving = graph.births[cell] / graph.mass[cell], degrees[cell] / graph.mass[cell]
-                merging = (1 - speciation) * (turnover - leaving) / demes[cell]
-                losing = speciation * turnover + (1 - speciation) * leaving + arriving / demes[cell] - merging
-                staying = exp(min(-losing * length, 100.0))
-                span = (1 - staying) / losing if abs(losing * length) > 1e-6 else length
-                guess[cell] = (lineages[cell] * staying + arriving * span) / (
-                    1 + merging * lineages[cell] * span
-                )
-            later, sending = guess, np.empty(cells)
-            for cell in range(cells):
-                sending[cell] = math.sqrt(lineages[cell] * later[cell])
-        lineages, guess = guess, lineages
-    return lineages
+    species: int
+    record: int
+    end: int
+    weight: float  # of each of its ancestors
 
 
-@cpu_kernel
-def _urns(
-    graph: Graph,
-    degrees: np.ndarray,
-    demes: np.ndarray,
-    speciation: float,
-    generations: float,
-    ancestors: np.ndarray,
-) -> Urns:
-    """Weights that give immigrants and new species their true mean shares, in families of the right sizes."""
-    cells = len(demes)
-    urns = Urns(np.empty(cells), np.empty(cells), np.empty(cells), np.empty(cells))
-    for cell in range(cells):
-        turnover, leaving = graph.births[cell] / graph.mass[cell], degrees[cell] / graph.mass[cell]
-        lifetimes = speciation * turnover * generations
-        new = 1 - exp(-lifetimes) if lifetimes > 1e-6 else lifetimes
-        # Lineages spread as fast as they should only if all their moves count, a second one in a step too.
-        immigrants = (1 - new) * min(1.0, (1 - speciation) * leaving * generations)
-        urns.surviving[cell] = surviving = min(1.0, ancestors[cell] / demes[cell])
-        if new + immigrants > 0:
-            foreign = demes[cell] * (speciation / max(1 - speciation, 1e-9) + leaving / turnover)
-            whole = foreign / (new + immigrants) * max(1 - surviving, new + immigrants)
-        else:
-            whole = ancestors[cell]
-        whole, dealt = max(whole, 1.0), max(1 - surviving, new + immigrants, 1e-30)
-        urns.own[cell] = whole * max(0.0, 1 - (new + immigrants) / dealt)
-        urns.immigrants[cell] = whole * immigrants / dealt / degrees[cell] if degrees[cell] else 0.0
-        urns.new[cell] = whole * new / dealt
-    return urns
+def step(rewrite: Rewriter, counts: Counts, cells: Cells, urns: Urns, keys: np.ndarray) -> Counts:
+    """`keys` has one for each run, and the runs take the urns' speciation values in turn."""
+    backend, sites, keys = rewrite.backend, len(counts.first), on_backend(rewrite.backend, keys)
+    ancestors = Ancestors(counts, empty(backend, len(counts.species), np.uint32), empty(backend, sites, np.int64))
+    _choose(backend, sites, ancestors, cells.words, urns.surviving, keys)
+    return rewrite(_deal, sites, len(counts.species), ancestors, cells, urns, keys)
 
 
-def step(counts: Counts, graph: Graph, cells: np.ndarray, demes: np.ndarray, urns: Urns, key: int) -> Counts:
-    spans = even_spans(counts.starts * DRAWS_PER_RECORD)
-    ancestors, shares = np.empty(len(counts.species), np.int64), np.empty(len(counts.species))
-    each_span(_choose, spans, counts, cells, urns.surviving, key, ancestors, shares)
-    parts = each_span(_deal, spans, counts, ancestors, shares, graph, cells, demes, urns, key)
-    lengths, species, individuals, names = map(np.concatenate, zip(*parts, strict=True))
-    species[species < 0] = len(counts.names) + np.arange(len(names))
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    return Counts(starts, species, individuals, np.concatenate([counts.names, names])).without_the_extinct()
+@heavy_loop
+def _choose(site: int, ancestors: Ancestors, words: np.ndarray, surviving: np.ndarray, keys: np.ndarray) -> None:
+    counts, chance, total = ancestors.counts, surviving[site % len(surviving)], 0
+    key = hashed(words[site % len(words)], ANCESTORS, keys[site // len(words)])[0]
+    for record in records_of(counts, site):
+        chosen = binomial(counts.individuals[record], chance, bits_for(counts.species[record], key))
+        ancestors.chosen[record], total = chosen, total + chosen
+    ancestors.totals[site] = total
+    if not total:
+        last, longest = 0, -1e300
+        for record in records_of(counts, site):
+            life = ln(unit(bits_for(counts.species[record], key))) / counts.individuals[record]
+            if life > longest:
+                last, longest = record, life
+        ancestors.chosen[last] = 1
 
 
-@cpu_kernel
-def _choose(
-    counts: Counts,
-    cells: np.ndarray,
-    surviving: np.ndarray,
-    key: int,
-    ancestors: np.ndarray,
-    shares: np.ndarray,
-    first: int,
-    end: int,
-) -> None:
-    """Each record's ancestors and its share of them. In a cell with none, the last to go has it all."""
-    for cell in range(first, end):
-        records, total = range(counts.starts[cell], counts.starts[cell + 1]), 0
-        for record in records:
-            bits = hashed(cells[cell], counts.names[counts.species[record]], key)
-            ancestors[record] = binomial(counts.individuals[record], surviving[cell], bits)
-            total += ancestors[record]
-        for record in records:
-            shares[record] = ancestors[record] / max(total, 1)
-        if not total:
-            for record in records:
-                bits = hashed(cells[cell], counts.names[counts.species[record]], key)
-                shares[record] = ln(unit(bits[0])) / counts.individuals[record]
-            last = largest(shares, records.start, records.stop)
-            for record in records:
-                shares[record] = record == last
-
-
-@cpu_kernel
+@site_loop
 def _deal(
-    counts: Counts,
-    ancestors: np.ndarray,
-    shares: np.ndarray,
-    graph: Graph,
-    cells: np.ndarray,
-    demes: np.ndarray,
-    urns: Urns,
-    key: int,
-    first: int,
-    end: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The number of records in each cell, their species and individuals, and the names of the new species.
+    site: int, lists: Lists, ancestors: Ancestors, cells: Cells, urns: Urns, keys: np.ndarray
+) -> tuple[int, int]:
+    cell, urn = site % len(cells.demes), site % len(urns.own)
+    key, more = hashed(cells.words[cell], DEALING, keys[site // len(cells.demes)])
+    colours, heaviest = _gather(site, cell, lists, ancestors, cells, urns.own[urn], urns.immigrants[urn])
+    if colours >= len(lists.species):
+        return 0, colours + 1
+    others = fma(urns.immigrants[urn], cells.shares[cell, NEAR], urns.new[urn])
+    left = cells.demes[cell] - ancestors.totals[site]
+    ordered, left = _draw(lists, colours, heaviest, others, left, key, more)
+    used, bits = ordered, bits_for(OTHERS, key)
+    while left:
+        if used == len(lists.species):
+            return 0, used + min(left, used)
+        bits = mix(mix(bits) + more)
+        size, origin = 1 + family(left - 1, others, bits), mix(bits + key)
+        beyond = product(unit(origin), others) - urns.new[urn]
+        if beyond > 0:
+            share = beyond / urns.immigrants[urn]
+            lists.species[used] = _from_afar(site, cell, ancestors, cells, share, mix(origin))
+        else:
+            lists.species[used] = NEW | int64(mix(origin) >> uint64(3))
+        lists.individuals[used], left, used = size, left - size, used + 1
+    return ordered, used
 
-    A new species' record has -1.
+
+@inlined
+def _gather(
+    site: int, cell: int, lists: Lists, ancestors: Ancestors, cells: Cells, own: float, immigrants: float
+) -> tuple[int, int]:
+    """List the species that have ancestors in a site or near it, with their weights and those kept at home.
+
+    It returns their number, or one that is too large for the lists, and the place of the heaviest.
     """
-    room, known = counts.starts[end] - counts.starts[first] + 64, len(counts.names)
-    lengths, species, individuals = (
-        np.empty(end - first, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-    )
-    names, named, written = np.empty(64, np.int64), 0, 0
-    # The urn at hand. Its first colour is that of new species.
-    place, colours = np.zeros(known, np.int64), np.empty(known + 1, np.int64)
-    weights, dealt = np.empty(known + 1), np.empty(known + 1, np.int64)
-    for cell in range(first, end):
-        used, left, weights[0], dealt[0] = 1, demes[cell], urns.new[cell], 0
-        for edge in range(graph.starts[cell] - 1, graph.starts[cell + 1]):
-            own = edge < graph.starts[cell]
-            source = cell if own else graph.targets[edge]
-            weight = urns.own[cell] if own else urns.immigrants[cell] * graph.conductance[edge]
-            for record in range(counts.starts[source], counts.starts[source + 1]):
-                if shares[record]:
-                    one = counts.species[record]
-                    if not place[one]:
-                        place[one], colours[used], weights[used] = used, one, 0.0
-                        dealt[used] = ancestors[record] if own else 0
-                        used, left = used + 1, left - dealt[used]
-                    weights[place[one]] += weight * shares[record]
-        _draw(left, counts.names, colours, weights, dealt, used, cells[cell], key)
-        before = written
-        species, individuals = with_room(species, written + used), with_room(individuals, written + used)
-        for colour in range(1, used):
-            place[colours[colour]] = 0
-            if dealt[colour]:
-                species[written], individuals[written], written = colours[colour], dealt[colour], written + 1
-        left, bits = dealt[0], hashed(cells[cell], NEW, key)
-        while left:
-            bits = chain(bits[1], bits[0])
-            species, individuals = with_room(species, written + 1), with_room(individuals, written + 1)
-            names = with_room(names, named + 1)
-            species[written], individuals[written] = -1, 1 + family(left - 1, urns.new[cell], bits)
-            names[named] = bits[1] | NEW
-            left, written, named = left - individuals[written], written + 1, named + 1
-        lengths[cell - first] = written - before
-    return lengths, species[:written], individuals[:written], names[:named].view(np.uint64)
+    home = _source(ancestors, site, True, own)
+    a = _near(ancestors, site, cell, cells, 0, immigrants)
+    b = _near(ancestors, site, cell, cells, 1, immigrants)
+    c = _near(ancestors, site, cell, cells, 2, immigrants)
+    d = _near(ancestors, site, cell, cells, 3, immigrants)
+    keeps, used, heaviest, most = ancestors.totals[site] > 0, 0, 0, 0.0
+    while True:
+        species = min(min(min(a.species, b.species), min(c.species, d.species)), home.species)
+        if species == END:
+            return used, heaviest
+        home, kept, weight = _take(ancestors, home, species, 0.0)
+        a, _, weight = _take(ancestors, a, species, weight)
+        b, _, weight = _take(ancestors, b, species, weight)
+        c, _, weight = _take(ancestors, c, species, weight)
+        d, _, weight = _take(ancestors, d, species, weight)
+        at = min(used, len(lists.species) - 1)
+        lists.species[at], lists.individuals[at], lists.weights[at] = species, kept if keeps else 0, weight
+        heaviest, most = used if weight > most else heaviest, max(weight, most)
+        used += weight > 0
 
 
-@cpu_helper
+@inlined
+def _near(ancestors: Ancestors, site: int, cell: int, cells: Cells, rank: int, immigrants: float) -> Source:
+    other = cells.near[cell, rank]
+    there = site - cell + other if other >= 0 else site
+    return _source(ancestors, there, other >= 0, product(immigrants, cells.shares[cell, rank]))
+
+
+@inlined
+def _source(ancestors: Ancestors, site: int, sends: bool, weight: float) -> Source:
+    counts, first = ancestors.counts, ancestors.counts.first[site]
+    species = counts.species[first] if sends else END
+    return Source(species, first, first + counts.lengths[site], weight / max(ancestors.totals[site], 1))
+
+
+@inlined
+def _take(ancestors: Ancestors, source: Source, species: int, weight: float) -> tuple[Source, int, float]:
+    """The source past a species, its ancestors of that species, and `weight` with theirs. No load waits for
+    a test, so that the CPU need not guess which sources have it."""
+    has = source.species == species
+    chosen = int64(ancestors.chosen[uint64(source.record)]) * has
+    record = min(source.record + has, source.end - 1)
+    following = ancestors.counts.species[uint64(record)]
+    following = END if source.record + 1 == source.end else following
+    moved = Source(following if has else source.species, record, source.end, source.weight)
+    return moved, chosen, fma(source.weight, float(chosen), weight)
+
+
+@inlined
 def _draw(
-    draws: int,
-    names: np.ndarray,
-    colours: np.ndarray,
-    weights: np.ndarray,
-    dealt: np.ndarray,
-    used: int,
-    cell: int,
-    key: int,
-) -> None:
-    """Add so many draws from Pólya's urn to `dealt`. The weights are used up."""
-    total, heaviest = 0.0, largest(weights, 0, used)
-    for colour in range(used):
-        weights[colour] = gamma(weights[colour], _bits(cell, names, colours, colour, key + uint64(1)))
+    lists: Lists, colours: int, heaviest: int, others: float, draws: int, key: int, more: int
+) -> tuple[int, int]:
+    """Add so many draws from Pólya's urn to the individuals, and drop the species that then have none.
+
+    It returns the number of those that are left, and the draws that went to the weight of the `others`.
+    """
+    species, individuals, weights = lists
+    species[colours], weights[colours], total = OTHERS, max(others, 1e-30), 0.0
+    for colour in range(colours + 1):
+        weights[colour] = gamma(weights[colour], bits_for(species[colour], key))
+    for colour in range(colours + 1):
         total += weights[colour]
-    for colour in range(used):
-        if colour != heaviest and weights[colour]:
-            bits = _bits(cell, names, colours, colour, key + uint64(2))
-            count = binomial(draws, weights[colour] / max(total, weights[colour]), bits)
-            dealt[colour], draws, total = dealt[colour] + count, draws - count, total - weights[colour]
-    dealt[heaviest] += draws
+    rest = binomial(draws, weights[colours] / total, bits_for(OTHERS, more)) if others > 0 else 0
+    draws, total, used, last = draws - rest, total - weights[colours], 0, 0
+    # The heaviest takes what the others have not, as its share hardly matters to their odds.
+    for colour in range(colours):
+        name, count, weight = species[colour], individuals[colour], weights[colour]
+        if colour == heaviest:
+            last = used
+        else:
+            drawn = binomial(draws, weight / max(total, weight), bits_for(name, more))
+            count, draws, total = count + drawn, draws - drawn, total - weight
+        species[used], individuals[used] = name, count
+        used += (count > 0) | (colour == heaviest)
+    individuals[last] += draws
+    return used, rest
 
 
-@cpu_helper
-def _bits(cell: int, names: np.ndarray, colours: np.ndarray, colour: int, key: int) -> Bits:
-    return hashed(cell, names[colours[colour]] if colour else NEW, key)
+@inlined
+def _from_afar(site: int, cell: int, ancestors: Ancestors, cells: Cells, share: float, bits: int) -> int:
+    """The species of a random ancestor in the neighbour at which so much of the far ones' share is reached."""
+    end = cells.starts[cell + 1] - 1
+    there = site - cell + cells.targets[first_above(cells.far, cells.starts[cell], end, share)]
+    record, number = ancestors.counts.first[there], int64(high_product(bits, uint64(ancestors.totals[there])))
+    while number >= ancestors.chosen[record]:
+        record, number = record + 1, number - ancestors.chosen[record]
+    return ancestors.counts.species[record]

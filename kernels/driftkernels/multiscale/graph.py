@@ -11,6 +11,7 @@ import numpy as np
 from numba import uint32, uint64
 
 from driftkernels import threads
+from driftkernels.arrays import end_to_end
 from driftkernels.compiled import cpu_kernel, cpu_loop, inlined
 
 WORTH_A_THREAD = 1 << 18  # edges
@@ -68,16 +69,6 @@ def rows_from(kernel: Callable[..., Rows], spans: list[slice], *arguments: Any) 
     """A matrix from the lengths, targets and conductances of each span's rows."""
     lengths, targets, conductance = map(end_to_end, zip(*each_span(kernel, spans, *arguments), strict=True))
     return np.concatenate([[0], np.cumsum(lengths)]), targets, conductance
-
-
-def end_to_end(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """As `np.concatenate`, on the threads: most of the time goes to touching new memory."""
-    ends = np.cumsum([len(part) for part in parts])
-    whole = np.empty(ends[-1], parts[0].dtype)
-    threads.each(
-        lambda at: np.copyto(whole[ends[at] - len(parts[at]) : ends[at]], parts[at]), range(len(parts))
-    )
-    return whole
 
 
 def grouped(owners: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:

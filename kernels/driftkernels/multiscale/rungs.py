@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from driftkernels import threads
+from driftkernels.coalescence.batch import Batch
+from driftkernels.loops import Loop, first_above
 from driftkernels.coalescence.alias import alias_table
 from driftkernels.coalescence.cells import cell_at, position
 from driftkernels.coalescence.lineages import KEY
 from driftkernels.coalescence.scenarios import network
 from driftkernels.coalescence.scenarios.interface import Scenario
-from driftkernels.compiled import cpu_kernel, cpu_loop
+from driftkernels.compiled import cpu_kernel
 from driftkernels.multiscale.graph import Graph, each_span, place_of
 from driftkernels.multiscale.ladder import GraphRung, Ladder, PlaneRung
 from driftkernels.random import below, hashed, high
@@ -88,8 +89,8 @@ def _fill_exits(graph: Graph, exits: np.ndarray, first: int, end: int) -> None:
             exits[row + column, network.OTHER] = graph.targets[row + uint32(alias)]
 
 
-def step_up(ladder: Ladder, number: int, slots: np.ndarray, runs: np.ndarray, live: np.ndarray) -> None:
-    """Move lineages to a random slot of their parents on a rung. It is a pure function of their slots."""
+def step_up(ladder: Ladder, number: int, slots: np.ndarray, runs: np.ndarray, batch: Batch) -> None:
+    """Move a batch's lineages to a random slot of their parents on a rung: a pure function of their slots."""
     rung, no_places, no_parents = ladder.rungs[number], np.empty(0, np.uint64), np.empty(0, np.int32)
     route: tuple[np.ndarray, np.ndarray, int, int]
     if isinstance(rung, PlaneRung):
@@ -97,11 +98,12 @@ def step_up(ladder: Ladder, number: int, slots: np.ndarray, runs: np.ndarray, li
         route = no_places, no_parents, rung.walk.bits[0] - below_it[0], rung.walk.bits[1] - below_it[1]
     else:
         route = no_places if number else ladder.places, rung.parents, *ladder.bits
-    threads.each(lambda span: _step_up(live[span], runs, slots, *route), threads.spans(len(live), 1 << 14))
+    _step_up(batch.backend, batch.live, batch.movers, runs, slots, *route)
 
 
-@cpu_loop
+@Loop
 def _step_up(
+    at: int,
     live: np.ndarray,
     runs: np.ndarray,
     slots: np.ndarray,
@@ -110,19 +112,15 @@ def _step_up(
     x_bits: int,
     y_bits: int,
 ) -> None:
-    for lineage in live:
-        cell = lineage["cell"]
-        bits, node = hashed(cell, lineage["level"], runs[lineage["run"], KEY])[0], int64(0)
-        if len(parents):
-            x, y = position(cell)
-            node = int64(
-                parents[
-                    np.searchsorted(places, place_of(x, y, x_bits, y_bits), "right") - 1 if len(places) else x
-                ]
-            )
-            lineage["cell"] = node
-        else:
-            lineage["cell"] = cell_at(
-                uint64(uint32(cell)) >> uint64(x_bits), uint64(high(cell)) >> uint64(y_bits)
-            )
-        lineage["level"] = below(bits, slots[node])
+    lineage = live[at]
+    cell = lineage["cell"]
+    bits, node = hashed(cell, lineage["level"], runs[lineage["run"], KEY])[0], int64(0)
+    if len(parents):
+        lower, y = position(cell)
+        if len(places):
+            lower = first_above(places, 0, len(places), place_of(lower, y, x_bits, y_bits)) - 1
+        node = int64(parents[lower])
+        lineage["cell"] = node
+    else:
+        lineage["cell"] = cell_at(uint64(uint32(cell)) >> uint64(x_bits), uint64(high(cell)) >> uint64(y_bits))
+    lineage["level"] = below(bits, slots[node])

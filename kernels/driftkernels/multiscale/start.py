@@ -16,12 +16,13 @@ from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.coalescence.lineages import KEY, LINEAGE, SPECIATED, Share
 from driftkernels.coalescence.sample import Sample
-from driftkernels.coalescence.state import Members, State, signatures
+from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Time
-from driftkernels.compiled import cpu_helper, cpu_kernel
-from driftkernels.multiscale.graph import each_span, end_to_end
-from driftkernels.multiscale.urns import family, ln, with_room
-from driftkernels.random import chain, hashed, unit
+from driftkernels.compiled import cpu_helper, cpu_kernel, inlined
+from driftkernels.arrays import end_to_end
+from driftkernels.multiscale.graph import each_span
+from driftkernels.multiscale.urns import bits_for, family, ln
+from driftkernels.random import hashed, mix, unit
 
 FEWEST = 16  # ancestors in the mean cell
 MOST_DRIFT = 0.1  # the share of lineages by which dispersal would have shifted their distribution meanwhile
@@ -50,15 +51,10 @@ class Start(NamedTuple):
     def state(self, runs: np.ndarray, speciation: np.ndarray, first: int, end: int, members: bool) -> State:
         """Of these cells, when they are numbered run by run."""
         spans = [slice(first + span.start, first + span.stop) for span in threads.spans(end - first, 1024)]
-        species, live = zip(*each_span(_draw, spans, self, runs, speciation), strict=True)
-        words = end_to_end([part.view(np.uint64) for part in (*species, *live)])
-        lineages = words.view(LINEAGE)
-        firsts, sizes = lineages["signature"].astype(np.int64), lineages["size"]
-        lineages["signature"] = sizes * signatures(
-            self.cells[np.searchsorted(self.before, firsts, "right") - 1]
-        )
-        groups = Members(np.arange(len(firsts), dtype=np.uint32), firsts, sizes.astype(np.uint32))
-        return State(Time(0, 0), lineages, sum(map(len, species)), groups if members else None)
+        young, old = zip(*each_span(_draw, spans, self, runs, speciation), strict=True)
+        lineages, firsts, sizes = map(end_to_end, zip(*young, *old, strict=True))
+        groups = Members(np.arange(len(firsts), dtype=np.uint32), firsts, sizes) if members else None
+        return State(Time(0, 0), lineages, sum(len(part[0]) for part in young), groups)
 
 
 def start_for(landscape: object, sample: Sample, drift: float, longest: float = math.inf) -> Start | None:
@@ -83,44 +79,66 @@ def start_for(landscape: object, sample: Sample, drift: float, longest: float = 
     return Start(generations, ancestors, cells_at(x, y), before, demes.astype(float), turnover)
 
 
+Families = tuple[np.ndarray, np.ndarray, np.ndarray]  # their lineages, first individuals and sizes
+
+
 @cpu_kernel
-def _draw(
-    start: Start, runs: np.ndarray, speciation: np.ndarray, first: int, end: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _draw(start: Start, runs: np.ndarray, speciation: np.ndarray, first: int, end: int) -> tuple[Families, Families]:
     """The young species and the ancestors. Hoppe's urn deals them the sampled individuals."""
-    species, live = np.empty(64, LINEAGE), np.empty(64 + (end - first) * start.ancestors, LINEAGE)
+    species, live = _families(64), _families(64 + (end - first) * (start.ancestors + 1))
     ended = living = 0
     for number in range(first, end):
         run, at = divmod(number, len(start.cells))
         cell, deme, chance = start.cells[at], start.demes[at], speciation[run % len(speciation)]
-        bits, theta = hashed(cell, STREAM, runs[run, KEY]), deme * chance / max(1 - chance, 1e-9)
+        (bits, name), theta = hashed(cell, STREAM, runs[run, KEY]), deme * chance / max(1 - chance, 1e-9)
         time = start.generations * start.turnover[at] * max(1 - chance, 1e-9) / deme
         individual, sampled = start.before[at], start.before[at + 1] - start.before[at]
-        ancestors, bits = _ancestors(sampled, theta, time, bits)
-        left, live = sampled - ancestors, with_room(live, living + ancestors)
+        ancestors = _ancestors(sampled, theta, time, name)
+        left = sampled - ancestors
+        if living + ancestors > len(live[0]):
+            live = _larger(live, living + ancestors)
         for level in range(ancestors):
-            bits = chain(bits[1], bits[0])
-            more = family(left, ancestors - 1 - level + theta, bits)
-            _put(live, living, cell, uint64(level), run, 1 + more, individual)
+            more = family(left, ancestors - 1 - level + theta, bits_for(level, bits))
+            _put(live, living, cell, cell, uint64(level), run, 1 + more, individual)
             left, living, individual = left - more, living + 1, individual + 1 + more
         while left:
-            species, bits = with_room(species, ended + 1), chain(bits[1], bits[0])
-            more = family(left - 1, theta, bits)
-            _put(species, ended, bits[0], bits[1], run | SPECIATED, 1 + more, individual)
+            if ended == len(species[0]):
+                species = _larger(species, ended + 1)
+            own = bits_for(-left, bits)
+            more = family(left - 1, theta, own)
+            _put(species, ended, cell, name, own, run | SPECIATED, 1 + more, individual)
             left, ended, individual = left - 1 - more, ended + 1, individual + 1 + more
-    return species[:ended], live[:living]
+    return _first(species, ended), _first(live, living)
 
 
 @cpu_helper
-def _put(lineages: np.ndarray, at: int, cell: int, level: int, run: int, size: int, first: int) -> None:
-    """For now, its signature is its family's first individual."""
-    one = lineages[at]
+def _families(count: int) -> Families:
+    return np.empty(count, LINEAGE), np.empty(count, np.int64), np.empty(count, np.uint32)
+
+
+@cpu_helper
+def _first(families: Families, count: int) -> Families:
+    return families[0][:count], families[1][:count], families[2][:count]
+
+
+@cpu_helper
+def _larger(families: Families, count: int) -> Families:
+    larger = _families(2 * count)
+    for at in range(len(families[0])):
+        larger[0][at], larger[1][at], larger[2][at] = families[0][at], families[1][at], families[2][at]
+    return larger
+
+
+@inlined
+def _put(families: Families, at: int, home: int, cell: int, level: int, run: int, size: int, first: int) -> None:
+    one = families[0][at]
     one["cell"], one["level"], one["run"] = cell, level, run
-    one["size"], one["signature"] = size, first
+    one["size"], one["signature"] = size, uint64(size) * mix(home)
+    families[1][at], families[2][at] = first, size
 
 
 @cpu_helper
-def _ancestors(count: int, theta: float, time: float, bits: tuple[int, int]) -> tuple[int, tuple[int, int]]:
+def _ancestors(count: int, theta: float, time: float, key: int) -> int:
     """Lineages left after a time, where k of them lose one at the rate k (k - 1 + theta).
 
     The many short waits at first are replaced by their mean, which leaves out a 64th of the variance.
@@ -130,9 +148,8 @@ def _ancestors(count: int, theta: float, time: float, bits: tuple[int, int]) -> 
         time -= ln((1 + extra / (few + 0.5)) / (1 + extra / (count + 0.5))) / extra
         count = few
     while count:
-        bits = chain(*bits)
-        time += ln(unit(bits[0])) / (count * (count - 1 + theta))
+        time += ln(unit(bits_for(count, key))) / (count * (count - 1 + theta))
         if time < 0:
             break
         count -= 1
-    return count, bits
+    return count

@@ -14,7 +14,8 @@ from driftkernels.coalescence.scenarios import tabulate
 from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.timeline import Epoch, Timeline
 from driftkernels.genealogy import groups
-from driftkernels.genealogy.events import EVENT, MERGE, MOVE, SPECIATION, Clock, end_to_end, in_order
+from driftkernels.genealogy.events import EVENT, MERGE, MOVE, SPECIATION, Clock, in_order
+from driftkernels.arrays import end_to_end
 from driftkernels.genealogy.tracer import Tracer
 from driftkernels.genealogy.trees import ROOT, forest
 

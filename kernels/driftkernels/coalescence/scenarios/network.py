@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 
 from driftkernels.coalescence.alias import alias_table
 from driftkernels.coalescence.cells import cell_at, position
-from driftkernels.coalescence.cpu_memory import prefetch
+from driftkernels.prefetch import prefetch
 from driftkernels.coalescence.landscape import MatrixMap, NonSpatial, SpatiallyImplicit
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, chained_move, rates_of
 from driftkernels.compiled import cpu_kernel, inlined
