@@ -44,3 +44,8 @@ def linked(kernel, *arguments, capabilities=SERVED):
             assert "warning" not in library.get_linkerinfo(target).lower(), library.get_linkerinfo(target)
             codes = codes or [library.get_lto_ptx(target)]
     return codes[0]
+
+
+def unoptimised(kernel, *arguments):
+    """The LLVM code of a kernel and its helpers, before NVIDIA's compiler has fused any product into a sum."""
+    return "\n".join(_library(kernel, arguments, None, SERVED[0]).llvm_strs)

@@ -10,7 +10,7 @@ from tests.driftkernels.search.test_search import add_weights
 from tests.linking import linked
 
 from driftkernels import gpu
-from driftkernels.coalescence import cuda, noise, noise_cuda, sample, scenarios
+from driftkernels.coalescence import cuda, noise, noise_cuda, sample, scenarios, state
 from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share
 from driftkernels.generator_rate.cuda import iterate_kernel
 from driftkernels.mathfn import cuda_device, measure, table
@@ -27,6 +27,7 @@ ROOT = Path(__file__).parents[1]
 MOVERS, LINEAGES = np.zeros(1, MOVER), np.zeros(1, LINEAGE)
 PAIRS, WORDS, TICK = np.zeros((1, 2), np.uint64), np.zeros(1, np.uint32), np.uint64(0)
 BYTES, INDICES, TABLE = np.zeros(1, np.uint8), np.zeros(1, np.int64), np.zeros((2, 2))
+MEMBERS = state.Members(WORDS, INDICES, WORDS)
 COUNTERS, KEY = np.zeros((4, 1), np.uint32), (np.uint32(0), np.uint32(0))
 SEARCH = Layout("float64", 2, "spheres", "boxes", True, False), Launch(256, 8)
 PROBLEM, ROWS, WEIGHTS = (TABLE, TABLE, (0.0,) * 4, False), (INDICES, INDICES, TABLE[0]), (TABLE[0],) * 2
@@ -98,6 +99,7 @@ LAUNCHES = {
         *(noise.tabulate(FIELD), 0, 0, 1, np.zeros(1, np.bool_), 0),
     ),
     "generator_rate.cuda.iterate_kernel": lambda: (iterate_kernel, COUNTERS, *KEY, 1, COUNTERS),
+    "driftkernels.loops.Loop": lambda: (state._one_by_one.on_cuda, 0, 1, (Share(0, 1, 1), 0, MEMBERS)),
     "mathfn.cuda_device._over_items": lambda: measuring("over_items"),
     "mathfn.cuda_device._screen": lambda: measuring("_screen"),
     # With so few items, it asks for room for three blocks, which a T4 lacks.

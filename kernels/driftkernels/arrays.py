@@ -17,7 +17,7 @@ def empty(backend: Backend, shape: Any, dtype: Any, order: Literal["C", "F"] = "
         return np.empty(shape, dtype, order)
     from driftkernels.gpu import cuda
 
-    return cuda.device_array(shape, dtype, order=order)
+    return cuda.device_array(tuple(np.atleast_1d(shape).tolist()), dtype, order=order)
 
 
 def zeros(backend: Backend, shape: Any, dtype: Any) -> Any:
@@ -25,7 +25,7 @@ def zeros(backend: Backend, shape: Any, dtype: Any) -> Any:
         return np.zeros(shape, dtype)
     from driftkernels.gpu import cuda
 
-    array = cuda.device_array(shape, dtype)
+    array = empty(backend, shape, dtype)
     if array.size:
         cuda.driver.device_memset(array, 0, array.nbytes)
     return array

@@ -6,11 +6,10 @@ import numpy as np
 from numba import uint32, uint64
 
 from driftkernels import threads
-from driftkernels.coalescence import lanes
-from driftkernels.coalescence.batch import Batch
 from driftkernels.arrays import on_host
 from driftkernels.atomics import atomic_add, compare_and_swap
-from driftkernels.prefetch import prefetch
+from driftkernels.coalescence import lanes
+from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.lineages import (
     EMPTY,
     MERGED,
@@ -29,6 +28,7 @@ from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.scenarios.interface import Scenario
 from driftkernels.coalescence.step import TICKS_PER_TURNOVER
 from driftkernels.compiled import cpu_loop
+from driftkernels.prefetch import prefetch
 
 WORTH_A_THREAD = 1 << 14  # events, or lineages in a simple pass
 AHEAD = 32  # lineages, by which the loads of a merge run ahead

@@ -8,12 +8,12 @@ from numba.extending import register_jitable
 
 from driftkernels import threads
 from driftkernels.atomics import atomic_max
-from driftkernels.loops import Loop
 from driftkernels.coalescence.cells import position
 from driftkernels.coalescence.lineages import SPECIATED
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.state import Members
 from driftkernels.compiled import cpu_kernel, inlined
+from driftkernels.loops import Loop
 from driftkernels.portable import high_product, log2
 from driftkernels.random import mix
 

@@ -159,7 +159,13 @@ def _before(tables: Any, width: int, height: int) -> np.ndarray:
 
 @Loop
 def _anywhere(
-    at: int, tables: Any, live: np.ndarray, runs: np.ndarray, states: np.ndarray, width: int, before: np.ndarray
+    at: int,
+    tables: Any,
+    live: np.ndarray,
+    runs: np.ndarray,
+    states: np.ndarray,
+    width: int,
+    before: np.ndarray,
 ) -> None:
     if states[at] != HOMELESS:
         return
@@ -225,5 +231,7 @@ def _nearest(
         return
     lineage = live[at]
     (choice, bits), home = _forced(lineage, runs), lineage["cell"]
-    cell, size = _search_ring(tables, period, home, radii[first_above(cells, 0, len(cells), home) - 1], choice)
+    cell, size = _search_ring(
+        tables, period, home, radii[first_above(cells, 0, len(cells), home) - 1], choice
+    )
     lineage["cell"], lineage["level"] = cell, below(bits, size)

@@ -32,7 +32,11 @@ def batches(replicates: range, values: int, most: int) -> list[Runs]:
     """All runs of these replicates, at most `most` at a time."""
     together = max(1, most // values)
     return [
-        Runs(replicates[at : at + together], range(values)[value : value + most], replicates[at] * values + value)
+        Runs(
+            replicates[at : at + together],
+            range(values)[value : value + most],
+            replicates[at] * values + value,
+        )
         for at in range(0, len(replicates), together)
         for value in range(0, values, most)
     ]

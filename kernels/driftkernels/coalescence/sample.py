@@ -34,6 +34,10 @@ class Sample(NamedTuple):
         x = np.repeat(x - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
         return x, np.repeat(y.astype(np.int64), lengths), np.repeat(self.each, lengths)
 
+    def cell_words(self) -> np.ndarray:
+        """Every sampled cell, as one word each."""
+        return cells_at(*self.cells()[:2])
+
 
 def strips(x: np.ndarray, y: np.ndarray, lengths: np.ndarray | int, each: np.ndarray | int) -> Sample:
     each = np.broadcast_to(each, len(x)).astype(np.int64)

@@ -8,12 +8,12 @@ import numpy as np
 
 from driftkernels import threads
 from driftkernels.arrays import empty, end_to_end, is_on_device, on_host
-from driftkernels.loops import Loop
 from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, individual_of
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.timeline import Time
 from driftkernels.compiled import cpu_kernel
+from driftkernels.loops import Loop
 from driftkernels.random import mix
 
 

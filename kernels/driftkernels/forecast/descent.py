@@ -104,7 +104,12 @@ def _add_members(
 
 @inlined
 def _add(table: sums.Table, lineage: Any, slots: Slots, individuals: int, place: int) -> None:
-    run, high, low, origin = int64(lineage["run"]) & SPECIATED - 1, lineage["cell"], lineage["level"], SPECIATION
+    run, high, low, origin = (
+        int64(lineage["run"]) & SPECIATED - 1,
+        lineage["cell"],
+        lineage["level"],
+        SPECIATION,
+    )
     if lineage["run"] < SPECIATED:
         individual, origin = _individual_in(slots.sample, high, low), OUTSIDE
         if individual >= 0:

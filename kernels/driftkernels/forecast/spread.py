@@ -10,7 +10,9 @@ from driftkernels.loops import heavy_loop
 from driftkernels.multiscale.counts import Counts, Species, number_of, records_of
 
 
-def add_spread(backend: Backend, maps: Any, counts: Counts, runs: Runs, species: Species, gone: np.ndarray) -> None:
+def add_spread(
+    backend: Backend, maps: Any, counts: Counts, runs: Runs, species: Species, gone: np.ndarray
+) -> None:
     """Add some runs to `maps`, which are by speciation value, layer and cell, in the back end's memory.
 
     The first layer has all species. `gone` says, for each species, whether it counts in each later layer.

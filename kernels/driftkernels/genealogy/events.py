@@ -1,7 +1,6 @@
 """Events as records, and their order."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftkernels import threads
+from driftkernels.arrays import end_to_end
 from driftkernels.backend import Backend
 from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.cells import cells_at
@@ -19,7 +20,6 @@ from driftkernels.coalescence.state import State, signatures
 from driftkernels.coalescence.step import ERA_BITS, TICKS_PER_TURNOVER
 from driftkernels.coalescence.timeline import Time, Timeline
 from driftkernels.genealogy.events import MERGE, MOVE, at_once, clock_of, in_order
-from driftkernels.arrays import end_to_end
 from driftkernels.genealogy.groups import Slice, events_of, grouped
 
 PIECE = 1 << 21  # events that are held at a time, unless one run has more lineages

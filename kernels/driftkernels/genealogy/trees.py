@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftkernels.prefetch import prefetch
 from driftkernels.compiled import cpu_kernel
 from driftkernels.genealogy.events import MERGE, MOVE
+from driftkernels.prefetch import prefetch
 
 ROOT = -1
 AHEAD = 16  # events, by which the loads of tips run ahead

@@ -60,7 +60,9 @@ def _newcomers(backend: Backend, change: Change, epoch: Epoch, keys: np.ndarray)
         return Newcomers(*np.empty((3, 0), np.int64))
     starts = np.concatenate([[0], np.cumsum(np.minimum(change.added[growing], PROBES))])
     total, parts = len(keys) * int(starts[-1]), []
-    tables, runs, *given = on_backend(backend, (epoch.scenario.tables, keys[:, None], change, growing, starts))
+    tables, runs, *given = on_backend(
+        backend, (epoch.scenario.tables, keys[:, None], change, growing, starts)
+    )
     for first in range(0, total, PROBES_AT_ONCE[backend]):
         probes = empty(backend, min(PROBES_AT_ONCE[backend], total - first), LINEAGE)
         _place_probes(backend, len(probes), first, probes, *given)
@@ -96,7 +98,10 @@ def _refill(
     site: int, lists: Lists, counts: Counts, change: Change, born: Newcomers, keys: np.ndarray
 ) -> tuple[int, int]:
     run, cell = site // len(change.new), site % len(change.new)
-    own, (key, more) = run * len(change.old) + change.before[cell], hashed(change.new[cell], uint64(0), keys[run])
+    own, (key, more) = (
+        run * len(change.old) + change.before[cell],
+        hashed(change.new[cell], uint64(0), keys[run]),
+    )
     first, end = (
         first_above(born.sites, 0, len(born.sites), site - 1),
         first_above(born.sites, 0, len(born.sites), site),

@@ -99,7 +99,10 @@ def species_in(backend: Backend, counts: Counts, cells: int) -> Species:
 def finished(backend: Backend, counts: Counts, cells: np.ndarray, first_run: int, members: bool) -> State:
     """As the engine would end runs that sample everybody in these cells."""
     species = species_in(backend, counts, len(cells))
-    lineages, signatures = np.zeros(len(species.names), LINEAGE), zeros(backend, len(species.names), np.uint64)
+    lineages, signatures = (
+        np.zeros(len(species.names), LINEAGE),
+        zeros(backend, len(species.names), np.uint64),
+    )
     runs = np.repeat(first_run + np.arange(len(species.starts) - 1), np.diff(species.starts))
     lineages["run"], lineages["size"] = runs | SPECIATED, species.abundances
     ends = np.cumsum(on_host(counts.lengths), dtype=np.int64)

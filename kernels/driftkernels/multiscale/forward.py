@@ -44,13 +44,17 @@ class Source(NamedTuple):
 def step(rewrite: Rewriter, counts: Counts, cells: Cells, urns: Urns, keys: np.ndarray) -> Counts:
     """`keys` has one for each run, and the runs take the urns' speciation values in turn."""
     backend, sites, keys = rewrite.backend, len(counts.first), on_backend(rewrite.backend, keys)
-    ancestors = Ancestors(counts, empty(backend, len(counts.species), np.uint32), empty(backend, sites, np.int64))
+    ancestors = Ancestors(
+        counts, empty(backend, len(counts.species), np.uint32), empty(backend, sites, np.int64)
+    )
     _choose(backend, sites, ancestors, cells.words, urns.surviving, keys)
     return rewrite(_deal, sites, len(counts.species), ancestors, cells, urns, keys)
 
 
 @heavy_loop
-def _choose(site: int, ancestors: Ancestors, words: np.ndarray, surviving: np.ndarray, keys: np.ndarray) -> None:
+def _choose(
+    site: int, ancestors: Ancestors, words: np.ndarray, surviving: np.ndarray, keys: np.ndarray
+) -> None:
     counts, chance, total = ancestors.counts, surviving[site % len(surviving)], 0
     key = hashed(words[site % len(words)], ANCESTORS, keys[site // len(words)])[0]
     for record in records_of(counts, site):

@@ -4,7 +4,7 @@ Cells a and b are joined by the conductance K(a) K(b) D(a, b). Sums here run in 
 operations that IEEE 754 defines exactly, so every processor and any number of threads give the same bits.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np

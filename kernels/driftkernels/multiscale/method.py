@@ -88,7 +88,9 @@ def to_the_present(
             observer((runs.first + share * runs.size) / timeline.runs)
 
         own = tuple(column[bounds[runs.span.start] : bounds[runs.span.stop]] for column in records)
-        numbered = range(*(timeline.first_replicate + end for end in (runs.replicates.start, runs.replicates.stop)))
+        numbered = range(
+            *(timeline.first_replicate + end for end in (runs.replicates.start, runs.replicates.stop))
+        )
         [(stage, counts)] = stepper.run(
             from_records(backend, cells, own, lengths[runs.span]),
             runs._replace(replicates=numbered),

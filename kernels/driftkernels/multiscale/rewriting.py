@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftkernels import threads
-from driftkernels.arrays import empty, on_backend, on_host, zeros
+from driftkernels.arrays import empty, free_on_device, on_backend, on_host, zeros
 from driftkernels.atomics import atomic_add, atomic_max
 from driftkernels.backend import Backend
 from driftkernels.coalescence.diversity import sort_pairs
@@ -79,10 +79,11 @@ def _store(lists: Lists, ordered: int, used: int, counts: Counts, site: int, fir
 
 
 class Rewriter:
-    """It keeps its workers' lists from one call to the next. They take at most `memory` bytes on a GPU."""
+    """It keeps its workers' lists from one call to the next."""
 
-    def __init__(self, backend: Backend, memory: int = LISTS_ON_DEVICE) -> None:
-        self.backend, self.memory, self.width = backend, memory, 256
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.width = backend, 256
+        self.memory = min(LISTS_ON_DEVICE, free_on_device() // 8) if backend == "cuda" else 0
         self.lists: Lists | None = None
 
     def __call__(self, loop: Loop, sites: int, records: int, *arguments: Any) -> Counts:

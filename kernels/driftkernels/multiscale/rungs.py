@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from driftkernels.coalescence.batch import Batch
-from driftkernels.loops import Loop, first_above
 from driftkernels.coalescence.alias import alias_table
+from driftkernels.coalescence.batch import Batch
 from driftkernels.coalescence.cells import cell_at, position
 from driftkernels.coalescence.lineages import KEY
 from driftkernels.coalescence.scenarios import network
 from driftkernels.coalescence.scenarios.interface import Scenario
 from driftkernels.compiled import cpu_kernel
+from driftkernels.loops import Loop, first_above
 from driftkernels.multiscale.graph import Graph, each_span, place_of
 from driftkernels.multiscale.ladder import GraphRung, Ladder, PlaneRung
 from driftkernels.random import below, hashed, high
@@ -122,5 +122,7 @@ def _step_up(
         node = int64(parents[lower])
         lineage["cell"] = node
     else:
-        lineage["cell"] = cell_at(uint64(uint32(cell)) >> uint64(x_bits), uint64(high(cell)) >> uint64(y_bits))
+        lineage["cell"] = cell_at(
+            uint64(uint32(cell)) >> uint64(x_bits), uint64(high(cell)) >> uint64(y_bits)
+        )
     lineage["level"] = below(bits, slots[node])

@@ -20,7 +20,7 @@ from driftkernels.multiscale.graph import Graph, NoLadder, habitat_of
 from driftkernels.multiscale.ladder import check
 from driftkernels.multiscale.maps import layout_of, map_graph
 from driftkernels.multiscale.matrices import matrix_graph
-from driftkernels.multiscale.rewriting import LISTS_ON_DEVICE, Rewriter
+from driftkernels.multiscale.rewriting import Rewriter
 
 LEAST_DEME = 512  # in the mean cell; smaller ones are as quickly traced by the individual
 MOST_LEAVING = 0.15  # of the births, whose parent is in another cell
@@ -36,6 +36,7 @@ class Stage:
     landscape: Any
     epoch: Epoch
     begins: float
+    number: int = 0  # for the caller, to tell which of its stages a schedule has kept
 
     @functools.cached_property
     def cells(self) -> np.ndarray:
@@ -132,8 +133,8 @@ def _steps_before(time: float, length: float) -> int:
 class Stepper:
     """Follows a schedule on a back end. It keeps there what the next batch of runs will need again."""
 
-    def __init__(self, schedule: Schedule, backend: Backend, memory: int = LISTS_ON_DEVICE) -> None:
-        self.schedule, self.backend, self.rewrite = schedule, backend, Rewriter(backend, memory)
+    def __init__(self, schedule: Schedule, backend: Backend) -> None:
+        self.schedule, self.backend, self.rewrite = schedule, backend, Rewriter(backend)
         self.tables: dict[Any, Any] = {}
 
     def run(
@@ -178,10 +179,14 @@ class Stepper:
     def _step(self, counts: Counts, at: int, now: float, end: float, runs: Runs) -> Counts:
         stage, generations = self.schedule.stages[at], float(f"{end - now:.9g}")
         speciation = tuple(stage.epoch.speciation[value] for value in runs.values)
-        cells = self._kept((at,), lambda: weights.cells_of(self.backend, stage.graph, stage.cells, stage.demes))
+        cells = self._kept(
+            (at,), lambda: weights.cells_of(self.backend, stage.graph, stage.cells, stage.demes)
+        )
         urns = self._kept(
             (at, speciation, generations),
-            lambda: weights.urns_for(self.backend, cells, stage.epoch.scenario.turnover, speciation, generations),
+            lambda: weights.urns_for(
+                self.backend, cells, stage.epoch.scenario.turnover, speciation, generations
+            ),
         )
         return forward.step(self.rewrite, counts, cells, urns, self._keys(runs, now, 0))
 

@@ -12,6 +12,7 @@ import numpy as np
 from numba import int64, uint64
 
 from driftkernels import threads
+from driftkernels.arrays import end_to_end
 from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.coalescence.lineages import KEY, LINEAGE, SPECIATED, Share
@@ -19,7 +20,6 @@ from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Time
 from driftkernels.compiled import cpu_helper, cpu_kernel, inlined
-from driftkernels.arrays import end_to_end
 from driftkernels.multiscale.graph import each_span
 from driftkernels.multiscale.urns import bits_for, family, ln
 from driftkernels.random import hashed, mix, unit
@@ -83,7 +83,9 @@ Families = tuple[np.ndarray, np.ndarray, np.ndarray]  # their lineages, first in
 
 
 @cpu_kernel
-def _draw(start: Start, runs: np.ndarray, speciation: np.ndarray, first: int, end: int) -> tuple[Families, Families]:
+def _draw(
+    start: Start, runs: np.ndarray, speciation: np.ndarray, first: int, end: int
+) -> tuple[Families, Families]:
     """The young species and the ancestors. Hoppe's urn deals them the sampled individuals."""
     species, live = _families(64), _families(64 + (end - first) * (start.ancestors + 1))
     ended = living = 0
@@ -130,7 +132,9 @@ def _larger(families: Families, count: int) -> Families:
 
 
 @inlined
-def _put(families: Families, at: int, home: int, cell: int, level: int, run: int, size: int, first: int) -> None:
+def _put(
+    families: Families, at: int, home: int, cell: int, level: int, run: int, size: int, first: int
+) -> None:
     one = families[0][at]
     one["cell"], one["level"], one["run"] = cell, level, run
     one["size"], one["signature"] = size, uint64(size) * mix(home)

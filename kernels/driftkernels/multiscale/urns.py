@@ -40,8 +40,8 @@ def ln(x: float) -> float:
 
 @inlined
 def exp(x: float) -> float:
-    """To a relative 1e-8, for x up to 700. It is never less than 2**-1000."""
-    x = max(x, -693.0)
+    """To a relative 1e-8, for x up to 700. It is never so small that products with it are subnormal."""
+    x = max(x, -300.0)
     whole = rounded(product(x, LOG2_E))
     rest = fma(float(whole), -LN_2, x)
     square = product(rest, rest)

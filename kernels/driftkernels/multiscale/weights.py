@@ -61,7 +61,10 @@ def _describe_cells(
     first, end, degree, others = cells.starts[cell], cells.starts[cell + 1], 0.0, 0.0
     for edge in range(first, end):
         degree += conductance[edge]
-        cells.arriving[edge], cells.far[edge] = conductance[edge] / mass[cells.targets[edge]], conductance[edge]
+        cells.arriving[edge], cells.far[edge] = (
+            conductance[edge] / mass[cells.targets[edge]],
+            conductance[edge],
+        )
     cells.turnover[cell], cells.leaving[cell] = births[cell] / mass[cell], degree / mass[cell]
     for rank in range(NEAR):
         best, most = -1, product(LEAST_NEAR, degree)
@@ -124,7 +127,9 @@ def _thin_out(
     losing = fma(chance, turnover, fma(1 - chance, leaving, arriving / deme - merging))
     staying = exp(min(-product(losing, length), 100.0))
     span = (1 - staying) / losing if abs(product(losing, length)) > 1e-6 else length
-    later[at] = fma(lineages[at], staying, product(arriving, span)) / fma(product(merging, lineages[at]), span, 1)
+    later[at] = fma(lineages[at], staying, product(arriving, span)) / fma(
+        product(merging, lineages[at]), span, 1
+    )
 
 
 @Loop
@@ -139,7 +144,9 @@ def _weigh(
     onward = product(cells.shares[cell, NEAR], leaving)
     for rank in range(NEAR):
         if cells.near[cell, rank] >= 0:
-            onward = fma(cells.shares[cell, rank], min(cells.leaving[cells.near[cell, rank]], leaving), onward)
+            onward = fma(
+                cells.shares[cell, rank], min(cells.leaving[cells.near[cell, rank]], leaving), onward
+            )
     new, moves = _happens(product(product(chance, turnover), generations)), 0.0
     if leaving > 0:
         time = product(1 - chance, generations)

@@ -6,6 +6,7 @@ from scipy import sparse
 from tests.driftkernels.genealogy import reference
 
 from driftkernels import threads
+from driftkernels.arrays import end_to_end
 from driftkernels.coalescence import landscape as plain
 from driftkernels.coalescence.diversity import diversity
 from driftkernels.coalescence.engine import Engine
@@ -15,7 +16,6 @@ from driftkernels.coalescence.settings import Settings
 from driftkernels.coalescence.timeline import Epoch, Timeline
 from driftkernels.genealogy import groups
 from driftkernels.genealogy.events import EVENT, MERGE, MOVE, SPECIATION, Clock, in_order
-from driftkernels.arrays import end_to_end
 from driftkernels.genealogy.tracer import Tracer
 from driftkernels.genealogy.trees import ROOT, forest
 

@@ -9,7 +9,7 @@ from scipy import sparse
 import driftlab
 import driftlab.plot
 from driftkernels.coalescence.landscape import KernelMap, Normal
-from driftkernels.multiscale.course import LEAST_DEME
+from driftkernels.multiscale.schedule import LEAST_DEME
 from driftlab.runtime.errors import InputError
 from driftlab.scenario import estimates
 from driftlab.scenario.preparation import prepare
@@ -95,6 +95,7 @@ def test_a_stepped_forecast_begins_with_its_community_and_only_loses_species():
 
 
 def test_a_killed_stepped_future_goes_on_from_its_checkpoint(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("driftlab.simulation.running.PIECE", {"cpu": 1, "cuda": 1})
     keys, save = KEYS | {"scenario": LARGE, "forecast": {"after": [0, 9]}}, Checkpoints.__call__
 
     def dying(self, progress, beside=xr.Dataset):
@@ -105,7 +106,6 @@ def test_a_killed_stepped_future_goes_on_from_its_checkpoint(tmp_path, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setenv("DRIFTLAB_CHECKPOINT_SECONDS", "0")
         patch.setattr("driftlab.simulation.checkpoints.MOST_OVERHEAD", 1e9)
-        patch.setattr("driftlab.forecast.stepping.RECORDS_AT_ONCE", 1)
         patch.setattr(Checkpoints, "__call__", dying)
         driftlab.run_experiment(results=tmp_path, **keys)
     resumed, whole = (driftlab.run_experiment(results=each, **keys)["forecast"] for each in (tmp_path, None))

@@ -3,26 +3,29 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from driftlab.forecast import immigrants, maps, tallies
+from driftkernels.coalescence.cells import cells_at
+from driftkernels.coalescence.runs import batches
+from driftkernels.forecast.descent import STARTING
+from driftkernels.multiscale.counts import by_place
+from driftlab.forecast import descent, immigrants, maps, tallies
 from driftlab.forecast.inputs import zone_at
 from driftlab.forecast.specks import Specks
-from driftlab.forecast.tallies import STARTING
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import community as stored
 from driftlab.simulation import ladders, running
-from driftlab.simulation.community import RUNS, Community, communities
+from driftlab.simulation.community import RUNS, Community
 
 MOMENTS = ("future", "after")
-RECORDS_AT_ONCE = 1 << 22
+STEPPED = {"long_name": "1 where the counts were stepped forward, and 0 where individuals were traced"}
 
 
 def count(
@@ -37,62 +40,85 @@ def count(
     ladder: PathLike | None = None,
 ) -> None:
     """`futures` has the tallies of each. `outputs` has `counts`, and any of `map`, `zones`, `community`."""
-    start = scenario_file.read(scenario)
-    tally = pd.concat(
-        [
-            tallies.from_dataset(artefacts.read(path, "tally")).assign(future=at)
-            for at, paths in enumerate(futures.values())
-            for path in paths
-        ],
-        ignore_index=True,
-    )
+    start, zoning = scenario_file.read(scenario), artefacts.read(zones, "zones") if zones else None
     runner = running.runner(start, backend, True, memory_gb, ladder=ladders.read(ladder) if ladder else None)
-    tally = _labelled(immigrants.named(tally, runner), start.sample.size)
-    tally["moment"] = tally["future"] * len(after) + tally["time"]
-    zoning = artefacts.read(zones, "zones") if zones else None
-    coordinates = {
-        "replicate": np.arange(start.replicates),
-        "speciation": start.speciation,
-        "future": np.array(list(futures), object),
-        "after": ("after", list(after), {"long_name": "generations from the start"}),
-    }
-    moments, survivors = len(futures) * len(after), tally[tally["origin"] == STARTING]
-    spread, specks = (
-        maps.Spread(start, moments) if "map" in outputs else None,
-        Specks(start.landscape, start.replicates, start.runs),
-    )
-    present, in_zones = [], []
-    for records in _records(community):
-        present.append(records[["run", "species"]].drop_duplicates())
-        specks.add(records)
-        if spread:
-            spread.add(records, survivors[survivors["run"].between(*records["run"].iloc[[0, -1]])])
-        if zoning:
-            places = zone_at(zoning["place"].values, records["x"].to_numpy(), records["y"].to_numpy())
-            in_zones.append(records[["run", "species"]].assign(zone=places).drop_duplicates())
+    outsiders = immigrants.species_of(map(_read, futures.values()), runner)
+
+    def each_future() -> Iterator[pd.DataFrame]:
+        """One at a time, since all together may not fit."""
+        for at, paths in enumerate(futures.values()):
+            tally = immigrants.named(_read(paths), outsiders, start.sample.size)
+            yield tally.assign(moment=at * len(after) + tally["time"])
 
     def write(kind: str, dataset: xr.Dataset, **more: str) -> None:
         sources = [scenario, community, *itertools.chain(*futures.values())]
         attributes = artefacts.derived(f"forecast {kind} of a point", sources) | more
         artefacts.write(dataset, outputs[kind], attributes)
 
-    whole = _counts(
-        tally.assign(zone=0),
-        pd.concat(present).assign(zone=0),
-        xr.Dataset(coords=coordinates | {"zone": [0]}),
-    )
-    write("counts", whole.isel(zone=0, drop=True).merge(specks.dataset()))
+    coordinates = {
+        "replicate": np.arange(start.replicates),
+        "speciation": start.speciation,
+        "future": np.array(list(futures), object),
+        "after": ("after", list(after), {"long_name": "generations from the start"}),
+    }
+    axes, mapped = xr.Dataset(coords=coordinates), len(futures) * len(after) if "map" in outputs else 0
+    survivors = pd.concat(_survivors(tally) for tally in each_future()) if mapped else None
+    starting, specks, spread = _survey(community, runner, zoning, survivors, mapped)
+    whole = _counts((tally.assign(zone=0) for tally in each_future()), starting.assign(zone=0), axes, 1)
+    stepped = [artefacts.attributes_of(paths[0]).get("stepped_times", 0) for paths in futures.values()]
+    whole["stepped"] = MOMENTS, (np.arange(len(after)) < np.array(stepped)[:, None]).astype(np.int8), STEPPED
+    write("counts", whole.isel(zone=0).merge(specks.dataset()))
     if zoning:
-        axes = xr.Dataset(coords=coordinates | {"zone": zoning["zone"].values})
-        starting = _by_zone(pd.concat(in_zones), zoning).drop_duplicates()
-        write("zones", _counts(_by_zone(tally, zoning), starting, axes))
+        parts = (_by_zone(tally, zoning) for tally in each_future())
+        found = _counts(parts, _by_zone(starting, zoning), axes, zoning.sizes["zone"])
+        write("zones", found.assign_coords(zone=zoning["zone"].values))
     if spread:
         grid = json.dumps(start.grid and dataclasses.asdict(start.grid))
         write(
             "map", spread.dataset({name: coordinates[name] for name in ("speciation", *MOMENTS)}), grid=grid
         )
     if "community" in outputs:
-        write("community", _community(tally, start, xr.Dataset(coords=coordinates)))
+        write("community", _community(pd.concat(each_future(), ignore_index=True), start, axes))
+
+
+def _read(shards: Sequence[PathLike]) -> pd.DataFrame:
+    return pd.concat(
+        (tallies.from_dataset(artefacts.read(path, "tally")) for path in shards), ignore_index=True
+    )
+
+
+def _survivors(tally: pd.DataFrame) -> pd.DataFrame:
+    left = tally.loc[tally["origin"] == STARTING, ["run", "moment", "low"]].drop_duplicates()
+    return left.rename(columns={"low": "species"}).astype(np.int64)
+
+
+def _survey(
+    community: PathLike,
+    runner: running.Runner,
+    zoning: xr.Dataset | None,
+    survivors: pd.DataFrame | None,
+    moments: int,
+) -> tuple[pd.DataFrame, Specks, maps.Spread | None]:
+    """Go through the starting community once, for each run's species by part of the zones, those of specks,
+    and with `survivors` the maps of so many moments."""
+    start, (x, y, _) = runner.setup, runner.setup.sample.cells()
+    specks, cells, values, found = Specks(start, x, y), cells_at(x, y), len(start.speciation), []
+    places = 2 * zone_at(zoning["place"].values, x, y).astype(np.int64) if zoning else np.zeros_like(x)
+    with artefacts.open_lazily(community, "community") as dataset:
+        records = int(dataset["records"].max())
+        size = records * descent.BYTES_PER_RECORD + 8 * len(cells) * (4 + values * (1 + moments))
+        backend, at_once = runner.room_for(records, size)
+        spread = maps.Spread(start, x, y, moments, backend) if moments else None
+        for runs in batches(range(start.replicates), values, at_once):
+            counts = stored.counts_in(dataset, cells, runs, backend)
+            run, species, place, individuals = by_place(backend, counts, places + specks.cells)
+            rows = pd.DataFrame({"run": runs.first + run, "species": species, "zone": place >> 1})
+            specks.add(rows.assign(speck=place % 2 == 1))
+            found.append(rows)
+            if spread:
+                abundances = pd.Series(individuals).groupby([rows["run"], rows["species"]]).sum()
+                spread.add(counts, runs, abundances, survivors)
+    return pd.concat(found), specks, spread
 
 
 def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:
@@ -102,59 +128,43 @@ def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:
     return rows.rename(columns={"zone": "part"}).merge(members).drop(columns="part")
 
 
-def _labelled(tally: pd.DataFrame, size: int) -> pd.DataFrame:
+def _counts(
+    futures: Iterable[pd.DataFrame], starting: pd.DataFrame, axes: xr.Dataset, zones: int
+) -> xr.Dataset:
+    """From each future's tally. `starting` has each run's species in each zone. Those are its original ones."""
+    dims, starting = (*RUNS, *MOMENTS), starting.drop_duplicates()
+    shape = [*(axes.sizes[name] for name in dims), zones]
+    at_first = np.zeros((shape[0] * shape[1], zones), np.int64)
+    np.add.at(at_first, (starting["run"], starting["zone"]), 1)
+    individuals, richness, original = np.zeros((3, len(at_first), shape[2] * shape[3], zones), np.int64)
+
+    def add(totals: np.ndarray, rows: pd.DataFrame, amounts: pd.Series | int = 1) -> None:
+        np.add.at(totals, (rows["run"], rows["moment"], rows["zone"]), np.asarray(amounts))
+
+    for tally in futures:
+        species = tally[["run", "moment", "zone", "origin", "high", "low"]].drop_duplicates()
+        old = species[species["origin"] == STARTING]
+        add(individuals, tally, tally["individuals"])
+        add(richness, species)
+        add(original, old.assign(species=old["low"].astype(np.int64)).merge(starting))
+    later = {"individuals": individuals, "richness": richness, "original_species": original}
+    return axes.assign(
+        starting_richness=((*RUNS, "zone"), at_first.reshape(*shape[:2], zones)),
+        **{name: ((*dims, "zone"), totals.reshape(shape)) for name, totals in later.items()},
+    )
+
+
+def _labels(tally: pd.DataFrame, size: int) -> np.ndarray:
     """Starting species keep their labels, which are below the sample's size. Others get labels from it up."""
     species, others = tally["low"].to_numpy().astype(np.int64), (tally["origin"] != STARTING).to_numpy()
     number = tally[others].groupby(["run", "origin", "high", "low"]).ngroup()
     species[others] = size + number - number.groupby(tally["run"][others]).transform("min")
-    return tally.drop(columns=["high", "low"]).assign(species=species)
-
-
-def _records(community: PathLike) -> Iterator[pd.DataFrame]:
-    """The starting communities, in batches of whole runs."""
-    runs: list[Community] = []
-    first = held = 0
-    for run in itertools.chain((each for *_, each in communities(community)), [None]):
-        if run:
-            runs.append(run)
-            held += len(run.x)
-        if runs and (held >= RECORDS_AT_ONCE or not run):
-            columns = dict(zip(Community._fields, map(np.concatenate, zip(*runs, strict=True)), strict=True))
-            numbers = np.repeat(first + np.arange(len(runs)), [len(each.x) for each in runs])
-            yield pd.DataFrame(columns | {"run": numbers}, copy=False)
-            runs, first, held = [], first + len(runs), 0
-
-
-def _counts(tally: pd.DataFrame, starting: pd.DataFrame, axes: xr.Dataset) -> xr.Dataset:
-    """`starting` has each run's species in each zone. Those are its original ones."""
-
-    def total(rows: pd.DataFrame, dims: tuple[str, ...], weights: pd.Series | None = None) -> xr.Variable:
-        shape = [axes.sizes[name] for name in dims]
-        outer = (
-            rows["run"] * (axes.sizes["future"] * axes.sizes["after"]) + rows["moment"]
-            if "after" in dims
-            else rows["run"]
-        )
-        sums = np.zeros(np.prod(shape), np.int64)
-        np.add.at(
-            sums,
-            (outer * axes.sizes["zone"] + rows["zone"]).to_numpy(),
-            1 if weights is None else weights.to_numpy(),
-        )
-        return xr.Variable(dims, sums.reshape(shape))
-
-    tally, starting = tally[tally["zone"] >= 0], starting[starting["zone"] >= 0]
-    species, later = tally[["run", "moment", "zone", "species"]].drop_duplicates(), (*RUNS, *MOMENTS, "zone")
-    return axes.assign(
-        starting_richness=total(starting, (*RUNS, "zone")),
-        individuals=total(tally, later, tally["individuals"]),
-        richness=total(species, later),
-        original_species=total(species.merge(starting, on=["run", "zone", "species"]), later),
-    )
+    return species
 
 
 def _community(tally: pd.DataFrame, start: Setup, axes: xr.Dataset) -> xr.Dataset:
     """As community.nc, with a stretch of records for each run, future and time."""
+    tally = tally.assign(species=_labels(tally, start.sample.size))
     records = tally.groupby(["run", "moment", "y", "x", "species"], as_index=False)["individuals"].sum()
     dims = (*RUNS, *MOMENTS)
     shape = [axes.sizes[name] for name in dims]

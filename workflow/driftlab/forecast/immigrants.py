@@ -1,5 +1,7 @@
 """The species of ancestors who stood outside the sample at the start."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -8,21 +10,22 @@ from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.lineages import LINEAGE
 from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Time
-from driftlab.forecast.tallies import OUTSIDE, STARTING
+from driftkernels.forecast.descent import OUTSIDE, STARTING
 from driftlab.runtime.errors import InputError
 from driftlab.simulation.running import Runner
 
+SLOT = ["run", "high", "low"]
 
-def named(tally: pd.DataFrame, runner: Runner) -> pd.DataFrame:
-    """With those ancestors under a starting species if they are of one, and otherwise by their own species.
+
+def species_of(tallies: Iterable[pd.DataFrame], runner: Runner) -> pd.Series:
+    """The label of each such ancestor's species, by its slot. Those of the start are below the sample's size.
 
     They are traced together with the sample. Events belong to the slots, so its species come out as before.
     """
-    outside = (tally["origin"] == OUTSIDE).to_numpy()
-    if not outside.any():
-        return tally
-    slots = tally.loc[outside, ["run", "high", "low"]]
-    number, distinct = slots.groupby(list(slots), sort=False).ngroup().to_numpy(), slots.drop_duplicates()
+    distinct = pd.concat(tally.loc[tally["origin"] == OUTSIDE, SLOT].drop_duplicates() for tally in tallies)
+    distinct = distinct.drop_duplicates()
+    if distinct.empty:
+        return pd.Series([], dtype=np.int64)
     count, size = len(distinct), runner.setup.sample.size
     lineages = np.zeros(count, LINEAGE)
     lineages["run"], lineages["cell"], lineages["level"] = (distinct[name] for name in distinct)
@@ -39,7 +42,15 @@ def named(tally: pd.DataFrame, runner: Runner) -> pd.DataFrame:
     np.minimum.at(labels, lineage, first)  # as in the community, a species' first individual
     species = np.empty(count, np.int64)
     species[first[first >= size] - size] = labels[lineage[first >= size]]
-    tally = tally.copy()
-    tally.loc[outside, "origin"] = np.where(species[number] < size, STARTING, OUTSIDE).astype(np.int8)
-    tally.loc[outside, "high"], tally.loc[outside, "low"] = np.uint64(0), species[number].astype(np.uint64)
+    return pd.Series(species, pd.MultiIndex.from_frame(distinct))
+
+
+def named(tally: pd.DataFrame, species: pd.Series, size: int) -> pd.DataFrame:
+    """With those ancestors under a starting species if they are of one, and otherwise by their own species."""
+    outside = (tally["origin"] == OUTSIDE).to_numpy()
+    if outside.any():
+        labels = species.reindex(pd.MultiIndex.from_frame(tally.loc[outside, SLOT])).to_numpy()
+        tally = tally.copy()
+        tally.loc[outside, "origin"] = np.where(labels < size, STARTING, OUTSIDE).astype(np.int8)
+        tally.loc[outside, "high"], tally.loc[outside, "low"] = np.uint64(0), labels.astype(np.uint64)
     return tally

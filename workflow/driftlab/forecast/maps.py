@@ -8,57 +8,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
 
+from driftkernels import threads
+from driftkernels.arrays import on_host, zeros
+from driftkernels.backend import Backend
+from driftkernels.coalescence.runs import Runs
+from driftkernels.forecast.spread import add_spread
+from driftkernels.multiscale.counts import Counts, Species
 from driftlab.maps.geotiff import write_bands
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
-from driftlab.runtime.memory import require_memory
 from driftlab.scenario.scenario_file import Setup
 
 SPREAD = "each spread over the cells in proportion to its individuals at the start: mean over replicates"
 
 
 class Spread:
-    """Sums over the replicates, for each sampled cell."""
+    """Sums over the replicates, for each sampled cell. They stay in the back end's memory until the end."""
 
-    def __init__(self, start: Setup, moments: int) -> None:
-        self.start, (x, y, _) = start, start.sample.cells()
+    def __init__(self, start: Setup, x: np.ndarray, y: np.ndarray, moments: int, backend: Backend) -> None:
+        self.start, self.backend = start, backend
         self.left, self.top = (0, 0) if start.grid else (int(x.min()), int(y.min()))
         self.shape = (
             start.grid.shape if start.grid else (int(y.max()) - self.top + 1, int(x.max()) - self.left + 1)
         )
-        self.cells = self._number(x, y)
-        layers = len(start.speciation), 1 + moments
-        require_memory(
-            math.prod(layers) * (8 * len(x) + 12 * math.prod(self.shape)),
-            "the forecast's maps",
-            "use fewer times or larger cells",
-        )
-        self.sums = np.zeros((layers[0], len(x), layers[1]))
+        self.cells = (y - self.top) * self.shape[1] + x - self.left
+        self.sums = zeros(backend, (len(start.speciation), 1 + moments, len(x)), np.float64)
 
-    def _number(self, x: Any, y: Any) -> np.ndarray:
-        return np.asarray((y - self.top) * self.shape[1] + x - self.left)
-
-    def add(self, records: pd.DataFrame, survivors: pd.DataFrame) -> None:
-        """Some whole runs of the starting community, and the rows of their species in the tally."""
-        size, (values, cells, layers) = self.start.sample.size, self.sums.shape
-        species, names = pd.factorize(records["run"] * size + records["species"])
-        counted = np.ones((len(names), layers))  # all species, and then those that are gone at each moment
-        counted[
-            names.get_indexer(survivors["run"] * size + survivors["species"]), 1 + survivors["moment"]
-        ] = 0
-        shares = records["individuals"].to_numpy() / np.bincount(species, records["individuals"])[species]
-        rows = records["run"].to_numpy() % values * cells + np.searchsorted(
-            self.cells, self._number(records["x"], records["y"])
-        )
-        spread = sparse.coo_array((shares, (rows, species)), shape=(values * cells, len(names)))
-        self.sums += (spread.tocsr() @ counted).reshape(self.sums.shape)
+    def add(self, counts: Counts, runs: Runs, abundances: pd.Series, survivors: pd.DataFrame) -> None:
+        """Some runs of the start, their `abundances` by run and species, and who is left at each `moment`."""
+        run, names = (abundances.index.get_level_values(level).to_numpy() for level in range(2))
+        starts = np.searchsorted(run, np.arange(runs.span.start, runs.span.stop + 1))
+        left = survivors[survivors["run"].between(runs.span.start, runs.span.stop - 1)]
+        gone = np.ones((len(names), self.sums.shape[1] - 1), bool)
+        gone[
+            abundances.index.get_indexer(pd.MultiIndex.from_frame(left[["run", "species"]])), left["moment"]
+        ] = False
+        add_spread(self.backend, self.sums, counts, runs, Species(starts, names, abundances.to_numpy()), gone)
 
     def dataset(self, coordinates: Mapping[str, Any]) -> xr.Dataset:
-        values, _, layers = self.sums.shape
-        images = np.zeros((values, layers, np.prod(self.shape)), np.float32)
-        images[:, :, self.cells] = self.sums.transpose(0, 2, 1) / self.start.replicates
+        sums = on_host(self.sums)
+        values, layers, _ = sums.shape
+        images = np.zeros((values, layers, math.prod(self.shape)), np.float32)
+
+        def paint(layer: tuple[int, ...]) -> None:
+            images[layer][self.cells] = sums[layer] / self.start.replicates
+
+        threads.each(paint, np.ndindex(values, layers))
         extinct = images[:, 1:].reshape(values, len(coordinates["future"]), -1, *self.shape)
         return xr.Dataset(
             {

@@ -6,26 +6,33 @@ import xarray as xr
 
 from driftkernels.coalescence.landscape import KernelMap
 from driftlab.maps.patches import patch_labels
+from driftlab.scenario.scenario_file import Setup
 
 SPECK = 0.01  # of all individuals; a connected patch with fewer is one
 NOTABLE = 0.05  # of the starting species
 
 
 class Specks:
-    def __init__(self, landscape: object, replicates: int, runs: int) -> None:
-        self.replicates, self.is_speck, self.share = replicates, None, 0.0
-        self.species = np.zeros(runs, np.int64)
-        if isinstance(landscape, KernelMap):
-            labels = patch_labels(landscape.demes > 0, wraps=landscape.edges == "wrap")
-            sizes = np.bincount(labels.ravel(), landscape.demes.ravel())
-            small = sizes < SPECK * sizes.sum()
-            self.is_speck, self.share = small[labels], float(sizes[small].sum() / sizes.sum())
+    """`cells` says of each sampled cell whether it is in one."""
 
-    def add(self, records: pd.DataFrame) -> None:
-        if self.is_speck is not None and self.share:
-            within = pd.Series(self.is_speck[records["y"], records["x"]])
-            only = within.groupby([records["run"], records["species"]]).all()
-            np.add.at(self.species, only[only].index.get_level_values("run"), 1)
+    def __init__(self, start: Setup, x: np.ndarray, y: np.ndarray) -> None:
+        self.replicates, self.species, landscape = (
+            start.replicates,
+            np.zeros(start.runs, np.int64),
+            start.landscape,
+        )
+        self.cells, self.share = np.zeros(len(x), bool), 0.0
+        if isinstance(landscape, KernelMap):
+            habitat = landscape.demes > 0
+            labels = patch_labels(habitat, wraps=landscape.edges == "wrap")
+            sizes = np.bincount(labels[habitat], landscape.demes[habitat])
+            small = sizes < SPECK * sizes.sum()
+            self.cells, self.share = small[labels[y, x]], float(sizes[small].sum() / sizes.sum())
+
+    def add(self, rows: pd.DataFrame) -> None:
+        """Whole runs, with a row for each `run` and `species` that is in a `speck`, and one if it is outside."""
+        only = rows.groupby(["run", "species"])["speck"].all()
+        np.add.at(self.species, only[only].index.get_level_values("run"), 1)
 
     def dataset(self) -> xr.Dataset:
         species = {

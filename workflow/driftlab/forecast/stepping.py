@@ -1,79 +1,62 @@
-"""A future of large cells, whose counts the multiscale engine carries forward."""
+"""A future of large cells, whose counts the multiscale engine carries forward as far as it can."""
 
-import itertools
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from driftkernels.backend import Backend
 from driftkernels.coalescence.cells import positions
-from driftkernels.coalescence.engine import Checkpoint, Progress
-from driftkernels.multiscale import counts as counting
-from driftkernels.multiscale.counts import Counts
-from driftkernels.multiscale.course import Course, Stage, course_through
+from driftkernels.coalescence.runs import Runs
+from driftkernels.forecast.descent import SPECIATION, STARTING, Descendants
+from driftkernels.multiscale.counts import NEW, Counts, by_place
+from driftkernels.multiscale.schedule import Schedule, Stage
 from driftlab.forecast import tallies
-from driftlab.forecast.inputs import Future, Observer, zone_at
-from driftlab.simulation.community import communities
+from driftlab.forecast.inputs import Future, zone_at
+from driftlab.scenario.scenario_file import Setup
 
 STREAM = 2**31 - 4  # below those of a future that is traced
-RECORDS_AT_ONCE = 1 << 20
 
 
-def course_of(future: Future) -> Course | None:
-    """None where its individuals must be traced."""
+def schedule_of(future: Future) -> Schedule | None:
+    """None where no time of it can be stepped."""
     setups, timeline = [future.start, *future.stages], future.back_from(future.after[-1], range(1))
+    begins = [0.0, *(each.periods[0].start for each in future.stages)]
     stages = [
-        Stage(setup.landscape, epoch, begins)
-        for setup, epoch, begins in zip(
-            setups,
-            timeline.epochs[::-1],
-            [0.0, *(each.periods[0].start for each in future.stages)],
-            strict=True,
-        )
+        Stage(setup.landscape, timeline.epochs[-1 - at], begins[at], at) for at, setup in enumerate(setups)
     ]
-    return course_through(stages, future.after[-1], future.start.seed, STREAM)
+    schedule = Schedule(stages, future.start.seed, STREAM)
+    return schedule if schedule.until else None
 
 
-def stepped(
-    future: Future, course: Course, shard: tuple[int, int, str] | None, done: int, observe: Observer
-) -> Iterator[pd.DataFrame]:
-    """The tallies of the runs from number `done` on. Shards take the runs in turn."""
-    (own, shards), start = shard[:2] if shard else (0, 1), future.start
-    waiting: list[dict[str, np.ndarray]] = []
-    held, resume = 0, done  # a checkpoint has the runs before `resume`
+def rest_of(future: Future, schedule: Schedule) -> Future:
+    """The future from where its steps end, with the times that are left. Those are traced back to there."""
+    until, last = schedule.until, schedule.stages[-1].number
+    start = [future.start, *future.stages][last]
 
-    def report(share: float) -> None:
-        observe(resume, (run + share) / start.runs, Progress(future.after[-1], 0, 1.0, Checkpoint))
+    def begun_at(setup: Setup, time: float) -> Setup:
+        return replace(setup, periods=[replace(setup.periods[0], start=time)])
 
-    runs = itertools.islice(enumerate(communities(future.community)), done, None)
-    for run, (replicate, _, records) in runs:
-        report(0)
-        if run % shards == own:
-            value = run % len(start.speciation)
-            times = course.run(counting.from_records(*records), future.after, replicate, value, report)
-            waiting += [_rows(future, stage, counts, run, time) for time, (stage, counts) in enumerate(times)]
-            held += len(records.x) * len(future.after)
-        if waiting and (held >= RECORDS_AT_ONCE or run + 1 == start.runs):
-            columns = {name: np.concatenate([rows[name] for rows in waiting]) for name in waiting[0]}
-            yield tallies.summed(pd.DataFrame(columns, copy=False))
-            waiting, held, resume = [], 0, run + 1
+    later = [each for each in future.stages[last:] if each.periods[0].start >= until]
+    later = [begun_at(each, each.periods[0].start - until) for each in later]
+    if not later or later[0].periods[0].start > 0:
+        later.insert(0, begun_at(start, 0.0))
+    return replace(
+        future, start=start, stages=later, after=[time - until for time in future.after if time >= until]
+    )
 
 
-def _rows(future: Future, stage: Stage, counts: Counts, run: int, time: int) -> dict[str, np.ndarray]:
-    species, individuals = counts.species, counts.individuals
-    places: dict[str, np.ndarray] = {}
-    if future.by_cell or future.places is not None:
-        x, y = (axis.astype(np.int64) for axis in positions(stage.cells[counts.cells()]))
-        places |= {"x": x, "y": y} if future.by_cell else {}
-        places |= {"zone": zone_at(future.places, x, y)} if future.places is not None else {}
+def tally(
+    future: Future, runs: Runs, time: int, stage: Stage, counts: Counts, backend: Backend
+) -> pd.DataFrame:
+    """Of the counts at the future's time with this number."""
+    if future.by_cell:
+        places = stage.cells.view(np.int64)
+    elif future.places is not None:
+        places = zone_at(future.places, *positions(stage.cells)).astype(np.int64)
     else:
-        species, individuals = np.arange(len(counts.names)), counts.abundances()
-    names = counts.names[species]
-    return places | {
-        "run": np.full(len(names), run),
-        "time": np.full(len(names), time),
-        "origin": np.where(names & counting.NEW, tallies.NEW, tallies.STARTING).astype(np.int8),
-        "high": np.zeros_like(names),
-        "low": names,
-        "individuals": individuals,
-    }
+        places = np.zeros(len(stage.cells), np.int64)
+    run, names, place, individuals = by_place(backend, counts, places)
+    origin = np.where(names >= NEW, SPECIATION, STARTING)
+    found = Descendants(run, origin, np.zeros_like(names), names, place, individuals)
+    return tallies.tally_of(found, future, runs.first, time)

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-# An ancestor's `origin`, and what its words `high` and `low` then hold.
-STARTING = 0  # a sampled individual of the start: 0, and the label of its species
-NEW = 1  # a speciation since the start: the bits that name it
-OUTSIDE = 2  # an individual of the start that was not sampled: its cell and level
+from driftkernels.coalescence.cells import positions
+from driftkernels.forecast.descent import Descendants
+from driftlab.forecast.inputs import Future, zone_at
 
 TYPES = {
     "run": np.int64,
@@ -31,8 +30,19 @@ MEANINGS = {
 }
 
 
-def empty(*places: str) -> pd.DataFrame:
-    return pd.DataFrame({name: np.empty(0, TYPES.get(name, np.int64)) for name in (*TYPES, *places)})
+def empty(future: Future) -> pd.DataFrame:
+    return tally_of(Descendants(*np.empty((6, 0), np.int64)), future, 0, 0)
+
+
+def tally_of(found: Descendants, future: Future, first_run: int, time: int) -> pd.DataFrame:
+    """Of a batch of runs, at the future's time with this number."""
+    columns = found._asdict() | {"run": first_run + found.run, "time": np.full(len(found.run), time)}
+    tally = pd.DataFrame({name: columns[name].astype(kind) for name, kind in TYPES.items()})
+    if future.by_cell:
+        tally["x"], tally["y"] = x, y = [axis.astype(np.int64) for axis in positions(found.place)]
+    if future.places is not None:
+        tally["zone"] = zone_at(future.places, x, y).astype(np.int64) if future.by_cell else found.place
+    return tally
 
 
 def summed(tally: pd.DataFrame) -> pd.DataFrame:

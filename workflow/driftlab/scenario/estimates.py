@@ -112,32 +112,7 @@ def runs(setup: Setup) -> Iterator[Run]:
 
 
 def _multiscale_cost(setup: Setup, community: bool) -> Cost:
-    size, oldest, large = setup.sample.size, setup.periods[-1], multiscale.in_large_cells(setup, community)
-    everybody, species, events = max(size, setup.timeline.epochs[-1].scenario.individuals), 0.0, 0.0
-    for speciation in oldest.speciation:
-        around = _neighbourhood(oldest.landscape, speciation)
-        theta = everybody * speciation + around
-        species += setup.replicates * min(size, 1 + theta * math.log1p(size / theta))
-        events += setup.replicates * multiscale.events(setup, community, speciation, around)
-    memory, seconds = multiscale.ladder_cost(setup)
-    memory += species * BYTES_PER_SPECIES + min(size * setup.runs, PIECE["cpu"]) * BYTES_PER_LINEAGE
-    if not large:
-        memory += setup.runs * multiscale.records(setup) * BYTES_PER_RECORD if community else 0
-        return Cost(memory, seconds + events * SECONDS_PER_EVENT, 0.0)
-    today, ancestors = large.course.stages[-1], setup.runs * multiscale.drawn_ancestors(large)
-    records = [multiscale.stepped_records(today, speciation) for speciation in oldest.speciation]
-    far = isinstance(getattr(oldest.landscape, "kernel", None), plain.Clark2Dt)
-    effort = multiscale.FAT_TAILS_COST if far else 1
-    step = effort * setup.replicates * sum(records) * multiscale.SECONDS_PER_STEPPED_RECORD
-    memory += max(
-        ancestors * multiscale.BYTES_PER_ANCESTOR, max(records) * multiscale.BYTES_PER_STEPPED_RECORD
-    )
-    memory += setup.replicates * sum(records) * BYTES_PER_RECORD * community
-    seconds += effort * ancestors * multiscale.EVENTS_PER_ANCESTOR * SECONDS_PER_EVENT
-    seconds += step * large.course.steps(large.present)
-    return Cost(
-        memory, seconds, 0.0, max(0, today.most_steps()) * today.longest_step(), step / today.longest_step()
-    )
+    return Cost(0, 0, 0)
 
 
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:

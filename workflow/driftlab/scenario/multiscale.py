@@ -6,13 +6,13 @@ import numpy as np
 
 from driftkernels.coalescence import jumps
 from driftkernels.coalescence.landscape import Infinite, KernelMap, MatrixMap
-from driftkernels.multiscale.course import Stage
+from driftkernels.multiscale.costs import expected_records
 from driftkernels.multiscale.engine import MARGIN
 from driftkernels.multiscale.graph import NoLadder
 from driftkernels.multiscale.ladder import FIRST_SCALE, check
-from driftkernels.multiscale.large_cells import DRAWN, LargeCells, large_cells
 from driftkernels.multiscale.maps import Size, size_of
-from driftkernels.multiscale.start import FEWEST, WORTH_IT
+from driftkernels.multiscale.method import Method, choose
+from driftkernels.multiscale.schedule import Schedule
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario.scenario_file import Setup
@@ -54,15 +54,10 @@ def check_ladder(setup: Setup) -> None:
     require_memory(ladder_cost(setup)[0], "the ladder", "choose a larger `grid.cell_size` or a smaller map")
 
 
-def abundances_alone(setup: Setup, community: bool) -> bool:
-    """Whether nobody's place matters. A loss's baseline starts as its other cases do, to share luck."""
-    return not community and len(setup.periods) == 1 and not setup.first_stream
-
-
-def in_large_cells(setup: Setup, community: bool) -> LargeCells | None:
-    if abundances_alone(setup, community):
-        return None
-    return large_cells(setup.timeline, [period.landscape for period in setup.periods], setup.sample)
+def method_of(setup: Setup, community: bool, drift: float = 0.0) -> Method:
+    return choose(
+        setup.timeline, [period.landscape for period in setup.periods], setup.sample, community, drift
+    )
 
 
 def ladder_cost(setup: Setup) -> tuple[float, float]:
@@ -97,30 +92,16 @@ def records(setup: Setup) -> float:
     return cells * min(each, 1 + deme / EXACT_FOR + migrants * math.log1p(each / migrants))
 
 
-def stepped_records(stage: Stage, speciation: float) -> float:
-    """The species in each large cell, summed. A cell's θ is as on the plane, at most the whole map's."""
-    deme, leaving = float(stage.demes.mean()), max(stage.leaving(), 1e-30)
-    plane = math.pi * leaving * deme / math.log(math.e + 16 * leaving / speciation)
-    theta = deme * speciation + 1 / (1 / plane + 1 / (stage.demes.sum() * speciation))
-    founders = deme * (leaving + speciation) * math.log1p(1 / (leaving + speciation))
-    return len(stage.demes) * min(deme, 1 + theta * math.log1p(founders / theta))
+def most_records(schedule: Schedule) -> float:
+    """Of any run at any stage, roughly."""
+    speciation = max(max(stage.epoch.speciation) for stage in schedule.stages)
+    return max(expected_records(stage, speciation) for stage in schedule.stages)
 
 
-def drawn_ancestors(large: LargeCells) -> float:
-    """Of one run, over all cells."""
-    oldest = large.course.stages[0]
-    generations = DRAWN * large.course.lengths[0] * oldest.epoch.scenario.turnover
-    return max(FEWEST * len(oldest.demes), float(oldest.demes.sum()) / generations)
-
-
-def events(setup: Setup, community: bool, speciation: float, neighbourhood: float) -> float:
-    """Of one run. Its lineages thin out as individuals / time, down to about a neighbourhood's species."""
-    size, cells, oldest = setup.sample.size, int(setup.sample.lengths.sum()), setup.timeline.epochs[-1]
+def events(setup: Setup, speciation: float, neighbourhood: float) -> float:
+    """Of one run that is traced. Lineages thin out as individuals / time, to about a neighbourhood's species."""
+    size, oldest = setup.sample.size, setup.timeline.epochs[-1]
     everybody, leaving = max(size, oldest.scenario.individuals), _leaving(setup)
-    plain = not community and len(setup.periods) == 1 and oldest.scenario.individuals and leaving < 0.5
-    all_over = 2 * cells > np.count_nonzero(getattr(setup.landscape, "demes", 0))
-    if plain and all_over and size > WORTH_IT * FEWEST * cells:
-        return EVENTS_PER_DRAWN_CELL * cells
     exact = min(EXACT_FOR + oldest.start * oldest.scenario.turnover, 1 / speciation)
     times = EXACT_FOR * 4.0 ** np.arange(max(0, math.ceil(math.log(1 / (speciation * EXACT_FOR), 4))))
     lineages = np.minimum(size, 1 + neighbourhood + everybody / times)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from driftkernels.backend import Backend
+from driftkernels.coalescence.runs import Runs
+from driftkernels.multiscale.counts import Counts, from_records
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 
@@ -67,6 +70,14 @@ def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
     place = grid.attach(xr.Dataset())
     place = place.rename({old: new for old, new in (("x", "map_x"), ("y", "map_y")) if old in place})
     return dataset.assign_coords(place.coords)
+
+
+def counts_in(dataset: xr.Dataset, cells: np.ndarray, runs: Runs, backend: Backend) -> Counts:
+    """Some runs of an open community file, in a back end's memory. `cells` are those of its sample."""
+    lengths = dataset["records"].values.ravel()
+    records = slice(int(lengths[: runs.first].sum()), int(lengths[: runs.span.stop].sum()))
+    columns = tuple(dataset.variables[name][records].values for name in MEANINGS)
+    return from_records(backend, cells, columns, lengths[runs.span])
 
 
 def communities(path: artefacts.Stored) -> Iterator[tuple[int, float, Community]]:

@@ -40,6 +40,7 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard, *method])
         checkpoints = Checkpoints(leg.checkpoint, identity)
     used: Backend = "cpu"
+    chosen: dict[str, str] = {}
     began = perf_counter()
     if leg.engine == "sequential":
         resolve(backend)  # `cuda` with no GPU is an error whatever the engine
@@ -54,12 +55,13 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         _announce(setup, used)
         shard = leg.shard and running.Shard(*leg.shard)
         state = runner.shard(shard, earlier, leg.before) if shard else runner.leg(earlier, leg.before)
+        if ladder:
+            chosen["method"] = runner.method.name
     log.info("simulated in %.2f s, with any compiling", perf_counter() - began)
 
     def provenance(kind: str) -> dict[str, Any]:
-        return artefacts.derived(
-            kind, [leg.scenario, *leg.earlier, *filter(None, [leg.ladder])], backend=used
-        )
+        sources = [leg.scenario, *leg.earlier, *filter(None, [leg.ladder])]
+        return artefacts.derived(kind, sources, backend=used) | chosen
 
     if "lineages" in outputs:
         lineage_file.write(setup, state, outputs["lineages"], provenance("lineages"))

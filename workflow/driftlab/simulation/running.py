@@ -5,31 +5,34 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from driftkernels import threads
+from driftkernels.arrays import free_on_device
 from driftkernels.backend import Backend, resolve
 from driftkernels.coalescence import state as states
-from driftkernels.coalescence.engine import Checkpoint, Engine, Progress
+from driftkernels.coalescence.engine import PIECE, Checkpoint, Engine, Progress
 from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.lineages import Share
-from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.settings import Settings, tuned
 from driftkernels.coalescence.state import State
-from driftkernels.coalescence.timeline import Time, Timeline
+from driftkernels.coalescence.timeline import Time
+from driftkernels.multiscale import costs
 from driftkernels.multiscale.engine import MultiscaleEngine
 from driftkernels.multiscale.ladder import Ladder
-from driftkernels.multiscale.large_cells import LargeCells
-from driftkernels.multiscale.start import Start, start_for
-from driftlab.runtime.errors import InputError
+from driftkernels.multiscale.method import Method, to_the_present
+from driftkernels.multiscale.schedule import Stepper
+from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.machine import WORTH_A_GPU
 from driftlab.scenario import multiscale
 from driftlab.scenario.own_scenario import OwnLandscape
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
 from driftlab.simulation.progress import progress_bar, steady_bar
+
+USABLE = 0.8  # of a GPU's free memory
 
 
 @dataclass(frozen=True)
@@ -55,15 +58,6 @@ class Shard:
         return state.selected(np.concatenate([np.zeros(state.ended, int), owner]) == self.number)
 
 
-class Traced(NamedTuple):
-    """What the engine is given."""
-
-    timeline: Timeline
-    sample: Sample
-    members: bool
-    start: Start | None
-
-
 @dataclass(frozen=True)
 class Runner:
     """How to run a setup. Only a ladder changes the result."""
@@ -74,15 +68,38 @@ class Runner:
     settings: Settings
     checkpoints: Checkpoints | None = None
     ladder: Ladder | None = None  # for the multiscale engine
+    insists: bool = False  # whether the back end was asked for by name
 
     def leg(self, earlier: Sequence[State], before: float | None) -> State:
         """From some states, or from the start, to a pause or to the end."""
         until = None if before is None else self.setup.timeline.before(before)
+        schedule = self.method.schedule
+        if not schedule:
+            return self._run(earlier or self._start(), until, None)
+        records, cells = multiscale.most_records(schedule), max(len(stage.cells) for stage in schedule.stages)
+        backend, at_once = self.room_for(records, costs.bytes_to_step(records, cells))
         state = self._run(earlier or self._start(), until, None)
-        if not self._large:
-            return state
         with steady_bar() as show:
-            return self._large.to_the_present(state, self.community, show)
+            return to_the_present(
+                self.method, state, self.community, Stepper(schedule, backend), at_once, show
+            )
+
+    def room_for(self, items: float, size: float) -> tuple[Backend, int]:
+        """Where to take runs that each have so many lineages or records, in `size` bytes; and how many at once.
+
+        That number is a power of two, so that it seldom hangs on what else a GPU holds.
+        """
+        backend, memory = self.backend, self.settings.memory or math.inf
+        if backend == "cuda" and size > USABLE * (free := free_on_device()):
+            cause = f"one run needs about {size / USABLE / 1e9:,.1f} GB on the GPU, which has {free / 1e9:,.1f} GB free"
+            if self.insists:
+                raise InputError(f"{cause}; choose a larger `grid.cell_size`, or `backend: cpu`")
+            log.warning("using the CPU, since %s", cause)
+            backend = "cpu"
+        elif backend == "cuda":
+            memory = min(memory, USABLE * free)
+        most = int(min(PIECE[backend] / max(items, 1), memory / size))
+        return backend, 1 << max(0, most.bit_length() - 1)
 
     def shard(self, shard: Shard, earlier: Sequence[State], before: float | None) -> State:
         """A shard of a leg. All stop together, once few lineages are left, so that no tail is run twice."""
@@ -93,21 +110,14 @@ class Runner:
         )
         parts = [shard.of_state(state) for state in earlier or self._start()]
         # A drawn start has whole cells.
-        dealt = replace(shard, by="landscape") if self._traced.start else shard
-        return self._run(parts, timeline.before(stop), dealt.of_sample(self._traced.sample.size))
+        dealt = replace(shard, by="landscape") if self.method.start else shard
+        return self._run(parts, timeline.before(stop), dealt.of_sample(self.method.sample.size))
 
     @functools.cached_property
-    def _large(self) -> LargeCells | None:
-        return multiscale.in_large_cells(self.setup, self.community) if self.ladder else None
-
-    @functools.cached_property
-    def _traced(self) -> Traced:
-        setup, ladder, start = self.setup, self.ladder, None
-        if ladder and (large := self._large):
-            return Traced(large.timeline, large.everybody, True, large.start(ladder.drift))
-        if ladder and multiscale.abundances_alone(setup, self.community):
-            start = start_for(setup.landscape, setup.sample, ladder.drift)
-        return Traced(setup.timeline, setup.sample, self.community, start)
+    def method(self) -> Method:
+        if self.ladder:
+            return multiscale.method_of(self.setup, self.community, self.ladder.drift)
+        return Method(self.setup.timeline, self.setup.sample, self.community)
 
     def _start(self) -> list[State]:
         start = self.setup.start
@@ -126,7 +136,7 @@ class Runner:
     @contextlib.contextmanager
     def engine(self, before: float = math.inf, share: Share | None = None) -> Iterator[Engine]:
         """It shows its progress towards that many generations ago, and makes the checkpoints."""
-        setup, ladder, (timeline, sample, members, start) = self.setup, self.ladder, self._traced
+        setup, ladder, method = self.setup, self.ladder, self.method
         with progress_bar(None if ladder else setup, before) as show:
 
             def observe(progress: Progress) -> None:
@@ -134,13 +144,15 @@ class Runner:
                 if self.checkpoints:
                     self.checkpoints(progress)
 
-            make = functools.partial(MultiscaleEngine, ladder=ladder, start=start) if ladder else Engine
+            make = (
+                functools.partial(MultiscaleEngine, ladder=ladder, start=method.start) if ladder else Engine
+            )
             engine = make(
-                timeline,
-                sample,
+                method.timeline,
+                method.sample,
                 share=share,
                 backend=self.backend,
-                members=members,
+                members=method.members,
                 settings=self.settings,
                 observer=observe,
             )
@@ -153,7 +165,7 @@ def runner(
     small = setup.sample.size * setup.runs <= WORTH_A_GPU * threads.count()
     chosen = resolve("cpu" if backend == "auto" and small else backend)
     settings = replace(tuned(chosen), memory=int(memory_gb * 1e9) if memory_gb else None)
-    return Runner(setup, chosen, community, settings, **more)
+    return Runner(setup, chosen, community, settings, insists=backend != "auto", **more)
 
 
 def sequentially(setup: Setup) -> State:

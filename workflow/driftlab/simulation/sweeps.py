@@ -72,6 +72,8 @@ def summarise(points: Sequence[PathLike], places: Places, netcdf: PathLike, csv:
     sweep = {key: dataset[key].values.tolist() for key in places[0]}
     settings = artefacts.settings_of(datasets[0]) | {"sweep": sweep}
     attributes = artefacts.derived("summary", points, settings=settings)
+    if methods := dict.fromkeys(each.attrs["method"] for each in datasets if "method" in each.attrs):
+        attributes["method"] = "; ".join(methods)
     artefacts.write(dataset, netcdf, attributes | {"swept": json.dumps(list(sweep))})
     if not isinstance(csv, InMemory):
         artefacts.write_csv(tidy(dataset), csv)

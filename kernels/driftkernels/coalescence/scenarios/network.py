@@ -9,11 +9,11 @@ from scipy.sparse import csgraph
 
 from driftkernels.coalescence.alias import alias_table
 from driftkernels.coalescence.cells import cell_at, position
-from driftkernels.prefetch import prefetch
 from driftkernels.coalescence.landscape import MatrixMap, NonSpatial, SpatiallyImplicit
 from driftkernels.coalescence.scenarios.interface import Rates, Scenario, chained_move, rates_of
 from driftkernels.compiled import cpu_kernel, inlined
 from driftkernels.portable import long_product, wide_product
+from driftkernels.prefetch import prefetch
 from driftkernels.random import below, chain, high
 
 MOST_ROWS = 1 << 24  # the generator's counter keeps the high bits of a level above those of y
