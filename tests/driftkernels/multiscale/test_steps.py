@@ -2,7 +2,6 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-from driftkernels.multiscale.course import Stage
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
