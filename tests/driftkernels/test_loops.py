@@ -1,4 +1,4 @@
-"""Every loop that is written once for both back ends links for CUDA, with nothing that the CPU would not match."""
+"""Loops that are written once for both back ends. Each links for CUDA, and has the CPU's arithmetic."""
 
 import ast
 import functools

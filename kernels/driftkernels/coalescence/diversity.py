@@ -12,7 +12,7 @@ from driftkernels.coalescence.cells import position
 from driftkernels.coalescence.lineages import SPECIATED
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.state import Members
-from driftkernels.compiled import cpu_kernel, inlined
+from driftkernels.compiled import cpu_kernel, cpu_loop, inlined
 from driftkernels.loops import Loop
 from driftkernels.portable import high_product, log2
 from driftkernels.random import mix
@@ -87,14 +87,14 @@ def community(
     _find_labels("cpu", groups, members, labels)
     # Each thread has a table as long as the species, so few groups for each are not worth sharing.
     spans = threads.spans(groups, max(1 << 18, len(species)))
-    lengths = np.zeros((len(spans), runs), np.int64)
+    lengths, given = np.zeros((len(spans), runs), np.int64), (run_of, -labels, members, sample)
 
     def fill(columns: tuple[np.ndarray, ...], firsts: np.ndarray) -> None:
-        given = run_of, -labels, members, sample, columns
-        threads.each(
-            lambda at: _records(*given, spans[at].start, spans[at].stop, firsts[at], lengths[at]),
-            range(len(spans)),
-        )
+        def work(at: int) -> None:
+            lengths[at], span, record_of = 0, spans[at], np.full(len(species), -1)
+            _records(*given, columns, span.start, span.stop, firsts[at], lengths[at], record_of)
+
+        threads.each(work, range(len(spans)))
 
     fill(_columns(0), np.zeros(len(spans), np.int64))
     ends = np.cumsum(lengths.sum(axis=1))
@@ -126,7 +126,7 @@ def _find_labels(at: int, members: Members, negated: np.ndarray) -> None:
         atomic_max(negated, members.lineage[at], -members.first[at])
 
 
-@cpu_kernel
+@cpu_loop
 def _records(
     run_of: np.ndarray,
     labels: np.ndarray,
@@ -137,11 +137,11 @@ def _records(
     end: int,
     records: int,
     lengths: np.ndarray,
+    record_of: np.ndarray,
 ) -> None:
     """Count by run the records of the cells that begin among these groups. If the columns are not empty,
     write the records there too, from number `records` on."""
-    (x, y, label, count), record_of = columns, np.full(len(run_of), -1, np.int64)
-    at, strip, lengths[:] = max(first - 1, 0), 0, 0
+    (x, y, label, count), at, strip = columns, max(first - 1, 0), 0
     while at < end:
         run, in_this_cell, ours = run_of[members.lineage[at]], records, at >= first
         cell, level, strip = locate(sample, members.first[at], strip)

@@ -194,7 +194,7 @@ class Engine:
         return state
 
     def _slices(self, work: _Seeded | _Loaded, time: Time, goal: _Goal) -> State:
-        """Run a batch from epoch to epoch, until it is time to stop or to look at its lineages on the host."""
+        """Run a batch through epochs, until it is time to stop or to look at its lineages on the host."""
         batch, time = work.batch, self._within_epoch(work, time, goal)
         while time == self.timeline.end_of(time.epoch) and time < goal.until and self._goes_on(batch, goal):
             self._enter(batch, time.epoch + 1)

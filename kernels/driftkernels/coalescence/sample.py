@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from driftkernels.coalescence.cells import cell_at, cells_at, positions, shifted
+from driftkernels.coalescence.cells import cells_at, positions, shifted
 from driftkernels.compiled import cpu_kernel, inlined
 from driftkernels.portable import high_product
 from driftkernels.random import hashed
@@ -56,34 +56,10 @@ def circle(radius: float, deme: int = 1) -> Sample:
 
 def from_grid(demes: np.ndarray, x0: int = 0, y0: int = 0) -> Sample:
     """Everybody on a map whose first cell is at (x0, y0)."""
-    return Sample(*_strips_of(np.ascontiguousarray(demes), x0, y0))
-
-
-@cpu_kernel
-def _strips_of(demes: np.ndarray, x0: int, y0: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count = 0
-    for y in range(demes.shape[0]):
-        for x in range(demes.shape[1]):
-            count += _starts_strip(demes, x, y)
-    before, origin, each = (
-        np.empty(count + 1, np.int64),
-        np.empty(count, np.uint64),
-        np.empty(count, np.int64),
-    )
-    strip, total = 0, 0
-    for y in range(demes.shape[0]):
-        for x in range(demes.shape[1]):
-            if _starts_strip(demes, x, y):
-                before[strip], origin[strip], each[strip] = total, cell_at(x0 + x, y0 + y), demes[y, x]
-                strip += 1
-            total += demes[y, x]
-    before[count] = total
-    return before, origin, each
-
-
-@inlined
-def _starts_strip(demes: np.ndarray, x: int, y: int) -> bool:
-    return demes[y, x] > 0 and (x == 0 or demes[y, x - 1] != demes[y, x])
+    habitat, breaks = demes > 0, np.pad(demes[:, 1:] != demes[:, :-1], [(0, 0), (1, 1)], constant_values=True)
+    first, last = np.flatnonzero(habitat & breaks[:, :-1]), np.flatnonzero(habitat & breaks[:, 1:])
+    y, x = np.divmod(first, demes.shape[1])
+    return strips(x0 + x, y0 + y, last - first + 1, demes[y, x])
 
 
 @inlined

@@ -12,7 +12,7 @@ from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.lineages import LINEAGE, SPECIATED, Share, individual_of
 from driftkernels.coalescence.sample import Sample, locate
 from driftkernels.coalescence.timeline import Time
-from driftkernels.compiled import cpu_kernel
+from driftkernels.compiled import cpu_kernel, cpu_loop
 from driftkernels.loops import Loop
 from driftkernels.random import mix
 
@@ -138,7 +138,10 @@ def members_of(sample: Sample, share: Share, first: int, heirs: np.ndarray, line
         return members
 
     def work(span: slice) -> Members:
-        return Members(*_group(sample, share, first + span.start, heirs[span], lineages))
+        # Only the pages that are written to take memory.
+        room = Members(*(np.empty(span.stop - span.start, kind) for kind in (np.uint32, np.int64, np.uint32)))
+        groups = _group(sample, share, first + span.start, heirs[span], np.full(lineages, -1, np.int32), room)
+        return Members(*(column[:groups] for column in room))
 
     return _all_members(threads.each(work, threads.spans(len(heirs), 1 << 20)))
 
@@ -152,17 +155,12 @@ def _all_members(parts: Sequence[Members]) -> Members:
     return parts[0] if len(parts) == 1 else Members(*map(end_to_end, zip(*parts, strict=True)))
 
 
-@cpu_kernel
+@cpu_loop
 def _group(
-    sample: Sample, share: Share, start: int, heirs: np.ndarray, lineages: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    room = len(heirs)  # only the pages that are written to take memory
-    lineage, first, individuals = (
-        np.empty(room, np.uint32),
-        np.empty(room, np.int64),
-        np.empty(room, np.uint32),
-    )
-    latest = np.full(lineages, -1, np.int32)  # each lineage's latest group
+    sample: Sample, share: Share, start: int, heirs: np.ndarray, latest: np.ndarray, room: Members
+) -> int:
+    """Fill the room with groups, and count them. `latest` is for each lineage's latest group."""
+    lineage, first, individuals = room
     groups, in_this_cell, strip, cell_start, cell_end = 0, 0, 0, 0, 0
     for number, heir in enumerate(heirs):
         individual = individual_of(share, start + number)[1]
@@ -174,4 +172,4 @@ def _group(
             lineage[groups], first[groups], individuals[groups], latest[heir] = heir, individual, 0, groups
             groups += 1
         individuals[latest[heir]] += 1
-    return lineage[:groups], first[:groups], individuals[:groups]
+    return groups

@@ -186,7 +186,7 @@ def _draw(
 
 @inlined
 def _from_afar(site: int, cell: int, ancestors: Ancestors, cells: Cells, share: float, bits: int) -> int:
-    """The species of a random ancestor in the neighbour at which so much of the far ones' share is reached."""
+    """The species of a random ancestor, in the far neighbour at which their shares add up to `share`."""
     end = cells.starts[cell + 1] - 1
     there = site - cell + cells.targets[first_above(cells.far, cells.starts[cell], end, share)]
     record, number = ancestors.counts.first[there], int64(high_product(bits, uint64(ancestors.totals[there])))

@@ -34,7 +34,7 @@ class Lists(NamedTuple):
 
 
 def site_loop(listing: Callable[..., tuple[int, int]]) -> Loop:
-    """A decorator for `listing(site, lists, *arguments)`, which fills the first entries of its worker's lists.
+    """A decorator for `listing(site, lists, *arguments)`, which fills the start of its worker's lists.
 
     It returns how many of them are of distinct species in order, and how many there are in all. The rest may
     have any order and repeat species. If the lists are too short, it returns 0 and a length that is longer.

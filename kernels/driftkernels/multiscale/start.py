@@ -6,7 +6,7 @@ live is not: each family stays in its cell.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -20,6 +20,7 @@ from driftkernels.coalescence.sample import Sample
 from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Time
 from driftkernels.compiled import cpu_helper, cpu_kernel, inlined
+from driftkernels.loops import Loop
 from driftkernels.multiscale.graph import each_span
 from driftkernels.multiscale.urns import bits_for, family, ln
 from driftkernels.random import hashed, mix, unit
@@ -27,6 +28,7 @@ from driftkernels.random import hashed, mix, unit
 FEWEST = 16  # ancestors in the mean cell
 MOST_DRIFT = 0.1  # the share of lineages by which dispersal would have shifted their distribution meanwhile
 WORTH_IT = 4  # individuals for each ancestor
+YOUNG = 1 << 31
 STREAM = np.uint64(4 << 56)  # beside those of the fix-ups
 
 
@@ -51,10 +53,12 @@ class Start(NamedTuple):
     def state(self, runs: np.ndarray, speciation: np.ndarray, first: int, end: int, members: bool) -> State:
         """Of these cells, when they are numbered run by run."""
         spans = [slice(first + span.start, first + span.stop) for span in threads.spans(end - first, 1024)]
-        young, old = zip(*each_span(_draw, spans, self, runs, speciation), strict=True)
-        lineages, firsts, sizes = map(end_to_end, zip(*young, *old, strict=True))
-        groups = Members(np.arange(len(firsts), dtype=np.uint32), firsts, sizes) if members else None
-        return State(Time(0, 0), lineages, sum(len(part[0]) for part in young), groups)
+        young, old, groups = zip(*each_span(_draw, spans, self, runs, speciation), strict=True)
+        places = np.cumsum([0, *map(len, young + old)])
+        for at, part in enumerate(groups if members else ()):
+            _number("cpu", len(part.lineage), part.lineage, places[at], places[len(spans) + at])
+        whole = Members(*map(end_to_end, zip(*groups, strict=True))) if members else None
+        return State(Time(0, 0), end_to_end(young + old), int(places[len(spans)]), whole)
 
 
 def start_for(landscape: object, sample: Sample, drift: float, longest: float = math.inf) -> Start | None:
@@ -79,15 +83,17 @@ def start_for(landscape: object, sample: Sample, drift: float, longest: float = 
     return Start(generations, ancestors, cells_at(x, y), before, demes.astype(float), turnover)
 
 
-Families = tuple[np.ndarray, np.ndarray, np.ndarray]  # their lineages, first individuals and sizes
-
-
 @cpu_kernel
 def _draw(
     start: Start, runs: np.ndarray, speciation: np.ndarray, first: int, end: int
-) -> tuple[Families, Families]:
-    """The young species and the ancestors. Hoppe's urn deals them the sampled individuals."""
-    species, live = _families(64), _families(64 + (end - first) * (start.ancestors + 1))
+) -> tuple[np.ndarray, np.ndarray, Members]:
+    """The young species, the ancestors, and the families that Hoppe's urn deals them, cell by cell.
+
+    A family's `lineage` is a place among the ancestors, or with `YOUNG` among the species.
+    """
+    room = 64 + (end - first) * (start.ancestors + 1)
+    species, live = np.empty(64, LINEAGE), np.empty(room, LINEAGE)
+    lineage, firsts, sizes = np.empty(room, np.uint32), np.empty(room, np.int64), np.empty(room, np.uint32)
     ended = living = 0
     for number in range(first, end):
         run, at = divmod(number, len(start.cells))
@@ -95,50 +101,45 @@ def _draw(
         (bits, name), theta = hashed(cell, STREAM, runs[run, KEY]), deme * chance / max(1 - chance, 1e-9)
         time = start.generations * start.turnover[at] * max(1 - chance, 1e-9) / deme
         individual, sampled = start.before[at], start.before[at + 1] - start.before[at]
-        ancestors = _ancestors(sampled, theta, time, name)
-        left = sampled - ancestors
-        if living + ancestors > len(live[0]):
-            live = _larger(live, living + ancestors)
-        for level in range(ancestors):
-            more = family(left, ancestors - 1 - level + theta, bits_for(level, bits))
-            _put(live, living, cell, cell, uint64(level), run, 1 + more, individual)
-            left, living, individual = left - more, living + 1, individual + 1 + more
-        while left:
-            if ended == len(species[0]):
-                species = _larger(species, ended + 1)
-            own = bits_for(-left, bits)
-            more = family(left - 1, theta, own)
-            _put(species, ended, cell, name, own, run | SPECIATED, 1 + more, individual)
-            left, ended, individual = left - 1 - more, ended + 1, individual + 1 + more
-    return _first(species, ended), _first(live, living)
+        ancestors, level = _ancestors(sampled, theta, time, name), 0
+        left, live = sampled - ancestors, _with_room(live, living + ancestors)
+        while level < ancestors or left:
+            group, own = ended + living, bits_for(level, bits)
+            if group == len(lineage):
+                lineage, firsts = _with_room(lineage, group + 1), _with_room(firsts, group + 1)
+                sizes = _with_room(sizes, group + 1)
+            if level < ancestors:
+                size = 1 + family(left, ancestors - 1 - level + theta, own)
+                _put(live[living], cell, cell, uint64(level), run, size)
+                lineage[group], living, left = living, living + 1, left + 1 - size
+            else:
+                size, species = 1 + family(left - 1, theta, own), _with_room(species, ended + 1)
+                _put(species[ended], cell, name, own, run | SPECIATED, size)
+                lineage[group], ended, left = YOUNG | ended, ended + 1, left - size
+            firsts[group], sizes[group], individual, level = individual, size, individual + size, level + 1
+    groups = ended + living
+    return species[:ended], live[:living], Members(lineage[:groups], firsts[:groups], sizes[:groups])
 
 
-@cpu_helper
-def _families(count: int) -> Families:
-    return np.empty(count, LINEAGE), np.empty(count, np.int64), np.empty(count, np.uint32)
-
-
-@cpu_helper
-def _first(families: Families, count: int) -> Families:
-    return families[0][:count], families[1][:count], families[2][:count]
-
-
-@cpu_helper
-def _larger(families: Families, count: int) -> Families:
-    larger = _families(2 * count)
-    for at in range(len(families[0])):
-        larger[0][at], larger[1][at], larger[2][at] = families[0][at], families[1][at], families[2][at]
-    return larger
+@Loop
+def _number(group: int, lineage: np.ndarray, species_before: int, ancestors_before: int) -> None:
+    lineage[group] += species_before - YOUNG if lineage[group] >= YOUNG else ancestors_before
 
 
 @inlined
-def _put(
-    families: Families, at: int, home: int, cell: int, level: int, run: int, size: int, first: int
-) -> None:
-    one = families[0][at]
-    one["cell"], one["level"], one["run"] = cell, level, run
-    one["size"], one["signature"] = size, uint64(size) * mix(home)
-    families[1][at], families[2][at] = first, size
+def _put(lineage: Any, home: int, cell: int, level: int, run: int, size: int) -> None:
+    lineage["cell"], lineage["level"], lineage["run"] = cell, level, run
+    lineage["size"], lineage["signature"] = size, uint64(size) * mix(home)
+
+
+@cpu_helper
+def _with_room(values: np.ndarray, count: int) -> np.ndarray:
+    if count <= len(values):
+        return values
+    larger = np.empty(2 * count, values.dtype)
+    for at in range(len(values)):
+        larger[at] = values[at]
+    return larger
 
 
 @cpu_helper

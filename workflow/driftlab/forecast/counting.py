@@ -131,7 +131,7 @@ def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:
 def _counts(
     futures: Iterable[pd.DataFrame], starting: pd.DataFrame, axes: xr.Dataset, zones: int
 ) -> xr.Dataset:
-    """From each future's tally. `starting` has each run's species in each zone. Those are its original ones."""
+    """From each future's tally. `starting` has each run's original species in each zone."""
     dims, starting = (*RUNS, *MOMENTS), starting.drop_duplicates()
     shape = [*(axes.sizes[name] for name in dims), zones]
     at_first = np.zeros((shape[0] * shape[1], zones), np.int64)

@@ -14,7 +14,6 @@ from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.runs import Runs, batches
 from driftkernels.forecast.descent import slots_of
 from driftkernels.multiscale import costs
-from driftkernels.multiscale.counts import Counts
 from driftkernels.multiscale.schedule import Stepper
 from driftlab.forecast import descent, stepping, tallies
 from driftlab.forecast.inputs import Future, read_future
@@ -64,7 +63,8 @@ def simulate_future(
 
         def observe(piece: int, share: float, progress: Progress) -> None:
             show(share)
-            if saved:
+            # A future that resumes may step up to its piece again, and must keep that piece's checkpoint.
+            if saved and piece >= done:
                 saved(progress, lambda: tallies.to_dataset(pd.concat(parts)).assign(pieces=piece))
 
         try:
@@ -117,46 +117,51 @@ class Simulation:
 
     def tallies(self, done: int, resumed: Checkpoint, observer: Observer) -> Iterator[pd.DataFrame]:
         """Those of the pieces from number `done` on, the first of which may be `resumed`."""
-        every, number = batches(self.replicates, len(self.future.start.speciation), self.at_once), 0
+        every, first = batches(self.replicates, len(self.future.start.speciation), self.at_once), 0
         for at, runs in enumerate(every):
             pieces = descent.pieces_of(self.rest, runs, self.shard, self.runner.backend)
-            first, number = number, number + 1 + len(pieces)
-            if number <= done:
-                continue
-            # The steps of a future that is also traced take about as long as the tracing.
-            steps = float(bool(self.stepper)) / (1 + bool(pieces))
-            births = np.cumsum([0, *(piece.births for piece in pieces)])
-            shares = (at + steps + (1 - steps) * births / max(births[-1], 1)) / len(every)
 
             def observe(
-                share: float, at: int = at, piece: int = max(first, done), steps: float = steps
+                piece: int, share: float, progress: Progress, at: int = at, first: int = first
             ) -> None:
-                progress = Progress(self.future.after[-1], 0, 1.0, lambda: resumed)
-                observer(piece, (at + steps * share) / len(every), progress)
+                observer(first + piece, (at + share) / len(every), progress)
 
-            observe(0)
-            parts, counts = self._step(runs, observe)
-            if first >= done:
-                yield from parts
+            if done <= first + len(pieces):
+                yield from self._batch(runs, pieces, done - first, resumed, observe)
+            first += 1 + len(pieces)
+
+    def _batch(
+        self, runs: Runs, pieces: list[descent.Piece], done: int, resumed: Checkpoint, observer: Observer
+    ) -> Iterator[pd.DataFrame]:
+        """Its steps are piece 0, and the pieces to be traced follow."""
+        backend, rest, stepping_share = self.runner.backend, self.rest, 0.0
+        counts = counts_in(self.start, self.cells, runs, backend)
+        if self.stepper:
+            # Steps end where they have cost about as much as the tracing will.
+            stepping_share, progress = 0.5 if pieces else 1.0, Progress(0.0, 0, 1.0, Checkpoint)
+            times = [*self.stepped, self.stepper.schedule.until] if pieces else self.stepped
+            steps = self.stepper.run(
+                counts, runs, times, lambda share: observer(0, stepping_share * share, progress)
+            )
+            del counts  # so that the steps can let go of them
+            parts = [
+                stepping.tally(self.future, runs, time, *next(steps), backend)
+                for time in range(len(self.stepped))
+            ]
             if pieces:
-                slots = slots_of(
-                    self.runner.backend, counts, self.rest.start.sample, runs, self.rest.start.seed
+                _, counts = next(steps)
+            if done <= 0:
+                yield from parts
+        if not pieces:
+            return
+        slots = slots_of(backend, counts, rest.start.sample, runs, rest.start.seed)
+        births = np.cumsum([0, *(piece.births for piece in pieces)])
+        for number, piece in enumerate(pieces, 1):
+            if number >= done:
+                share = stepping_share + (1 - stepping_share) * births[number - 1] / births[-1]
+                watch, earlier = (
+                    functools.partial(observer, number, share),
+                    resumed if number == done else Checkpoint(),
                 )
-            del counts
-            for place, piece in enumerate(pieces):
-                if first + 1 + place >= done:
-                    watch = functools.partial(observer, first + 1 + place, shares[place])
-                    tally = descent.traced(self.rest, runs, piece, slots, self.runner, resumed, watch)
-                    resumed = Checkpoint()
-                    yield tally.assign(time=tally["time"] + len(self.stepped))
-
-    def _step(self, runs: Runs, observer: Callable[[float], None]) -> tuple[list[pd.DataFrame], Counts]:
-        """The tallies of the times that are stepped, and the counts where any others are traced back to."""
-        backend, stepper = self.runner.backend, self.stepper
-        if not stepper:
-            return [], counts_in(self.start, self.cells, runs, backend)
-        times, parts = self.stepped + [stepper.schedule.until] * bool(self.rest.after), []
-        steps = stepper.run(counts_in(self.start, self.cells, runs, backend), runs, times, observer)
-        for time in range(len(self.stepped)):
-            parts.append(stepping.tally(self.future, runs, time, *next(steps), backend))
-        return parts, next(steps, (None, None))[1]
+                tally = descent.traced(rest, runs, piece, slots, self.runner, earlier, watch)
+                yield tally.assign(time=tally["time"] + len(self.stepped))

@@ -46,7 +46,7 @@ def species_of(tallies: Iterable[pd.DataFrame], runner: Runner) -> pd.Series:
 
 
 def named(tally: pd.DataFrame, species: pd.Series, size: int) -> pd.DataFrame:
-    """With those ancestors under a starting species if they are of one, and otherwise by their own species."""
+    """With those ancestors under a starting species if they are of one, or else under their own."""
     outside = (tally["origin"] == OUTSIDE).to_numpy()
     if outside.any():
         labels = species.reindex(pd.MultiIndex.from_frame(tally.loc[outside, SLOT])).to_numpy()

@@ -30,7 +30,7 @@ class Specks:
             self.cells, self.share = small[labels[y, x]], float(sizes[small].sum() / sizes.sum())
 
     def add(self, rows: pd.DataFrame) -> None:
-        """Whole runs, with a row for each `run` and `species` that is in a `speck`, and one if it is outside."""
+        """Whole runs. A `run` and `species` has rows that say whether it is in a `speck` there."""
         only = rows.groupby(["run", "species"])["speck"].all()
         np.add.at(self.species, only[only].index.get_level_values("run"), 1)
 

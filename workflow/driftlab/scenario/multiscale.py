@@ -99,7 +99,7 @@ def most_records(schedule: Schedule) -> float:
 
 
 def events(setup: Setup, speciation: float, neighbourhood: float) -> float:
-    """Of one run that is traced. Lineages thin out as individuals / time, to about a neighbourhood's species."""
+    """Of one traced run. Lineages thin out as individuals / time, to about a neighbourhood's species."""
     size, oldest = setup.sample.size, setup.timeline.epochs[-1]
     everybody, leaving = max(size, oldest.scenario.individuals), _leaving(setup)
     exact = min(EXACT_FOR + oldest.start * oldest.scenario.turnover, 1 / speciation)

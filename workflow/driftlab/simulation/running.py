@@ -85,13 +85,14 @@ class Runner:
             )
 
     def room_for(self, items: float, size: float) -> tuple[Backend, int]:
-        """Where to take runs that each have so many lineages or records, in `size` bytes; and how many at once.
+        """Where to take runs of so many lineages or records and `size` bytes each, and how many at once.
 
         That number is a power of two, so that it seldom hangs on what else a GPU holds.
         """
         backend, memory = self.backend, self.settings.memory or math.inf
         if backend == "cuda" and size > USABLE * (free := free_on_device()):
-            cause = f"one run needs about {size / USABLE / 1e9:,.1f} GB on the GPU, which has {free / 1e9:,.1f} GB free"
+            needed = size / USABLE / 1e9
+            cause = f"one run needs about {needed:,.1f} GB on the GPU, which has {free / 1e9:,.1f} GB free"
             if self.insists:
                 raise InputError(f"{cause}; choose a larger `grid.cell_size`, or `backend: cpu`")
             log.warning("using the CPU, since %s", cause)
