@@ -47,5 +47,5 @@ def linked(kernel, *arguments, capabilities=SERVED):
 
 
 def unoptimised(kernel, *arguments):
-    """The LLVM code of a kernel and its helpers, before NVIDIA's compiler has fused any product into a sum."""
+    """The LLVM code of a kernel and its helpers, before NVIDIA's compiler has fused any product."""
     return "\n".join(_library(kernel, arguments, None, SERVED[0]).llvm_strs)

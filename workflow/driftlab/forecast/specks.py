@@ -7,9 +7,7 @@ import xarray as xr
 from driftkernels.coalescence.landscape import KernelMap
 from driftlab.maps.patches import patch_labels
 from driftlab.scenario.scenario_file import Setup
-
-SPECK = 0.01  # of all individuals; a connected patch with fewer is one
-NOTABLE = 0.05  # of the starting species
+from driftlab.scenario.specks import NOTABLE, SPECK
 
 
 class Specks:

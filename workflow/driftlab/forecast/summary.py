@@ -39,13 +39,18 @@ def derived(counts: xr.Dataset, local: bool) -> xr.Dataset:
         found[name].attrs = {"long_name": words.format("local " * local)}
         found.update(intervals(name, found[name].long_name, found[name]))
     original = counts["original_species"]
-    dims = [each for dim in original.dims for each in ([dim, "against"] if dim == "future" else [dim])]
-    saved = (original - original.rename(future="against")).transpose(*dims)
-    found.update(
-        intervals(
-            "saved", "original species in `future`, less those in `against`, in the same replicate", saved
+    meaning = "original species in `future`, less those in `against`, in the same replicate"
+    # One future at a time, since all replicates of all pairs would take the most memory by far.
+    pairs = [
+        intervals("saved", meaning, original - other.drop_vars("future"))
+        for other in original.transpose("future", ...)
+    ]
+    for name, first in pairs[0].items():
+        saved = xr.concat([each[name] for each in pairs], "against").assign_coords(
+            against=counts["future"].values
         )
-    )
+        place = first.dims.index("future") + 1
+        found[name] = saved.transpose(*first.dims[:place], "against", ...)
     found["half_excess_after"] = _half_paid(found)
     return found.assign_attrs(
         scope="local" if local else "landscape", **({"comment": LOCAL} if local else {})

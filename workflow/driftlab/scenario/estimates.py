@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from driftkernels.coalescence.engine import PIECE
 from driftkernels.coalescence.lineages import MOST_RUNS
 from driftkernels.coalescence.matching import rounded_square
 from driftkernels.coalescence.scenarios.network import Network
+from driftkernels.multiscale.costs import bytes_to_step, expected_records
+from driftkernels.multiscale.schedule import Schedule
 from driftkernels.threads import cores
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
@@ -36,6 +39,12 @@ class Cost(NamedTuple):
     serial_seconds: float  # the last lineages, which no number of cores speeds up
     stepped_generations: float = 0  # a future no longer than this is stepped forward, in all runs...
     seconds_per_generation: float = 0  # ...at this cost
+    host_seconds: float = 0  # those of `core_seconds` that a GPU leaves to the CPU
+    stepping_bytes: float = 0  # of one run, on the back end that steps it
+    species: float = 0  # in all runs
+    records: float = 0  # in the community of one
+    cells: float = 0  # that are sampled
+    map_cells: float = 0  # in the grid, habitat or not
 
 
 class Run(NamedTuple):
@@ -112,12 +121,54 @@ def runs(setup: Setup) -> Iterator[Run]:
 
 
 def _multiscale_cost(setup: Setup, community: bool) -> Cost:
-    return Cost(0, 0, 0)
+    size, oldest, method = setup.sample.size, setup.periods[-1], multiscale.method_of(setup, community)
+    everybody, species, events = max(size, setup.timeline.epochs[-1].scenario.individuals), 0.0, 0.0
+    for speciation in oldest.speciation:
+        around = _neighbourhood(oldest.landscape, speciation)
+        theta = everybody * speciation + around
+        species += setup.replicates * min(size, 1 + theta * math.log1p(size / theta))
+        events += setup.replicates * multiscale.events(setup, speciation, around)
+    far = isinstance(getattr(oldest.landscape, "kernel", None), plain.Clark2Dt)
+    effort, (memory, on_host) = multiscale.FAT_TAILS_COST if far else 1, multiscale.ladder_cost(setup)
+    memory += species * BYTES_PER_SPECIES + min(size * setup.runs, PIECE["cpu"]) * BYTES_PER_LINEAGE
+    ancestors = setup.runs * len(method.start.cells) * method.start.ancestors if method.start else 0
+    if ancestors:
+        events, on_host = (
+            effort * ancestors * multiscale.EVENTS_PER_ANCESTOR,
+            on_host + ancestors * multiscale.SECONDS_PER_DRAW,
+        )
+    found = Cost(memory, on_host + events * SECONDS_PER_EVENT, 0.0, host_seconds=on_host, species=species)
+    if not (schedule := method.schedule):
+        records = multiscale.records(setup) if community else 0
+        return found._replace(bytes=memory + setup.runs * records * BYTES_PER_RECORD, records=records)
+    today = schedule.stages[-1]
+    each = [expected_records(today, speciation) for speciation in oldest.speciation]
+    step = effort * setup.replicates * sum(each) * multiscale.SECONDS_PER_STEPPED_RECORD
+    stepping = bytes_to_step(max(each), len(today.cells))
+    # The traced families are kept until all runs are stepped, and the community is then made from its own.
+    families = ancestors or setup.runs * multiscale.records(setup)
+    kept = setup.replicates * sum(each) * multiscale.BYTES_PER_KEPT_RECORD * community
+    return found._replace(
+        bytes=memory + families * multiscale.BYTES_PER_FAMILY + max(stepping, kept),
+        core_seconds=found.core_seconds + step * schedule.steps(method.present),
+        stepped_generations=Schedule([replace(today, begins=0.0)], 0, 0).until,
+        seconds_per_generation=step / today.longest_step(),
+        stepping_bytes=stepping,
+        records=max(each),
+    )
 
 
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
-    if engine == "multiscale":
-        return _multiscale_cost(setup, community)
+    found = (
+        _multiscale_cost(setup, community)
+        if engine == "multiscale"
+        else _exact_cost(setup, community, engine)
+    )
+    cells = int(setup.sample.lengths.sum())
+    return found._replace(cells=cells, map_cells=math.prod(setup.grid.shape) if setup.grid else cells)
+
+
+def _exact_cost(setup: Setup, community: bool, engine: str) -> Cost:
     sample, each = setup.sample, list(runs(setup))
     lineages, cells = sample.size * setup.runs, int(sample.lengths.sum())
     species = setup.replicates * sum(run.species for run in each)
@@ -125,10 +176,15 @@ def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
     memory = species * BYTES_PER_SPECIES + records * BYTES_PER_RECORD
     if engine == "sequential":
         seconds = setup.replicates * sum(run.events for run in each) * SECONDS_PER_SEQUENTIAL_EVENT
-        return Cost(memory + sample.size * BYTES_PER_SEQUENTIAL_LINEAGE, seconds, seconds / setup.runs)
+        memory += sample.size * BYTES_PER_SEQUENTIAL_LINEAGE
+        return Cost(
+            memory, seconds, seconds / setup.runs, host_seconds=seconds, species=species, records=cells
+        )
     memory += min(lineages, PIECE["cpu"]) * BYTES_PER_LINEAGE
     effort, tail = setup.replicates * sum(run.effort for run in each), max(run.last_effort for run in each)
-    return Cost(memory, effort * SECONDS_PER_EVENT, tail * SECONDS_PER_LONE_EVENT)
+    return Cost(
+        memory, effort * SECONDS_PER_EVENT, tail * SECONDS_PER_LONE_EVENT, species=species, records=cells
+    )
 
 
 def check(setup: Setup, community: bool, engine: str) -> Cost:
