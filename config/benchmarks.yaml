@@ -14,6 +14,10 @@ benchmarks:
     types: [float32]
     sizes: [256, 1024, 4096, 20000, 131072, 524288]
     cpu_sizes: [256, 1024, 4096, 20000]
+  forecasts:
+    # maps: FOLDER                # guadeloupe/ and new-guinea/
+    gpu_cases: [guadeloupe_260m, guadeloupe_29m, new_guinea_900m, new_guinea_300m]
+    cpu_cases: [guadeloupe_260m, guadeloupe_29m, new_guinea_900m]
   maps: {side: 36000}
   workflow:
   engine:

@@ -100,7 +100,7 @@ class OnDevice:
     """As little of an array as a device's offers."""
 
     def __init__(self, array):
-        self.copy_to_host = array.copy
+        self.copy_to_host, self.nbytes = array.copy, array.nbytes
 
     def __len__(self):
         return len(self.copy_to_host())

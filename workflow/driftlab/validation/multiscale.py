@@ -26,14 +26,13 @@ def exact_engine(trial: Trial, tolerance: float) -> list[Comparison]:
     ]
 
 
+def _exact(trial: Trial) -> Trial:
+    case = replace(trial.case, engine="independent")
+    return Trial(case, trial.replicates * case.cost, trial.seed, trial.backend)
+
+
 def extinctions(trial: Trial, tolerance: float) -> list[Comparison]:
-    exact = Trial(
-        replace(trial.case, engine="independent"),
-        trial.replicates * trial.case.cost,
-        trial.seed,
-        trial.backend,
-    )
-    both = [each.forecast.sel(future="cleared") for each in (exact, trial)]
+    both = [each.forecast.sel(future="cleared") for each in (_exact(trial), trial)]
 
     def compared(name: str, **where: float) -> Comparison:
         means = of_means("exact engine", name, *(each[name].sel(where).values for each in both))
@@ -44,6 +43,24 @@ def extinctions(trial: Trial, tolerance: float) -> list[Comparison]:
         compared("starting_richness"),
         *(compared("extinctions", after=time) for time in times),
         compared("richness", after=times[-1]),
+    ]
+
+
+def sparse_zone(trial: Trial) -> list[Comparison]:
+    """The species of the sparse cells, and those that they lose, with the dense ones and without."""
+    both = [each.result("forecast_zones").sel(zone=1) for each in (_exact(trial), trial)]
+
+    def compared(name: str, words: str, **where: Any) -> Comparison:
+        means = of_means("exact engine", words, *(each[name].sel(where).values for each in both))
+        return within(means, SMALL_TOLERANCE)._replace(at=where.get("after", math.nan))
+
+    return [
+        compared("starting_richness", "starting_richness, sparse cells"),
+        *(
+            compared("extinctions", f"extinctions, sparse cells, {future}", future=future, after=time)
+            for future in both[0]["future"].values
+            for time in both[0]["after"].values
+        ),
     ]
 
 
@@ -97,6 +114,21 @@ def cleared(name: str, landscape: KernelMap, later: float = 20, cost: int = 20) 
     )
 
 
+def _uneven(name: str, demes: np.ndarray, sigma: float) -> Case:
+    """Large cells and sparse ones, which are a zone. The future keeps only those."""
+    sparse_cells = (demes < 400).astype(int)
+    futures = {"cleared": {"habitat": demes * sparse_cells}}
+    return Case(
+        f"multiscale, sparse beside dense, {name}",
+        KernelMap(demes, 1.0, Normal(sigma)),
+        1e-3,
+        [sparse_zone, partial(extinctions, tolerance=TOLERANCE)],
+        cost=100,
+        engine="multiscale",
+        keys={"forecast": {"after": [2, 20], "futures": futures, "zones": sparse_cells}},
+    )
+
+
 def _beside_theory(name: str, landscape: Landscape, **options: Any) -> Case:
     return Case(f"multiscale, {name}, ν 1e-12", landscape, 1e-12, [simpson], engine="multiscale", **options)
 
@@ -105,6 +137,8 @@ COMB = 8 * ((np.arange(150)[:, None] % 20 < 3) | (np.arange(170) < 3)).astype(np
 PLOT = np.pad(np.ones((14, 14), bool), [(83, 83), (90, 90)])
 RIVER = sparse.csr_array(sparse.diags_array([1.0, 5.0, 1.02], offsets=[-1, 0, 1], shape=(300, 300)))
 ISLANDS = 30 * np.array([[1, 2, 1, 0, 1, 1, 0, 0, 2, 0, 0, 0, 1]] * 2)
+ROWS, COLUMNS = np.indices((6, 12))
+STRIPS = _uneven("strips", np.where(COLUMNS % 2, 30, 3000)[:3, :6], 0.21)
 
 CASES = {
     "multiscale_maps": [
@@ -141,6 +175,10 @@ CASES = {
             100,
             200,
         ),
+        STRIPS,
+        _uneven("chequered", np.where((ROWS + COLUMNS) % 2, 300, 3000)[:4, :6], 0.24),
+        _uneven("a savanna", np.where(COLUMNS < 2, 4500, 8), 0.24),
+        _uneven("all sizes", np.exp(5.3 + 2 * _field(6, 12, 0.3, 18)).clip(1, 4500).astype(np.int64), 0.24),
     ],
     "multiscale_tails": [
         _beside_exact("Clark, patches", KernelMap(_patches(8, 120, 3, 0.5, 10), 1.0, Clark2Dt(2.0))),

@@ -115,16 +115,15 @@ class Trial:
         with self.engine_path():
             return in_memory.simulate(**self._keys() | changes).isel(speciation=0)
 
+    def result(self, stem: str, **changes: Any) -> xr.Dataset:
+        with self.engine_path():
+            return in_memory.result(stem, **self._keys() | changes).isel(speciation=0)
+
     @functools.cached_property
     def forecast(self) -> xr.Dataset:
-        def run(seed: int) -> xr.Dataset:
-            with self.engine_path():
-                keys: dict[str, Any] = self._keys() | {"seed": seed}
-                return in_memory.result("forecast", **keys).isel(speciation=0)
-
-        found = run(self.seed)
+        found = self.result("forecast")
         for at in range(1, found.sizes["after"]) if self.simulated.reseeded else ():
-            found["original_species"][..., at] = run(self.seed ^ at)["original_species"][..., at]
+            found["original_species"][..., at] = self.result("forecast", seed=self.seed ^ at)["original_species"][..., at]
         return found
 
     def communities(self) -> list[Community]:

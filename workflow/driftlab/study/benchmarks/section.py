@@ -7,6 +7,7 @@ from pydantic import BeforeValidator
 from driftlab.study.base import Section, switch
 from driftlab.study.benchmarks.base import Limits, Suite
 from driftlab.study.benchmarks.engine import EngineSuite
+from driftlab.study.benchmarks.forecasts import ForecastsSuite
 from driftlab.study.benchmarks.maps import MapsSuite
 from driftlab.study.benchmarks.partition import PartitionSuite
 from driftlab.study.benchmarks.search import SearchSuite
@@ -16,6 +17,7 @@ SUITES: dict[str, type[Suite]] = {
     "partition": PartitionSuite,
     "search": SearchSuite,
     "engine": EngineSuite,
+    "forecasts": ForecastsSuite,
     "maps": MapsSuite,
     "workflow": WorkflowSuite,
 }
@@ -35,10 +37,12 @@ class Benchmarks(Section):
     """The search kernels."""
     engine: Annotated[EngineSuite | None, BeforeValidator(_switched)] = None
     """Whole simulations."""
+    forecasts: Annotated[ForecastsSuite | None, BeforeValidator(_switched)] = None
+    """Whole forecasts on each back end. It runs only where it is named."""
     maps: Annotated[MapsSuite | None, BeforeValidator(_switched)] = None
     """Coarsening and cropping a map. It runs only where it is named."""
     workflow: Annotated[WorkflowSuite | None, BeforeValidator(_switched)] = None
-    """Whole commands and forecasts. It runs only where it is named."""
+    """What whole commands cost. It runs only where it is named."""
     limits: Limits = Limits()
     """When the timing of a case stops."""
 
