@@ -15,6 +15,8 @@ from driftkernels.portable import fma, product
 
 NEAR = 4  # neighbours whose records are merged with a cell's own. The others are sampled.
 LEAST_NEAR = 0.02  # of the cell's conductance
+ONE_FAMILY = 1.5  # a step of this many times a cell's size leaves it hardly more than one ancestor
+LEAST_WEIGHT = 0.05  # of an urn; with less, all its gamma variables might underflow
 HALVINGS = 3  # the chance of being an ancestor is integrated in 2**this substeps
 
 
@@ -147,18 +149,23 @@ def _weigh(
             onward = fma(
                 cells.shares[cell, rank], min(cells.leaving[cells.near[cell, rank]], leaving), onward
             )
-    new, moves = _happens(product(product(chance, turnover), generations)), 0.0
+    time, moves = product(1 - chance, generations), 0.0
     if leaving > 0:
-        time = product(1 - chance, generations)
         moves = fma(_happens(product(leaving, time)), 1 - onward / leaving, product(onward, time))
+    # A lineage that has left for good speciates elsewhere, where that cell's own new species stand for it.
+    # Half the time is taken, as lineages are most numerous before they have merged.
+    parting = max(product(leaving - onward, time / 2), 1e-9)
+    new = _happens(product(product(chance, turnover), product(generations, _happens(parting) / parting)))
     immigrants, surviving = product(1 - new, min(1.0, moves)), min(1.0, ancestors[at] / deme)
+    if product(turnover - leaving, time) > product(ONE_FAMILY, deme):
+        surviving = 0.0  # which leaves the cell to its last species to go
     dealt, whole = max(1 - surviving, new + immigrants, 1e-30), ancestors[at]
     if new + immigrants > 0:
         # Ewens's θ for the cell alone. Its lineages merge only in the births that keep them near.
         staying = max(turnover - leaving + onward, product(1e-9, turnover))
         foreign = (product(chance, turnover) / max(1 - chance, 1e-9) + leaving) / staying
         whole = product(product(deme, foreign), dealt / (new + immigrants))
-    whole = max(whole, 1.0)
+    whole = max(whole, LEAST_WEIGHT)
     urns.surviving[at], urns.own[at] = surviving, product(whole, max(1e-30, 1 - (new + immigrants) / dealt))
     urns.immigrants[at], urns.new[at] = product(whole, immigrants / dealt), product(whole, new / dealt)
 

@@ -42,7 +42,9 @@ def test_a_stage_that_changes_nothing_changes_no_count():
         np.testing.assert_array_equal(found[name].sel(future="padded"), found[name].sel(future="real"))
 
 
-@pytest.mark.parametrize("change", [{"habitat": LESS}, {"density": 0.01}, {"dispersal": FAR}, {"speciation": 0.1}])
+@pytest.mark.parametrize(
+    "change", [{"habitat": LESS}, {"density": 0.01}, {"dispersal": FAR}, {"speciation": 0.1}]
+)
 def test_a_future_is_the_unchanged_one_until_it_changes_and_its_species_only_go(change):
     found = counts([0.4, 3, 6.5, 6.6, 9, 50, 3000], {"later": {"at": 6.6, **change}})
     before = found["richness"].sel(after=[0.4, 3, 6.5])

@@ -123,7 +123,9 @@ class Trial:
     def forecast(self) -> xr.Dataset:
         found = self.result("forecast")
         for at in range(1, found.sizes["after"]) if self.simulated.reseeded else ():
-            found["original_species"][..., at] = self.result("forecast", seed=self.seed ^ at)["original_species"][..., at]
+            found["original_species"][..., at] = self.result("forecast", seed=self.seed ^ at)[
+                "original_species"
+            ][..., at]
         return found
 
     def communities(self) -> list[Community]:

@@ -61,7 +61,9 @@ def run(bench: Bench, settings: ForecastsSuite) -> None:
 def _forecast(keys: dict[str, Any], backend: Backend) -> Results:
     plan, stems = in_memory.plan_of(points(keys)), {f"{in_memory.FOLDER}/{stem}.nc": stem for stem in RESULTS}
     with unsaid():
-        made = in_memory.performed(plan.leading_to([plan.maker[each] for each in stems]), in_memory.options(backend, None))
+        made = in_memory.performed(
+            plan.leading_to([plan.maker[each] for each in stems]), in_memory.options(backend, None)
+        )
         return {stems[each.name]: artefacts.read(each) for each in made if each.name in stems}
 
 
@@ -82,7 +84,10 @@ def _time_steps(
     """A few whole steps of all runs together, from counts that are already in the back end's memory."""
     setup = prepare(Experiment(**keys))
     stage = Stage(setup.landscape, setup.timeline.epochs[0], 0.0)
-    stepper, [runs] = Stepper(Schedule([stage], 0, 0), backend), batches(range(setup.replicates), 1, setup.runs)
+    stepper, [runs] = (
+        Stepper(Schedule([stage], 0, 0), backend),
+        batches(range(setup.replicates), 1, setup.runs),
+    )
     start = counts_in(community, stage.cells, runs, backend)
 
     def steps() -> Any:

@@ -21,7 +21,17 @@ def draw(rows: pd.DataFrame, name: str) -> Figure:
     for axes, kernel in zip(grid, kernels, strict=True):
         (column, label), shown = PANELS[kernel], rows[rows.kernel == kernel]
         devices = list(rows.place.unique())
-        sns.stripplot(shown, x=column, y="name", hue="place", hue_order=devices, jitter=False, size=8, log_scale=True, ax=axes)
+        sns.stripplot(
+            shown,
+            x=column,
+            y="name",
+            hue="place",
+            hue_order=devices,
+            jitter=False,
+            size=8,
+            log_scale=True,
+            ax=axes,
+        )
         axes.set(xlabel=label, ylabel=None, xlim=(shown[column].min() / 4, shown[column].max() * 4))
         axes.grid(axis="y", linewidth=0.4)
         axes.legend(title=None, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
