@@ -5,7 +5,7 @@ small, all is done again with more. The function is pure, so that changes nothin
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -115,7 +115,8 @@ class Rewriter:
             workers = max(2, min(sites, self.memory // (BYTES_PER_ENTRY * self.width)))
         if not self.lists or len(self.lists.species) < workers:
             # A warp's threads are at about the same entry, so on a GPU those lie side by side.
-            self.lists, order = None, "C" if self.backend == "cpu" else "F"
+            order: Literal["C", "F"] = "C" if self.backend == "cpu" else "F"
+            self.lists = None
             kinds = np.int64, np.int64, np.float64
             self.lists = Lists(*(empty(self.backend, (workers, self.width), kind, order) for kind in kinds))
         return self.lists

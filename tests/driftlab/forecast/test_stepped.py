@@ -88,25 +88,32 @@ def test_results_say_how_they_were_found(keys, method):
     assert (tree["forecast"]["stepped"] == method.endswith("stepped")).all()
 
 
-def test_a_seed_keeps_its_results_while_the_version_stays(backend):
+@pytest.mark.parametrize(
+    ("scale", "fingerprints", "richness"),
+    [
+        (0.1, [2405040189404148937, 6133442303509977008], [[6, 6, 5], [7, 18, 22]]),
+        (10, [12300408172594221755, 8272789156561695794], [[369, 356, 346], [166, 67, 24]]),
+    ],
+    ids=["traced", "stepped"],
+)
+def test_a_seed_keeps_its_forecast_while_the_version_stays(scale, fingerprints, richness, backend):
     """If these change, so must `multiscale.VERSION`, or stored results would mix with new ones."""
-    futures = {"moved": {"at": 1, "habitat": LESS[::-1]}}
-    found = []
-    for scale in 0.1, 10:
-        tree = forecast([2, 30, 1e5], futures, np.round(scale * HABITAT), replicates=1, backend=backend)
-        found += tree["summary"]["fingerprint"].values.ravel().tolist()
-        found += tree["forecast"]["richness"].isel(replicate=0, speciation=0).values.ravel().tolist()
+    habitat, futures = np.round(scale * HABITAT), {"moved": {"at": 1, "habitat": LESS[::-1]}}
+    tree = forecast([2, 30, 1e5], futures, habitat, replicates=1, backend=backend)
+    assert multiscale.VERSION == 3
+    assert tree["summary"]["fingerprint"].values.ravel().tolist() == fingerprints
+    assert tree["forecast"]["richness"].isel(replicate=0, speciation=0).values.tolist() == richness
+
+
+def test_a_drawn_start_keeps_its_abundances_while_the_version_stays(backend):
     scenario = {"kind": "map", "habitat": 10 * HABITAT, "dispersal": NEAR}
-    drawn = driftlab.simulate(scenario=scenario, engine="multiscale", speciation=1e-4, backend=backend)
-    assert (multiscale.VERSION, drawn.attrs["method"]) == (3, "drawn")
-    assert [*found, drawn["fingerprint"].item()] == PINNED
-
-
-PINNED = []
+    found = driftlab.simulate(scenario=scenario, engine="multiscale", speciation=1e-4, backend=backend)
+    assert (multiscale.VERSION, found.attrs["method"]) == (3, "drawn")
+    assert found["fingerprint"].item() == 2719615974107926374
 
 
 def test_sparse_cells_beside_dense_ones_have_the_species_of_the_exact_engine():
-    trial = Trial(validation.STRIPS, 100 * validation.STRIPS.cost, 0, "cpu")
+    trial = Trial(validation.STRIPS, 200 * validation.STRIPS.cost, 0, "cpu")
     for comparison in validation.sparse_zone(trial):
         assert abs(comparison.z) < 3 and comparison.standard_error < 0.035 * comparison.expected
 

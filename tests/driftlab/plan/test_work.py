@@ -2,16 +2,20 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
+import numpy as np
 import pytest
 
 from driftkernels import backend
-from driftlab import InputError, simulate
-from driftlab.plan.work import TIME_MARGIN, work_in
+from driftlab import InputError, run_experiment, simulate
+from driftlab.plan import checking, in_memory
+from driftlab.plan.work import MEMORY_MARGIN, TIME_MARGIN, Work, work_in
 from driftlab.runtime import locks
 from driftlab.scenario import estimates
 from driftlab.scenario.preparation import generate_scenario, prepare
 from driftlab.study.experiment import Experiment
+from driftlab.study.sweep import points
 
 JOB = "import os, sys; from driftlab.runtime import locks; locks.take_gpu(); "
 JOB += "print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True); sys.stdin.read()"
@@ -77,3 +81,48 @@ def test_the_estimate_on_an_endless_landscape_is_within_the_margin(dispersal):
     cost = estimates.cost(prepare(Experiment(**experiment)), community=False)
     ratio = cost.core_seconds / estimates.SECONDS_PER_EVENT / events
     assert 1 / TIME_MARGIN < ratio < TIME_MARGIN
+
+
+FORECAST = {
+    "scenario": {"kind": "map", "habitat": np.full((20, 20), 2), "dispersal": {"kind": "normal", "sigma": 1}},
+    "speciation": 0.01,
+}
+
+
+def test_a_forecast_that_could_not_be_counted_is_refused_before_it_is_simulated(monkeypatch):
+    monkeypatch.setattr("driftlab.simulation.running.runner", None)
+    forecast = {"after": list(range(1000)), "zones": 1 + np.arange(400).reshape(20, 20)}
+    with pytest.raises(
+        InputError, match="counting the forecast needs about .* GB.*fewer futures, times, zones"
+    ):
+        run_experiment(**FORECAST, replicates=10**4, forecast=forecast)
+
+
+def test_the_memory_for_counting_is_estimated_to_within_the_margin():
+    forecast = {"after": [0, 1, 2, 5], "zones": 1 + np.arange(400).reshape(20, 20)}
+    keys = FORECAST | {"replicates": 40, "forecast": forecast | {"futures": {n: {} for n in range(4)}}}
+    estimate = checking.estimate(in_memory.plan_of(points(keys)), in_memory.NAME).work.bytes
+    run_experiment(**keys | {"replicates": 1})  # so that no compiler counts
+    tracemalloc.start()
+    run_experiment(**keys)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 1 / MEMORY_MARGIN < estimate / peak < 2 * MEMORY_MARGIN
+
+
+def test_a_large_forecast_is_estimated_on_both_back_ends_and_a_stepped_future_suits_a_gpu():
+    scenario = {
+        "kind": "map",
+        "habitat": np.full((100, 100), 3000),
+        "dispersal": {"kind": "normal", "sigma": 0.15},
+    }
+    keys = {
+        "scenario": scenario,
+        "engine": "multiscale",
+        "speciation": 1e-6,
+        "replicates": 100,
+        "forecast": {},
+    }
+    work = checking.estimate(in_memory.plan_of(points(keys)), in_memory.NAME).work
+    assert work.seconds(2) > 10 * work.seconds(2, with_gpu=True) and "with a GPU" in work.in_words()
+    assert Work(lineages=3e9, stepped_generations=1e3).future([200], may_step=True).suits_a_gpu(16)

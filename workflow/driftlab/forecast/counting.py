@@ -34,20 +34,26 @@ def count(
     futures: Mapping[str, Sequence[PathLike]],
     zones: PathLike | None,
     after: Sequence[float],
+    is_open: bool,
     outputs: Mapping[str, PathLike],
     backend: str,
     memory_gb: float | None,
     ladder: PathLike | None = None,
 ) -> None:
-    """`futures` has the tallies of each. `outputs` has `counts`, and any of `map`, `zones`, `community`."""
+    """`futures` has the tallies of each. `outputs` has `counts`, and any of `map`, `zones`, `community`.
+
+    `is_open` says whether species can come from outside the sample.
+    """
     start, zoning = scenario_file.read(scenario), artefacts.read(zones, "zones") if zones else None
     runner = running.runner(start, backend, True, memory_gb, ladder=ladders.read(ladder) if ladder else None)
-    outsiders = immigrants.species_of(map(_read, futures.values()), runner)
+    outsiders = immigrants.species_of(map(_read, futures.values()), runner) if is_open else None
 
     def each_future() -> Iterator[pd.DataFrame]:
         """One at a time, since all together may not fit."""
         for at, paths in enumerate(futures.values()):
-            tally = immigrants.named(_read(paths), outsiders, start.sample.size)
+            tally = _read(paths)
+            if outsiders is not None:
+                tally = immigrants.named(tally, outsiders, start.sample.size)
             yield tally.assign(moment=at * len(after) + tally["time"])
 
     def write(kind: str, dataset: xr.Dataset, **more: str) -> None:
@@ -148,10 +154,8 @@ def _counts(
         add(richness, species)
         add(original, old.assign(species=old["low"].astype(np.int64)).merge(starting))
     later = {"individuals": individuals, "richness": richness, "original_species": original}
-    return axes.assign(
-        starting_richness=((*RUNS, "zone"), at_first.reshape(*shape[:2], zones)),
-        **{name: ((*dims, "zone"), totals.reshape(shape)) for name, totals in later.items()},
-    )
+    found = axes.assign(starting_richness=((*RUNS, "zone"), at_first.reshape(*shape[:2], zones)))
+    return found.assign({name: ((*dims, "zone"), totals.reshape(shape)) for name, totals in later.items()})
 
 
 def _labels(tally: pd.DataFrame, size: int) -> np.ndarray:

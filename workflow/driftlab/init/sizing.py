@@ -5,12 +5,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from driftkernels.backend import cuda_obstacle
 from driftlab.plan import checking, in_memory
 from driftlab.plan.checking import Estimate
 from driftlab.runtime.errors import InputError, unsaid
 from driftlab.study.sweep import points
 
-BUDGET_SECONDS, BUDGET_BYTES = 200, 4e9  # of one CPU core, and what a laptop can spare
+BUDGET_SECONDS, BUDGET_BYTES = 200, 4e9  # of one CPU core with any GPU, and what a laptop can spare
 LEEWAY = 1.5  # where no size fits, finer cells may cost this many times what the coarsest do
 ROUND_SIZES = [
     round(step * 10.0**power, 2) for power in range(-1, 6) for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
@@ -27,7 +28,10 @@ class Choice(NamedTuple):
     def load(self) -> float:
         """The share of the budget that it takes."""
         work = self.estimate.work
-        return max(work.seconds(1) / BUDGET_SECONDS, work.bytes / BUDGET_BYTES)
+        if cuda_obstacle():
+            return max(work.seconds(1) / BUDGET_SECONDS, work.bytes / BUDGET_BYTES)
+        seconds, memory = work.seconds(1, with_gpu=True), max(work.bytes, work.stepping_bytes)
+        return max(seconds / BUDGET_SECONDS, memory / BUDGET_BYTES)
 
 
 def choose(keys_at: Callable[[float], dict[str, Any]], sizes: Sequence[float]) -> Choice:

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftkernels.backend import BackendError, resolve
 from driftkernels.coalescence.cells import positions
-from driftlab.plan import in_memory
+from driftlab.plan import counting, in_memory
 from driftlab.plan.fits import DRAWS, READING_RULES, undrawn
 from driftlab.plan.functions import function_of
 from driftlab.plan.self_checks import accuracy_files
@@ -95,17 +95,25 @@ def estimate(plan: Plan, name: str) -> Estimate:
     simulating = [step for step in costly(plan.steps.values()) if step.experiment == name]
     scenarios = {undrawn(step.reads[0]) for step in simulating}
     own = {undrawn(step.reads[0]) for step in simulating if "/loss/" not in step.wildcards["case"]}
-    estimates, areas, sizes = {}, [], []
+    estimates, zones, areas, sizes = {}, {}, [], []
     for scenario in in_memory.performed(_preparing(plan, name)[0], {}):
         if scenario.name in scenarios:
             setup: Setup = scenario.source
-            estimates[scenario.name] = Work.stated(scenario.attributes, setup.replicates, setup.speciation)
+            estimates[scenario.name] = counting.work_stated(scenario)
+        if scenario.name.endswith("/zoning.nc"):
+            zones[scenario.name] = counting.zones_in(scenario)
         if scenario.name in own:
             areas.append(_area(setup))
             sizes.append(setup.sample.size)
-    works = [work_of(step, estimates[undrawn(step.reads[0])]) for step in simulating]
+    works = [
+        work_of(
+            step, estimates[undrawn(step.reads[0])], zones.get(undrawn(step.arguments.get("zones") or ""), 1)
+        )
+        for step in simulating
+    ]
+    simulations = sum(step.arguments.get("is_open", True) for step in simulating)
     cells, hectares = zip(*areas, strict=True)
-    return Estimate(cells, hectares, sizes, len(works), Work.of_all(works))
+    return Estimate(cells, hectares, sizes, simulations, Work.of_all(works))
 
 
 def _area(setup: Setup) -> tuple[int, float]:

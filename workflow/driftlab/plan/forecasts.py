@@ -133,13 +133,16 @@ def _counting(case: str, experiment: Experiment, arguments: dict[str, Any]) -> S
         outputs["zones"] = Writes(f"{folder}/futures/zones.nc")
     if experiment.forecast and experiment.forecast.community:
         outputs["community"] = Writes(f"{folder}/forecast_community.nc")
-    arguments = arguments | {"outputs": outputs}
     # Where species can come from outside the sample, naming them takes a simulation.
     is_open = experiment.samples_a_part()
+    arguments = arguments | {"outputs": outputs, "is_open": is_open}
     if is_open and experiment.has_ladder():
         arguments["ladder"] = Reads(f"{folder}/ladder.nc")
     settings, variant = [list(arguments["futures"]), list(outputs)], "_".join(outputs)
-    yield "forecast", Step("count_species", {"case": case}, arguments, settings, variant, simulates=is_open)
+    yield "forecast", Step("count_species", {"case": case}, arguments, settings, variant, simulates=True)
+    size = [len(arguments["futures"]), len(arguments["after"]), "community" in outputs]
+    sources = {key: arguments[key] for key in ("scenario", "zones")}
+    yield None, Step("check_counting", {"case": case}, sources | {"size": size, "name": case}, size)
     if "map" in outputs and not importlib.util.find_spec("rasterio"):  # as on some GPU hosts
         log.warning("rasterio is not installed, so forecasts' maps are not written as GeoTIFF")
     elif "map" in outputs:

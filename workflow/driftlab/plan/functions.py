@@ -28,6 +28,8 @@ def function_of(rule: str) -> Callable[..., Any]:
             from driftlab.forecast.inputs import generate_stages as function
         case "simulate_future":
             from driftlab.forecast.futures import simulate_future as function
+        case "check_counting":
+            from driftlab.plan.counting import check as function
         case "count_species":
             from driftlab.forecast.counting import count as function
         case "export_forecast_map":

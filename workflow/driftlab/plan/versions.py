@@ -5,9 +5,10 @@ from driftkernels import STREAM_VERSION, multiscale
 
 # A rule that is not listed has version 1.
 VERSIONS = {
-    "generate_scenario": 4,
+    "generate_scenario": 5,
     "generate_future": 2,
     "generate_zones": 2,
+    "count_species": 2,
     "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
     "simulate_pause": STREAM_VERSION,

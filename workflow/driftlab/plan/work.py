@@ -1,5 +1,6 @@
 """What a simulation costs, and what its job asks for, from the estimates in its scenario file."""
 
+import contextlib
 import functools
 import math
 import os
@@ -18,6 +19,11 @@ from driftlab.study.names import counted
 WORTH_A_THREAD = 2.0  # seconds of work: about what it takes to start a job
 SECONDS_PER_BIRTH, SETTING_OUT = 8e-8, 3  # of a forecast's lineage; seeding and tallying it cost three
 SECONDS_PER_EVENT, SECONDS_PER_LOGGED_EVENT, BYTES_PER_TRACED = 3e-8, 1e-6, 600  # see docs/events.md
+# What a future's maps and counts take on the host, whatever the back end; and a record on being counted.
+SECONDS_PER_MAP_CELL, SECONDS_PER_CELL, SECONDS_PER_COUNTED_RECORD = 5e-8, 2e-7, 6e-8
+BYTES_PER_ROW, BYTES_PER_COUNT = 250, 80  # of a tally, and of a result; both with their working copies
+CORES_OF_A_GPU = 300  # an H100 does the work of so many; see docs/performance.md
+WORTH_MENTIONING = 5  # times quicker with a GPU
 PYTHON_BYTES = 3e8
 BASE_MB, BASE_MINUTES = 2000, 10  # for Python, its libraries and compiling
 MEMORY_MARGIN, TIME_MARGIN = 2, 4  # the estimates hold to within a small factor
@@ -31,7 +37,14 @@ class Work:
     serial_seconds: float = 0
     stepped_generations: float = 0  # a future no longer than this is stepped forward...
     seconds_per_generation: float = 0  # ...at this cost
+    host_seconds: float = 0  # those of `core_seconds` that a GPU leaves to the CPU
+    stepping_bytes: float = 0  # of one run, on the back end that steps it
+    species: float = 0  # in all runs
+    records: float = 0  # in the community of one
+    cells: float = 0
+    map_cells: float = 0
     runs: float = 1
+    values: float = 1  # of the speciation probability
     last_lives: float = 0  # events from each run's last lineage to its speciation, all together
 
     @staticmethod
@@ -40,7 +53,9 @@ class Work:
         runs, lives = replicates * len(speciation), replicates * sum(1 / each for each in speciation if each)
         estimates = {each.name: float(attributes.get(f"estimated_{each.name}", 0)) for each in fields(Work)}
         lineages = float(attributes["individuals"]) * runs
-        return Work(**estimates | {"lineages": lineages, "runs": runs, "last_lives": lives})
+        return Work(
+            **estimates | {"lineages": lineages, "runs": runs, "values": len(speciation), "last_lives": lives}
+        )
 
     @staticmethod
     def of_all(works: Sequence["Work"]) -> "Work":
@@ -50,22 +65,55 @@ class Work:
             max(work.bytes for work in works),
             sum(work.core_seconds for work in works),
             sum(work.serial_seconds for work in works),
+            host_seconds=sum(work.host_seconds for work in works),
+            stepping_bytes=max(work.stepping_bytes for work in works),
         )
 
-    def seconds(self, threads: int) -> float:
-        """On the CPU: a GPU is no slower, and leaves the last lineages to the CPU."""
-        return self.core_seconds / threads + self.serial_seconds
+    def seconds(self, threads: int, with_gpu: bool = False) -> float:
+        if not with_gpu:
+            return self.core_seconds / threads + self.serial_seconds
+        on_device = (self.core_seconds - self.host_seconds) / max(CORES_OF_A_GPU, threads)
+        return on_device + self.host_seconds / threads + self.serial_seconds
 
     def in_words(self) -> str:
         cores = usable_cores()
-        seconds = self.seconds(cores)
-        time = "under a second" if seconds < 1 else f"about {duration(seconds)}"
         memory = (PYTHON_BYTES + self.bytes) / 1e9
-        return f"{time} on {counted(cores, 'CPU core')}, in {memory:,.1f} GB of memory"
+        words = f"{_time(self.seconds(cores))} on {counted(cores, 'CPU core')}, in {memory:,.1f} GB of memory"
+        if self.seconds(cores) > WORTH_MENTIONING * max(self.seconds(cores, with_gpu=True), 1):
+            words += f"; {_time(self.seconds(cores, with_gpu=True))} with a GPU like the H100"
+            if self.stepping_bytes > 1e9:
+                words += f", which needs {self.stepping_bytes / 1e9:,.1f} GB"
+        return words
+
+    def future(self, after: Sequence[float], may_step: bool) -> "Work":
+        """Its times are stepped as far as they can be, and the individuals of the others are traced."""
+        until = self.stepped_generations if may_step else 0
+        # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
+        births = sum(SETTING_OUT + math.log1p(time - until) for time in after if time >= until)
+        seconds = (
+            min(max(after), until) * self.seconds_per_generation + self.lineages * births * SECONDS_PER_BIRTH
+        )
+        serial = self.map_cells * SECONDS_PER_MAP_CELL + self.cells * SECONDS_PER_CELL
+        return Work(self.lineages, self.bytes, seconds, serial, stepping_bytes=self.stepping_bytes)
+
+    def counting(self, futures: int, times: int, zones: int, by_cell: bool) -> "Work":
+        """Of a forecast's species, maps and summaries. Futures' tallies are read one at a time."""
+        moments, records = futures * times, self.runs * self.records
+        rows = moments * records if by_cell else times * min(self.species * zones, self.lineages)
+        counts = moments * zones * (self.runs + self.values * futures) + moments * self.species
+        maps = self.values * (1 + moments) * (8 * self.cells + 12 * self.map_cells)
+        memory = BYTES_PER_ROW * rows + BYTES_PER_COUNT * counts + maps + 24 * self.records
+        serial = self.map_cells * SECONDS_PER_MAP_CELL + self.cells * SECONDS_PER_CELL
+        return Work(self.lineages, memory, records * SECONDS_PER_COUNTED_RECORD, serial)
 
     def shard(self, shards: int) -> "Work":
         """A shard stops before the last lineages, but may meet as many species as the whole sample has."""
-        return Work(self.lineages / shards, self.bytes, self.core_seconds / shards)
+        return Work(
+            self.lineages / shards,
+            self.bytes,
+            self.core_seconds / shards,
+            host_seconds=self.host_seconds / shards,
+        )
 
     def traced(self, moves: bool) -> "Work":
         """Tracing holds one run's whole sample, follows merging lineages again, and logs on one core."""
@@ -90,6 +138,10 @@ class Work:
         return math.ceil((BASE_MINUTES + TIME_MARGIN * self.seconds(threads) / 60) * 2 ** (attempt - 1))
 
 
+def _time(seconds: float) -> str:
+    return "under a second" if seconds < 1 else f"about {duration(seconds)}"
+
+
 def work_in(scenario: PathLike) -> Work:
     """No work while the file is not there: Snakemake asks again when the job is ready to run."""
     return _stored_work(str(scenario), os.path.getmtime(scenario)) if os.path.exists(scenario) else Work()
@@ -107,16 +159,27 @@ def _stored_work(scenario: str, modified: float) -> Work:
         return Work()  # the job says what is wrong with the file
 
 
-def work_of(step: Step, scenario: Work) -> Work:
-    """What a step that simulates costs, given the estimate for its scenario."""
+def work_at(results: PathLike, step: Step) -> Work:
+    """What a step that simulates costs, by the files that it reads in a folder of results."""
+    import netCDF4
+
+    zoning, zones = f"{results}/{step.arguments.get('zones')}", 1
+    if step.rule == "count_species" and os.path.exists(zoning):
+        with contextlib.suppress(OSError), netCDF4.Dataset(zoning) as file:
+            zones = file["zone"].size
+    return work_of(step, work_in(f"{results}/{step.reads[0]}"), zones)
+
+
+def work_of(step: Step, scenario: Work, zones: int = 1) -> Work:
+    """What a step that simulates costs, given the estimate for its scenario and the forecast's zones."""
+    given = step.arguments
     if step.rule == "simulate_future":
-        after = step.arguments["after"]
-        if step.arguments["may_step"] and max(after) < scenario.stepped_generations:
-            scenario = Work(0, scenario.bytes, max(after) * scenario.seconds_per_generation)  # for no GPU
-        else:
-            # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
-            births = sum(SETTING_OUT + math.log1p(time) for time in after)
-            scenario = Work(scenario.lineages, scenario.bytes, scenario.lineages * births * SECONDS_PER_BIRTH)
+        scenario = scenario.future(given["after"], given["may_step"])
+    if step.rule == "count_species":
+        counting = scenario.counting(
+            len(given["futures"]), len(given["after"]), zones, "community" in given["outputs"]
+        )
+        return Work.of_all([counting, scenario]) if given["is_open"] else counting
     if step.rule == "trace_lineages":
         return scenario.traced(moves=step.arguments["holds"] == "all")
     shard = step.arguments.get("shard")
@@ -127,8 +190,8 @@ def announce(results: str, steps: Iterable[Step]) -> None:
     """Say what these steps will cost, as far as their scenarios are in that folder of results."""
     experiments = defaultdict(list)
     for step in costly(steps):
-        if os.path.exists(scenario := f"{results}/{step.reads[0]}"):
-            experiments[step.experiment].append(work_of(step, work_in(scenario)))
+        if os.path.exists(f"{results}/{step.reads[0]}"):
+            experiments[step.experiment].append(work_at(results, step))
     for name, works in experiments.items():
         say(f"estimate for {name}: {Work.of_all(works).in_words()}")
 

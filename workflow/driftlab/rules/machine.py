@@ -8,7 +8,7 @@ from typing import Any
 
 from driftkernels import backend, cards
 from driftlab.plan.step import Step
-from driftlab.plan.work import Work, work_in, work_of
+from driftlab.plan.work import Work, work_at
 from driftlab.rules import slurm
 from driftlab.runtime import locks, machine, terminal
 from driftlab.runtime.errors import InputError
@@ -140,7 +140,7 @@ class Machine:
 
     def _work(self, step: Step) -> Work:
         with NETCDF:
-            return work_of(step, work_in(expanded(self.study.results) / step.reads[0]))
+            return work_at(expanded(self.study.results), step)
 
 
 def _memory_for_files(wildcards: Any, input: Any, attempt: int) -> int:
