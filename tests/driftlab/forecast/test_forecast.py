@@ -1,8 +1,11 @@
 """Forecasts against their stored communities, and what must hold of any forecast."""
 
+import re
 import shutil
+from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given, settings
@@ -24,6 +27,7 @@ from driftlab.validation.trial import Trial
 NOW = np.random.default_rng(0).integers(0, 7, (6, 9))
 WEST = NOW * (np.arange(9) < 4)
 COUNTS = ["starting_richness", "individuals", "richness", "original_species"]
+CALENDAR = {"start_year": 2020, "generation_years": 30}
 
 
 def keys(habitat=NOW, futures=None, edges="closed", backend="cpu", forecast={}, **more):  # noqa: B006
@@ -110,6 +114,14 @@ def test_every_count_and_map_is_that_of_the_stored_communities(mask):
                 assert dataset.starting_richness.values[run + place] == len(first)
                 expected = [count[here].sum(), len(present), len(present & first)]
                 assert [dataset[name].values[at + place] for name in COUNTS[1:]] == expected
+                left = [
+                    Fraction(count[here & (species == each)].sum())
+                    / start.individuals[there & (start.species == each)].sum()
+                    for each in first
+                ]
+                assert dataset.declined.values[at + place].tolist() == [
+                    sum(1 - share >= Fraction(decline) for share in left) for decline in ("0.3", "0.5", "0.8")
+                ]
             for gone in set(start.species) - set(species):
                 its = start.species == gone
                 extinct[(run[1], *moment)][start.y[its], start.x[its]] += (
@@ -180,7 +192,9 @@ def test_the_geotiff_lies_on_the_users_grid_and_the_figures_name_the_futures(fin
     axes = driftlab.plot.forecast(tree, dpi=30).axes[0]
     assert [line.get_label() for line in axes.lines] == ["unchanged", r"Clear = all \$x\$"]
     assert axes.lines[0].get_xdata().tolist() == [0, 25, 125, 500]
-    assert "after 500 years" in report.in_words(tree["forecast"].to_dataset(), ErrorBars())[0]
+    assert re.search(
+        "at once|after [0-9]+ years", report.in_words(tree["forecast"].to_dataset(), ErrorBars())[0]
+    )
 
 
 def test_a_new_future_or_time_leaves_the_start_alone(finished, tmp_path):
@@ -237,28 +251,79 @@ def test_isolated_specks_are_warned_of_unless_they_are_left_out(caplog):
     assert specks.warning(driftlab.run_experiment(**plain)["forecast"].to_dataset()) is None
 
 
-def test_half_of_the_excess_is_placed_between_the_times_and_the_report_says_so():
-    lost = np.array([[0, 0, 0, 0], [0, 2, 8, 10], [6, 8, 10, 9], [0, 0, 0, 0]])
+def test_calendar_years_are_generations_from_the_start_and_name_the_results(tmp_path):
+    futures = {"thin": {"year": 2030, "density": 0.5}, "thinner": [{"year": 2030, "density": 0.2}]}
+    dated = keys(forecast=CALENDAR | {"years": [2100, 2020, 2030], "baseline": "thinner"}, futures=futures)
+    del dated["forecast"]["after"]
+    with pytest.raises(driftlab.InputError, match="each `generation_years` has other times"):
+        driftlab.run_experiment(**dated, sweep={"forecast.generation_years": [20, 30]})
+    making.tiff(tmp_path / "now.tif", NOW.astype(np.uint8))
+    dated["scenario"]["habitat"] = dated["forecast"]["zones"] = "now.tif"
+    run_here(
+        tmp_path, {"backend": dated.pop("backend"), "figures": {"dpi": 30}, "experiments": {"wood": dated}}
+    )
+    tree = driftlab.open_results(tmp_path / "results")["experiments/wood"]
+    futures = {"thin": {"at": 1 / 3, "density": 0.5}, "thinner": {"at": 1 / 3, "density": 0.2}}
+    expected = counts(futures=futures, forecast={"after": [0, 1 / 3, 8 / 3]})
+    for name in COUNTS:
+        np.testing.assert_array_equal(tree["forecast"][name], expected[name])
+    for stem in "forecast", "forecast_zones":
+        found, rows = tree[stem], pd.read_csv(tmp_path / f"results/experiments/wood/{stem}.csv")
+        assert (found.year.values.tolist(), found.attrs["baseline"]) == ([2020, 2030, 2100], "thinner")
+        assert set(rows["year"]) == {2020, 2030, 2100} and len(rows) == found.extinctions_mean.size
+        saved = found.extinctions_mean.sel(future="thinner") - found.extinctions_mean
+        np.testing.assert_allclose(
+            rows["saved_mean"], saved.transpose(*found.extinctions_mean.dims).values.ravel(), atol=1e-4
+        )
+        np.testing.assert_allclose(
+            rows["declined_80_mean"], found.declined_mean.sel(decline=0.8).values.ravel(), atol=1e-4
+        )
+    axes = driftlab.plot.forecast_differences(tree, dpi=30).axes[0]
+    assert {label.get_text() for label in axes.get_xticklabels()} == {"2020", "2030", "2100"}
+    assert "against “thinner”" in axes.get_ylabel()
+
+
+def invented():
+    lost = np.array([[0, 0, 0, 1], [0, 2, 8, 11], [6, 8, 10, 10], [0, 0, 0, 1]])
     coordinates = {
         "speciation": [0.1],
         "future": ["unchanged", "slow", "sudden", "same"],
         "after": [0, 3, 15, 99],
+        "decline": [0.5],
     }
-    left = ("replicate", "speciation", "future", "after"), np.stack([[20 - lost]] * 2)
-    runs = xr.Dataset(dict.fromkeys(COUNTS[1:], left), coordinates, {"swept": "[]"})
+    dims, left = ("replicate", "speciation", "future", "after"), np.stack([[20 - lost]] * 2)
+    runs = xr.Dataset(dict.fromkeys(COUNTS[1:], (dims, left)), coordinates, {"swept": "[]"})
+    runs["declined"] = (22 - runs.original_species).expand_dims(decline=[0.5], axis=-1)
     found = derived(runs.assign(starting_richness=(("replicate", "speciation"), [[20], [20]])), False)
-    np.testing.assert_allclose(found.half_excess_after, [[np.nan, 7, 0, np.nan]])
-    assert report.in_words(found.assign_coords(years=10 * found.after), ErrorBars()) == [
-        "The future “slow” costs 10.0 of today's 20.0 species after 990 years. Half of the highest cost is "
-        "paid within 70 years, and more may follow the last time.",
-        "The future “sudden” costs 10.0 of today's 20.0 species after 150 years, and 9.0 after 990 years. "
-        "Half of the highest cost is paid at once.",
-        "The future “same” made no difference in any replicate after 990 years.",
-        "Against “sudden”, “slow” saves 6.0 species after 30 years, and costs 1.0 species after 990 years.",
-        "Against “sudden”, “same” saves 10.0 species after 150 years, and 9.0 after 990 years.",
-        "Against “slow”, “same” saves 10.0 species after 990 years.",
-        "If nothing changes, 0.0 of today's 20.0 species are extinct after 990 years.",
+    return found.assign_coords(years=10 * found.after)
+
+
+def test_half_of_the_excess_is_placed_between_the_times():
+    np.testing.assert_allclose(invented().half_excess_after, [[np.nan, 7, 0, np.nan]])
+
+
+def test_the_answer_is_one_sentence_and_a_table_against_the_baseline():
+    found, bars = invented(), ErrorBars()
+    assert report.in_words(found, bars) == [
+        "Of today's 20.0 species, 1.0 are extinct after 990 years if nothing changes; the other futures lose "
+        "0.0 to 10.0 more."
     ]
+    found = found.assign_coords(year=2000 + found.years).assign_attrs(baseline="sudden")
+    opening = (
+        "Of today's 20.0 species, 10.0 are extinct by 2990 in “sudden”, against 1.0 if nothing changes; "
+    )
+    assert report.in_words(found, bars) == [
+        opening + "the other futures range from saving 9.0 to losing 1.0 more."
+    ]
+    assert report.in_words(found.drop_sel(future="same"), bars) == [opening + "“slow” loses 1.0 more."]
+    assert report.answer(found, bars).rows.to_dict("list") == {
+        "Future": ["sudden", "slow", "same", "unchanged"],
+        "Extinct at once": ["6.0", "0.0", "0.0", "0.0"],
+        "Extinct by 2990": ["10.0", "11.0", "1.0", "1.0"],
+        "Saved against “sudden” by 2990": ["baseline", "−1.0", "9.0", "9.0"],
+        "Halved or gone by 2990": ["12.0", "13.0", "3.0", "3.0"],
+    }
+    assert report.remarks(found, bars) == ["The lead of “same” over the next best, “slow”, is 10.0."]
 
 
 @pytest.mark.parametrize(
@@ -272,6 +337,14 @@ def test_half_of_the_excess_is_placed_between_the_times_and_the_report_says_so()
         ({"futures": {"a": {"habitatt": WEST}}}, "did you mean `habitat`"),
         ({"futures": {"a": {"habitat": "gone.tif"}}}, "forecast.futures.a: gone.tif"),
         ({"futures": {"a": {"density": 2, "out_of_deme": "abort"}}}, "goes in the future's stage"),
+        ({"forecast": {"baseline": "east"}}, "choose one of `unchanged`, `west`"),
+        ({"forecast": {"start_year": 2020}}, "add `generation_years`"),
+        ({"forecast": CALENDAR | {"years": [2020, 2050]}}, "in place of `after`"),
+        ({"futures": {"a": {"year": 2030, "density": 2}}}, "add `start_year`"),
+        ({"forecast": CALENDAR, "futures": {"a": {"year": 30, "density": 2}}}, "before the `start_year`"),
+        ({"forecast": CALENDAR, "futures": {"a": {"year": 2030, "at": 1}}}, "in place of `at`"),
+        ({"forecast": CALENDAR, "futures": {"a": [{"year": 2040}, {"year": 2030}]}}, "`year` must increase"),
+        ({"forecast": CALENDAR, "sweep": {"forecast.start_year": [1, 2]}}, "sets a dimension"),
         ({"sweep": {"forecast.after": [[1], [2]]}}, "sets a dimension"),
     ],
 )

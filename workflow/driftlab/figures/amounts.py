@@ -34,6 +34,8 @@ def when(one: xr.Dataset) -> str:
     time, unit = layout.times_of(one)
     if np.isinf(time):
         return "in the long run"
+    if time and (years := layout.calendar_of(one)):
+        return f"by {years[0]}"
     return f"after {counted(time.item(), unit)}" if time else "at once"
 
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from driftlab.figures import layout, maps, settings, style
 from driftlab.figures.amounts import amount, may_be_chance, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
+from driftlab.forecast.summary import baseline_of
 from driftlab.study.forecast import UNCHANGED
 from driftlab.study.names import capital, listing
 
@@ -62,10 +63,11 @@ def _extinctions(dataset: xr.Dataset) -> str:
 def _curves(axes: Axes, dataset: xr.Dataset, runs: xr.DataArray, bars: ErrorBars, label: str) -> None:
     """A line for each future that the runs have."""
     (times, unit), colours = layout.times_of(dataset), _colours(dataset)
-    layout.time_axis(axes, times)
+    years = layout.calendar_of(dataset)
+    layout.time_axis(axes, times, years)
     for at, future in enumerate(runs["future"].values.tolist()):
         bars.draw(axes, times, runs.sel(future=future), colours[future], future, (at, runs.sizes["future"]))
-    axes.set(xlabel=f"{unit.capitalize()}s from now", ylabel=style.literal(label))
+    axes.set(xlabel="Year" if years else f"{unit.capitalize()}s from now", ylabel=style.literal(label))
 
 
 def _species(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes | None = None) -> str:
@@ -73,29 +75,34 @@ def _species(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes | Non
     left.set_ylim(bottom=0)
     if right:
         excess = dataset["excess_extinctions"].drop_sel(future=UNCHANGED)
-        _curves(right, dataset, excess, bars, f"Excess {_extinctions(dataset)}")
+        _curves(right, dataset, excess, bars, f"Excess {_extinctions(dataset)}\nover “{UNCHANGED}”")
         right.axhline(0, color="0.4", linewidth=1, zorder=0)
     then = dataset.isel(after=-1)
-    control, *others = then["original_species_mean"].values
-    ends = list(dict.fromkeys(map(amount, [min(others), max(others)]))) if others else []
-    return (
-        f"of today's {amount(dataset['starting_richness_mean'].item())} species, {amount(control)} are left "
-        f"{when(then)} if nothing changes"
-        + (f", and {' to '.join(ends)} in the other future{'s' if len(others) > 1 else ''}" if others else "")
-        + "."
-    )
+    baseline, left_then = baseline_of(dataset), then["original_species_mean"]
+    others = left_then.drop_sel(future=[UNCHANGED, baseline]).values
+    clauses = [f"{amount(left_then.sel(future=UNCHANGED).item())} are left {when(then)} if nothing changes"]
+    if baseline != UNCHANGED:
+        clauses.append(f"{amount(left_then.sel(future=baseline).item())} in “{baseline}”")
+    if len(others):
+        ends = " to ".join(dict.fromkeys(map(amount, [min(others), max(others)])))
+        clauses.append(f"{ends} in the other future{'s' if len(others) > 1 else ''}")
+    return f"of today's {amount(dataset['starting_richness_mean'].item())} species, {listing(clauses)}."
 
 
 def _differences(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes) -> str:
-    """Each future against the worst through time, and each pair at one time."""
+    """Each future against the baseline through time, and each pair at one time.
+
+    The figure `forecast` compares them with the unchanged future already, so the worst then takes its place.
+    """
     kept, then = dataset["original_species"], dataset.isel(after=telling_time(dataset))
     ranked = then["future"].sortby(-then["original_species_mean"]).values.tolist()
     worst = ranked[-1]
-    saved = kept.drop_sel(future=worst) - kept.sel(future=worst, drop=True)
-    _curves(left, dataset, saved, bars, f"Species saved\nagainst “{worst:.24}”")
-    left.axhline(0, color=_colours(dataset)[worst], linewidth=1, zorder=0, label=style.literal(worst))
+    against = worst if baseline_of(dataset) == UNCHANGED else baseline_of(dataset)
+    saved = kept.drop_sel(future=against) - kept.sel(future=against, drop=True)
+    _curves(left, dataset, saved, bars, f"Species saved\nagainst “{against:.24}”")
+    left.axhline(0, color=_colours(dataset)[against], linewidth=1, zorder=0, label=style.literal(against))
     choices = [name for name in ranked if name != UNCHANGED] if len(ranked) > 3 else ranked
-    pairs = list(itertools.combinations(choices, 2))[:MOST_PAIRS]
+    pairs = sorted(itertools.combinations(choices, 2), key=lambda pair: against not in pair)[:MOST_PAIRS]
     clear = 0
     for place, (better, worse) in enumerate(pairs):
         runs = then["original_species"]

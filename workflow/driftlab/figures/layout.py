@@ -3,7 +3,7 @@
 import math
 import string
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -101,14 +101,21 @@ def times_of(dataset: xr.Dataset) -> tuple[np.ndarray, str]:
     return dataset["after"].values, "generation"
 
 
-def time_axis(axes: Axes, times: np.ndarray) -> None:
-    """Logarithmic, with 0 one step before the first other time."""
+def calendar_of(dataset: xr.Dataset) -> list[str]:
+    """The calendar year of each time in `after`, if those are known."""
+    if "year" not in dataset.coords or dataset["year"].ndim > 1:
+        return []
+    return [f"{year:.10g}" for year in dataset["year"].values.ravel().tolist()]
+
+
+def time_axis(axes: Axes, times: np.ndarray, names: Sequence[str] = ()) -> None:
+    """Logarithmic, with 0 one step before the first other time. Any `names` stand in place of the times."""
     axes.set_xscale("symlog", linthresh=times[times > 0].min() if times.any() else 1, linscale=0.7)
     places = axes.xaxis.get_transform().transform(times)
     ticks = [len(times) - 1]
     for at in reversed(range(len(times) - 1)):
         if places[ticks[-1]] - places[at] >= np.ptp(places) / MOST_TICKS:
             ticks.append(at)
-    axes.set_xticks(times[ticks], [number(time) for time in times[ticks].tolist()])
+    axes.set_xticks(times[ticks], [names[at] if names else number(times[at].item()) for at in ticks])
     axes.minorticks_off()
     axes.margins(x=0.07)

@@ -23,6 +23,7 @@ from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import community as stored
 from driftlab.simulation import ladders, running
 from driftlab.simulation.community import RUNS, Community
+from driftlab.study.forecast import DECLINES
 
 MOMENTS = ("future", "after")
 STEPPED = {"long_name": "1 where the counts were stepped forward, and 0 where individuals were traced"}
@@ -119,6 +120,7 @@ def _survey(
             counts = stored.counts_in(dataset, cells, runs, backend)
             run, species, place, individuals = by_place(backend, counts, places + specks.cells)
             rows = pd.DataFrame({"run": runs.first + run, "species": species, "zone": place >> 1})
+            rows["individuals"] = individuals
             specks.add(rows.assign(speck=place % 2 == 1))
             found.append(rows)
             if spread:
@@ -137,25 +139,35 @@ def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:
 def _counts(
     futures: Iterable[pd.DataFrame], starting: pd.DataFrame, axes: xr.Dataset, zones: int
 ) -> xr.Dataset:
-    """From each future's tally. `starting` has each run's original species in each zone."""
-    dims, starting = (*RUNS, *MOMENTS), starting.drop_duplicates()
+    """From each future's tally. `starting` has each run's original species in each zone, in any rows."""
+    dims, keys = (*RUNS, *MOMENTS), ["run", "zone", "species"]
+    starting = starting.groupby(keys, as_index=False).agg(at_first=("individuals", "sum"))
     shape = [*(axes.sizes[name] for name in dims), zones]
     at_first = np.zeros((shape[0] * shape[1], zones), np.int64)
     np.add.at(at_first, (starting["run"], starting["zone"]), 1)
-    individuals, richness, original = np.zeros((3, len(at_first), shape[2] * shape[3], zones), np.int64)
+    totals = np.zeros((3 + len(DECLINES), len(at_first), shape[2] * shape[3], zones), np.int64)
+    individuals, richness, original, *holding_on = totals
 
     def add(totals: np.ndarray, rows: pd.DataFrame, amounts: pd.Series | int = 1) -> None:
         np.add.at(totals, (rows["run"], rows["moment"], rows["zone"]), np.asarray(amounts))
 
     for tally in futures:
-        species = tally[["run", "moment", "zone", "origin", "high", "low"]].drop_duplicates()
+        names = ["run", "moment", "zone", "origin", "high", "low"]
+        species = tally.groupby(names, as_index=False, sort=False)["individuals"].sum()
         old = species[species["origin"] == STARTING]
-        add(individuals, tally, tally["individuals"])
+        old = old.assign(species=old["low"].astype(np.int64)).merge(starting, on=keys)
+        add(individuals, species, species["individuals"])
         add(richness, species)
-        add(original, old.assign(species=old["low"].astype(np.int64)).merge(starting))
+        add(original, old)
+        for percent, holding in zip(DECLINES, holding_on, strict=True):
+            add(holding, old[100 * old["individuals"] > (100 - percent) * old["at_first"]])
     later = {"individuals": individuals, "richness": richness, "original_species": original}
+    declined = np.stack([at_first[:, None] - holding for holding in holding_on], axis=-1)
+    shares = "decline", np.array(DECLINES) / 100, {"long_name": "share of a species' starting individuals"}
     found = axes.assign(starting_richness=((*RUNS, "zone"), at_first.reshape(*shape[:2], zones)))
-    return found.assign({name: ((*dims, "zone"), totals.reshape(shape)) for name, totals in later.items()})
+    found = found.assign({name: ((*dims, "zone"), each.reshape(shape)) for name, each in later.items()})
+    found["declined"] = (*dims, "zone", "decline"), declined.reshape(*shape, len(DECLINES))
+    return found.assign_coords(decline=shares)
 
 
 def _labels(tally: pd.DataFrame, size: int) -> np.ndarray:

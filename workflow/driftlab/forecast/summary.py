@@ -11,8 +11,8 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.simulation import sweeps
-from driftlab.simulation.replicates import in_years, intervals
-from driftlab.study.forecast import UNCHANGED
+from driftlab.simulation.replicates import ESTIMATES, in_years, intervals
+from driftlab.study.forecast import DECLINES, UNCHANGED
 
 MEANINGS = {
     "starting_richness": "species at the start",
@@ -20,11 +20,17 @@ MEANINGS = {
     "richness": "species, new ones included",
     "original_species": "starting species that are still there",
     "extinctions": "{}extinctions: starting species that are gone",
+    "declined": "starting species that have lost at least that share of their individuals, or all",
     "excess_extinctions": "{}extinctions, less those of the unchanged future",
 }
 LOCAL = (
     "These are local extinctions: a species that is gone from the area may live on outside it, and return."
 )
+
+
+def baseline_of(forecast: xr.Dataset) -> str:
+    """The future that the others are compared with. Results of 0.1 name none."""
+    return forecast.attrs.get("baseline", UNCHANGED)
 
 
 def derived(counts: xr.Dataset, local: bool) -> xr.Dataset:
@@ -88,20 +94,31 @@ def summarise(
     kind: str,
     netcdf: PathLike,
     csv: PathLike,
+    start_year: float | None = None,
+    baseline: str = UNCHANGED,
 ) -> None:
     """Of the whole landscape or, for the kind `forecast_zones`, of each zone."""
     datasets = [artefacts.read(path) for path in points]
     local = local or any("cut_by_region" in each.attrs for each in datasets)
     counts = sweeps.with_folders(datasets, places, dict.fromkeys(MEANINGS, 0))
-    dataset = in_years(
-        derived(counts, local or "zone" in counts.dims), places, generation_years, "years from the start"
-    )
+    dataset = derived(counts, local or "zone" in counts.dims).assign_attrs(baseline=baseline)
+    dataset = in_years(dataset, places, generation_years, "years from the start", start_year)
     if kind == "forecast" and (warning := specks.warning(dataset)):
         log.warning("%s", warning)
     artefacts.write(dataset, netcdf, artefacts.derived(kind, points) | {"swept": json.dumps(list(places[0]))})
     if not isinstance(csv, InMemory):
-        means = dataset[[f"{name}_{end}" for name in MEANINGS for end in ("mean", "low", "high")]]
-        artefacts.write_csv(sweeps.tidy(means.drop_vars("folder", errors="ignore")), csv)
+        artefacts.write_csv(sweeps.tidy(_columns(dataset)), csv)
+
+
+def _columns(dataset: xr.Dataset) -> xr.Dataset:
+    """The means and their intervals, with a column for each decline, and `saved` against the baseline."""
+    columns = dataset[[f"{name}_{end}" for name in MEANINGS if name != "declined" for end in ESTIMATES]]
+    for end in ESTIMATES:
+        columns[f"saved_{end}"] = dataset[f"saved_{end}"].sel(against=baseline_of(dataset), drop=True)
+    for at, percent in enumerate(DECLINES):
+        for end in ESTIMATES:
+            columns[f"declined_{percent}_{end}"] = dataset[f"declined_{end}"].isel(decline=at, drop=True)
+    return columns.drop_vars("folder", errors="ignore")
 
 
 def gather_maps(

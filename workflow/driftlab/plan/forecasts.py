@@ -26,20 +26,21 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
     shared = {
         "places": places,
         "generation_years": [forecast.generation_years for forecast in forecasts],
-        "local": any(point.experiment.samples_a_part() for point in points),
+        "local": any(point.experiment.samples_a_part() or point.experiment.pool for point in points),
     }
+    framing = {"start_year": forecasts[0].start_year, "baseline": forecasts[0].baseline}
 
     def gathering(stem: str, part: str, **more: Any) -> tuple[str, Step]:
         sources = [Reads(f"{folder}{point.subfolder}/futures/{part}.nc") for point in points]
         arguments = {"points": sources, **shared, **more}
-        return "forecast", Step(f"summarise_{stem}", {"experiment": name}, arguments, shared)
+        return "forecast", Step(f"summarise_{stem}", {"experiment": name}, arguments, shared | framing)
 
     for stem, part in {
         "forecast": "counts",
         **({"forecast_zones": "zones"} if forecasts[0].zones else {}),
     }.items():
         tables = {"netcdf": Writes(f"{folder}/{stem}.nc"), "csv": Writes(f"{folder}/{stem}.csv")}
-        yield gathering(stem, part, kind=stem, **tables)
+        yield gathering(stem, part, kind=stem, **tables, **framing)
     futures = forecasts[0].futures
     shown = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
     if futures and all(point.experiment.scenario.kind == "map" for point in points):

@@ -1,113 +1,125 @@
-"""A forecast in words and as a table."""
+"""A forecast in a sentence and in tables."""
 
-import math
-
+import pandas as pd
 import xarray as xr
 
-from driftlab.figures import layout, settings
-from driftlab.figures.amounts import amount, may_be_chance, when
+from driftlab.figures import settings
+from driftlab.figures.amounts import amount, may_be_chance, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
+from driftlab.forecast.summary import baseline_of
 from driftlab.report import tables
-from driftlab.report.tables import MOST_ANSWERS, Table
+from driftlab.report.tables import Table
 from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.forecast import UNCHANGED
-from driftlab.study.names import capital, counted
+from driftlab.study.names import capital
 
-CHANCE = ", which may be chance"
-EXCESS = (
-    "A future's cost is its extinctions beyond those of the unchanged landscape. Species drift to extinction "
-    "there too, so a cost can shrink with time without any species coming back."
-)
+MOST_SETTINGS, MOST_FUTURES = 3, 8  # in the answer
+CHANCE = "may be chance"
+HALVED = 0.5
 
 
 def in_words(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
-    """The answer for each setting, or for a few."""
-    chosen = settings.split(dataset, most=max(1, MOST_ANSWERS // max(1, dataset.sizes["future"] - 1)))
+    """The answer: one sentence for each setting, or for a few."""
+    then = dataset.isel(after=telling_time(dataset))
     return [
-        f"With {setting}, {each}" if setting else capital(each)
-        for setting, one in chosen
-        for each in _answers(one, bars)
+        f"With {setting}, {_sentence(one, bars)}" if setting else capital(_sentence(one, bars))
+        for setting, one in settings.split(then, most=MOST_SETTINGS)
     ]
 
 
-def remarks(dataset: xr.Dataset, answers: list[str]) -> list[str]:
-    """How to read these answers."""
-    futures = dataset.sizes["future"] - 1
-    found = [EXCESS] if futures else []
-    if futures > MOST_ANSWERS or settings.count(dataset) > MOST_ANSWERS // max(1, futures):
-        found.append("The result files have the other futures and settings.")
-    if any(CHANCE in each for each in answers):
+def _sentence(then: xr.Dataset, bars: ErrorBars) -> str:
+    """Of one setting at one time: what the baseline loses, and how the other futures differ from it."""
+    baseline, today = baseline_of(then), amount(then["starting_richness_mean"].item())
+    gone = "gone from the area (local extinctions)" if then.attrs["scope"] == "local" else "extinct"
+    lost = bars.in_words(then["extinctions"].sel(future=baseline))
+    words = f"of today's {today} species, {lost} are {gone} {when(then)}"
+    if baseline == UNCHANGED:
+        words += " if nothing changes"
+    else:
+        anyway = amount(then["extinctions_mean"].sel(future=UNCHANGED).item())
+        words += f" in “{baseline}”, against {anyway} if nothing changes"
+    others = then.drop_sel(future=[UNCHANGED, baseline]).sel(against=baseline)
+    if not others.sizes["future"]:
+        return f"{words}."
+    least, most = others["saved_mean"].min().item(), others["saved_mean"].max().item()
+    if others.sizes["future"] == 1:
+        one = others.isel(future=0)
+        saved = _saved(then, one["future"].item(), baseline)
+        effect = (
+            f"saves {bars.in_words(saved)} of them" if most > 0 else f"loses {bars.in_words(-saved)} more"
+        )
+        doubt = f", which {CHANCE}" if saved.any() and may_be_chance(one, "saved") else ""
+        return f"{words}; “{one['future'].item()}” {effect}{doubt}."
+    if least >= 0:
+        return f"{words}; the other futures save {_span(least, most)} of them."
+    if most <= 0:
+        return f"{words}; the other futures lose {_span(-most, -least)} more."
+    return f"{words}; the other futures range from saving {amount(most)} to losing {amount(-least)} more."
+
+
+def _span(least: float, most: float) -> str:
+    return " to ".join(dict.fromkeys([amount(least), amount(most)]))
+
+
+def _saved(dataset: xr.Dataset, future: str, against: str) -> xr.DataArray:
+    kept = dataset["original_species"]
+    return kept.sel(future=future, drop=True) - kept.sel(future=against, drop=True)
+
+
+def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table | None:
+    """Each future beside the baseline. Losses at the first time that has any show how many come later."""
+    if dataset.sizes["future"] == 1:
+        return None
+    baseline, time = baseline_of(dataset), telling_time(dataset)
+    futures = list(dict.fromkeys([baseline, *dataset["future"].values.tolist()[1:], UNCHANGED]))
+    differs = dataset["excess_extinctions"].transpose("after", ...)
+    first = next((at for at in range(time) if differs[at].any()), time)
+    gone = "Locally extinct" if dataset.attrs["scope"] == "local" else "Extinct"
+    rows = []
+    for setting, one in settings.split(dataset, most=MOST_SETTINGS):
+        then = one.isel(after=time)
+        for future in futures[:MOST_FUTURES]:
+            row = {"Setting": setting} if setting else {}
+            row["Future"] = future
+            for at in dict.fromkeys([first, time]):
+                moment = one.sel(future=future).isel(after=at)
+                row[f"{gone} {when(moment)}"] = bars.in_words(moment["extinctions"])
+            row[f"Saved against “{baseline}” {when(then)}"] = (
+                "baseline" if future == baseline else _difference(then, future, baseline, bars)
+            )
+            if "declined" in then:  # results of 0.1 have none
+                halved = then["declined"].sel(future=future, decline=HALVED)
+                row[f"Halved or gone {when(then)}"] = bars.in_words(halved)
+            rows.append(row)
+    return Table("Today's species in each future", pd.DataFrame(rows))
+
+
+def _difference(then: xr.Dataset, future: str, against: str, bars: ErrorBars) -> str:
+    saved = _saved(then, future, against)
+    doubtful = saved.any() and may_be_chance(then.sel(future=future, against=against), "saved")
+    return f"{bars.in_words(saved)}, which {CHANCE}" if doubtful else bars.in_words(saved)
+
+
+def remarks(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
+    """How to read the answer, and whether the best future is clearly the best."""
+    then, found = dataset.isel(after=telling_time(dataset)), []
+    choices = then.drop_sel(future=[UNCHANGED, baseline_of(dataset)])
+    if choices.sizes["future"] > 1 and settings.count(dataset) == 1:
+        ((_, one),) = settings.split(then)
+        means = one["original_species_mean"].sel(future=choices["future"])
+        best, second = means["future"].sortby(-means).values.tolist()[:2]
+        lead = _difference(one, best, second, bars)
+        found.append(f"The lead of “{best}” over the next best, “{second}”, is {lead}.")
+    table = answer(dataset, bars)
+    if any(CHANCE in text for text in [*found, *(table.rows.values.ravel() if table else [])]):
         found.append(
             "More `replicates` would tell these means from 0."
             if drawn_keys(dataset)
             else "More `replicates` would tell differences from chance."
         )
+    if dataset.sizes["future"] > MOST_FUTURES or settings.count(dataset) > MOST_SETTINGS:
+        found.append("The result files have the other futures and settings.")
     return found
-
-
-def _answers(one: xr.Dataset, bars: ErrorBars) -> list[str]:
-    """Each future's own toll comes first, since many extinctions happen whatever is done."""
-    futures = [name for name in one["future"].values.tolist() if name != UNCHANGED][:MOST_ANSWERS]
-    today, local = amount(one["starting_richness_mean"].item()), one.attrs["scope"] == "local"
-    species = f"of today's {today} species" + (" in the sampled area" if local else "")
-    answers = []
-    for future in futures:
-        line = one.sel(future=future)
-        toll = _course(
-            line, "excess_extinctions", line["excess_extinctions"], ("costs", "saves"), species, bars
-        )
-        answers.append(f"the future “{future}” {toll}.{_half_paid(line)}")
-    kept = one["original_species"]
-    ranked = sorted(futures, key=lambda name: kept.sel(future=name).sum().item())
-    pairs = [(ranked[0], better) for better in ranked[1:]] + ([tuple(ranked[-2:])] if len(ranked) > 2 else [])
-    for worse, better in pairs:
-        runs = kept.sel(future=better, drop=True) - kept.sel(future=worse, drop=True)
-        pair = one.sel(future=better, against=worse)
-        clear = bool(_clear_times(pair, "saved"))
-        saved = _course(
-            pair, "saved", runs, ("saves", "costs") if clear else ("differs by",) * 2, "species", bars
-        )
-        answers.append(f"against “{worse}”, “{better}” {saved}.")
-    control = one.sel(future=UNCHANGED).isel(after=-1)
-    gone = "are gone from the sampled area (local extinctions)" if local else "are extinct"
-    lost = bars.in_words(control["extinctions"])
-    return [*answers, f"if nothing changes, {lost} of today's {today} species {gone} {when(control)}."]
-
-
-def _clear_times(line: xr.Dataset, name: str) -> list[int]:
-    """Those at which a difference is beyond chance."""
-    return [at for at in range(line.sizes["after"]) if not may_be_chance(line.isel(after=at), name)]
-
-
-def _course(
-    line: xr.Dataset, name: str, runs: xr.DataArray, verbs: tuple[str, ...], what: str, bars: ErrorBars
-) -> str:
-    """A difference at the last time, and before that at its clear peak: in the end, all species go anyway."""
-    means, last, clear = line[f"{name}_mean"].values, line.sizes["after"] - 1, _clear_times(line, name)
-    peak = max(clear[::-1], key=lambda at: abs(means[at]), default=last)
-    clauses = []
-    for at in sorted({peak, last}):
-        then, differences, negative = line.isel(after=at), runs.isel(after=at), bool(means[at] < 0)
-        if not differences.any():
-            clauses.append(f"made no difference in any replicate {when(then)}")
-            continue
-        size = bars.in_words(-differences if negative else differences)
-        said = at != peak and negative == (means[peak] < 0)
-        words = size if said else f"{verbs[negative]} {size} {what}"
-        clauses.append(f"{words} {when(then)}{CHANCE * (at not in clear)}")
-    return ", and ".join(clauses)
-
-
-def _half_paid(line: xr.Dataset) -> str:
-    half, peak = line["half_excess_after"].item(), line["excess_extinctions_mean"].values.argmax()
-    if math.isnan(half) or not peak:
-        return ""
-    times, unit = layout.times_of(line)
-    time = float(f"{half * times[-1] / line['after'].values[-1]:.2g}")
-    more = ", and more may follow the last time" if peak == len(times) - 1 else ""
-    return (
-        f" Half of the highest cost is paid {f'within {counted(time, unit)}' if time else 'at once'}{more}."
-    )
 
 
 def table(dataset: xr.Dataset, bars: ErrorBars) -> Table:
@@ -116,8 +128,11 @@ def table(dataset: xr.Dataset, bars: ErrorBars) -> Table:
         "individuals": dataset["individuals_mean"].round().astype(int),
         "today's species left": dataset["original_species"],
         f"{local}extinctions": dataset["extinctions"],
-        "excess": dataset["excess_extinctions"],
-        "all species, with new ones": dataset["richness"],
+        f"excess over “{UNCHANGED}”": dataset["excess_extinctions"],
     }
+    if "declined" in dataset:
+        columns["halved or gone"] = dataset["declined"].sel(decline=HALVED, drop=True)
+    if (dataset["richness"] != dataset["original_species"]).any():
+        columns["all species, with new ones"] = dataset["richness"]
     rows = tables.by_setting(dataset, [*(["zone"] if zones else []), "future", "after"], columns, bars)
     return Table(f"Species in each {'zone' if zones else 'future'}", rows, zones, bars.meaning(dataset))

@@ -14,6 +14,7 @@ from driftlab.report import references, values
 from driftlab.report.values import Keys
 from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.experiment import Experiment
+from driftlab.study.forecast import Stage
 from driftlab.study.names import counted, length, listing, name_of, number
 
 MOST_LISTED = 8  # of a key's values, or of futures
@@ -198,17 +199,21 @@ def _forecast(experiment: Experiment) -> Iterator[str]:
     )
     if forecast.generation_years:
         yield f"A generation was taken to last {counted(forecast.generation_years, 'year')}."
+    if forecast.start_year is not None:
+        yield f"The start stood for the year {forecast.start_year:.10g}."
     for name, stages in list(forecast.stages().items())[1 : 1 + MOST_LISTED]:
-        steps = (
-            f"{f'after {time}' if stage.at else 'at once'} ({values.changes(stage.model_dump())})"
-            for stage in stages
-            if (time := counted(stage.at, "generation"))
-        )
+        steps = (f"{_when(stage)} ({values.changes(stage.model_dump())})" for stage in stages)
         yield f"In “{name}”, conditions changed {listing(steps)}."
     if len(forecast.futures) > MOST_LISTED:
         yield f"There were {len(forecast.futures)} futures in all."
     if forecast.futures:
         yield "Excess extinctions are those beyond the unchanged landscape's, paired by replicate."
+
+
+def _when(stage: Stage) -> str:
+    if stage.year is not None:
+        return f"in {stage.year:.10g}"
+    return f"after {counted(stage.at, 'generation')}" if stage.at else "at once"
 
 
 def _fit(experiment: Experiment, fit: xr.Dataset) -> str:

@@ -37,6 +37,7 @@ class Part:
     title: str
     blocks: list[Block] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    answer: Table | None = None  # the few figures behind the findings
     remarks: list[str] = field(default_factory=list)  # on how to read the findings
     failed: bool = False
 
@@ -64,9 +65,9 @@ def experiment(
     if "forecast_habitat" not in figures or (found is not None and "folder" in found.coords):
         part.blocks += landscape  # else it is that figure's first panel
     if found is not None:
-        answers = forecast.in_words(found, bars)
-        part.findings += answers
-        part.remarks += [bars.meaning(found), *forecast.remarks(found, answers)]
+        part.findings += forecast.in_words(found, bars)
+        part.answer = forecast.answer(found, bars)
+        part.remarks += [bars.meaning(found), *forecast.remarks(found, bars)]
         part.blocks += shown("forecast_habitat", "forecast", "forecast_differences", "forecast_map")
         part.blocks.append(forecast.table(found, bars))
     if (zones := results.get("forecast_zones")) is not None:

@@ -49,7 +49,9 @@ def by_setting(
     names = {settings.heading(dataset, key): (key, _names(dataset, key)) for key in settings.varied(dataset)}
     for dim in dims:
         names[dim] = dim, dataset[dim].values.tolist()
-    if names.pop("after", None):
+    if "after" in names and (years := layout.calendar_of(dataset)):
+        names["year"] = names.pop("after")[0], years
+    elif names.pop("after", None):
         times, unit = layout.times_of(dataset)
         names[f"{unit}s"] = (
             "after",

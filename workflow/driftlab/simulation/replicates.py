@@ -58,12 +58,23 @@ def intervals(name: str, meaning: str, runs: xr.DataArray) -> dict[str, xr.DataA
 
 
 def in_years(
-    dataset: xr.Dataset, places: Places, lengths: Sequence[float | None], meaning: str
+    dataset: xr.Dataset,
+    places: Places,
+    lengths: Sequence[float | None],
+    meaning: str,
+    start_year: float | None = None,
 ) -> xr.Dataset:
-    """With the coordinate `years` beside `after`, if every point has the length of a generation."""
+    """With the coordinate `years` beside `after`, if every point has the length of a generation.
+
+    With a `start_year`, the coordinate `year` is the calendar's.
+    """
     if not all(lengths):
         return dataset
     shape = [dataset.sizes[key] for key in places[0]]
     length = xr.DataArray(np.reshape(np.array(lengths), shape), dims=list(places[0]))
     years = (length.values.flat[0] if len(set(lengths)) == 1 else length) * dataset["after"]
+    if start_year is not None:
+        years = years.round(6)  # so that a year that the study names can be selected
+        calendar = (start_year + years.values).round(6)
+        dataset = dataset.assign_coords(year=(years.dims, calendar, {"long_name": "calendar year"}))
     return dataset.assign_coords(years=(years.dims, years.values, {"long_name": meaning}))

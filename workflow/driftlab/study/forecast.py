@@ -6,11 +6,13 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from driftlab.study.base import Generations, OneOrMore, Positive, Section, distinct
+from driftlab.study.base import Generations, Number, OneOrMore, Positive, Section, distinct
 from driftlab.study.history import Changes
 from driftlab.study.maps import MapSource
 
 UNCHANGED: Final = "unchanged"
+DECLINES: Final = (30, 50, 80)  # per cent of a species' individuals, as in the IUCN's criterion A
+Year = Annotated[Number, Field(ge=-1e9, le=1e9)]
 
 
 class Stage(Changes):
@@ -18,18 +20,14 @@ class Stage(Changes):
 
     at: Generations = 0.0
     """Generations from the start."""
+    year: Year | None = None
+    """The calendar year of the change, in place of `at`."""
     out_of_deme: Literal["abort", "disperse"] = "disperse"
     """Where a cell gains individuals: stop with an error, or give the newcomers parents by dispersal."""
     out_of_habitat: Literal["abort", "uniform", "nearest"] = "nearest"
     """Where a cell becomes habitat: stop, or settle it from anywhere or from the nearest habitat."""
     gaps: Literal["cleared", "unchanged"] | None = None
     """What becomes of the habitat where the future's map has no data. Without it, such gaps are refused."""
-
-
-def _in_order(stages: list[Stage]) -> list[Stage]:
-    if (times := [stage.at for stage in stages]) != sorted(set(times)):
-        raise ValueError(f"goes forward in time, so `at` must increase from stage to stage; it is {times}")
-    return stages
 
 
 def _free(name: str) -> str:
@@ -39,8 +37,7 @@ def _free(name: str) -> str:
 
 
 Stages = Annotated[
-    Annotated[Stage, Tag("one")]
-    | Annotated[list[Stage], Field(min_length=1), AfterValidator(_in_order), Tag("several")],
+    Annotated[Stage, Tag("one")] | Annotated[list[Stage], Field(min_length=1), Tag("several")],
     Discriminator(lambda value: "several" if isinstance(value, list | tuple) else "one"),
 ]
 FutureName = Annotated[str, BeforeValidator(str), Field(min_length=1, max_length=100), AfterValidator(_free)]
@@ -55,6 +52,15 @@ class Forecast(Section):
     """Generations from the start at which to count species."""
     generation_years: Positive | None = None
     """The length of a generation, to give times in years too."""
+    start_year: Year | None = None
+    """The calendar year of the scenario's landscape. It needs `generation_years`."""
+    years: (
+        Annotated[OneOrMore[Year], AfterValidator(distinct), AfterValidator(sorted), Field(max_length=1000)]
+        | None
+    ) = None
+    """Calendar years in which to count species, in place of `after`."""
+    baseline: Annotated[str, BeforeValidator(str)] = UNCHANGED
+    """The future that the report's answer and the figures compare the others with."""
     futures: Annotated[dict[FutureName, Stages], Field(max_length=200)] = {}
     """Each future by its name: one change, or a list of stages. `unchanged` is always simulated too."""
     zones: MapSource | None = None
@@ -69,13 +75,69 @@ class Forecast(Section):
         }
 
     @model_validator(mode="after")
+    def _years_become_generations(self) -> Self:
+        """So that all that follows need only read `after` and `at`."""
+        if self.start_year is not None and not self.generation_years:
+            raise ValueError("`start_year` needs the length of a generation; add `generation_years`")
+        futures = {
+            name: [self._dated(name, stage) for stage in each]
+            if isinstance(each, list)
+            else self._dated(name, each)
+            for name, each in self.futures.items()
+        }
+        if not self.years:
+            return self.model_copy(update={"futures": futures})
+        after = [self._generations_to(year, "years") for year in self.years]
+        if "after" in self.model_fields_set and self.after != after:
+            raise ValueError("`years` stands in place of `after`; remove one of them")
+        return self.model_copy(update={"futures": futures, "after": after})
+
+    def _dated(self, future: str, stage: Stage) -> Stage:
+        if stage.year is None:
+            return stage
+        at = self._generations_to(stage.year, f"futures.{future}.year")
+        if "at" in stage.model_fields_set and stage.at != at:
+            raise ValueError(f"in `futures.{future}`, `year` stands in place of `at`; remove one of them")
+        return stage.model_copy(update={"at": at})
+
+    def _generations_to(self, year: float, key: str) -> float:
+        if self.start_year is None or not self.generation_years:
+            raise ValueError(f"`{key}` counts calendar years; add `start_year` and `generation_years`")
+        if year < self.start_year:
+            raise ValueError(
+                f"`{key}` has {year:.10g}, which is before the `start_year`, {self.start_year:.10g}; give "
+                "calendar years, and start from the oldest map"
+            )
+        return (year - self.start_year) / self.generation_years
+
+    @model_validator(mode="after")
     def _stages_come_in_time(self) -> Self:
         for name, stages in self.stages().items():
-            if stages and stages[-1].at > self.after[-1]:
+            key = "year" if any(stage.year is not None for stage in stages) else "at"
+            if (times := [stage.at for stage in stages]) != sorted(set(times)):
                 raise ValueError(
-                    f"`futures.{name}` changes at {stages[-1].at:g} generations, and `after` ends at "
-                    f"{self.after[-1]:g}; add a later time. Both count generations, not years"
+                    f"`futures.{name}` goes forward in time, so `{key}` must increase from stage to stage; "
+                    f"it is {[getattr(stage, key) for stage in stages]}"
                 )
+            if not stages or times[-1] <= self.after[-1]:
+                continue
+            if self.years and stages[-1].year is not None:
+                raise ValueError(
+                    f"`futures.{name}` changes in {stages[-1].year:.10g}, and `years` ends in "
+                    f"{self.years[-1]:.10g}; add a later year"
+                )
+            raise ValueError(
+                f"`futures.{name}` changes at {times[-1]:g} generations, and the last time is "
+                f"{self.after[-1]:g}; add a later one. `at` and `after` count generations, not years; "
+                "`year` and `years` are calendar years"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _baseline_is_a_future(self) -> Self:
+        if self.baseline not in self.stages():
+            names = ", ".join(f"`{name}`" for name in self.stages())
+            raise ValueError(f"the `baseline`, `{self.baseline}`, is no future; choose one of {names}")
         return self
 
 

@@ -19,6 +19,7 @@ from driftlab.study.mistakes import validated
 
 MOST_POINTS = 10_000
 DIMENSIONS = ("replicates", "loss", "forecast", "forecast.futures", "forecast.zones", "forecast.community")
+TIMES = ("loss.after", "forecast.after", "forecast.years", "forecast.start_year")
 Coordinate = float | int | str
 
 
@@ -70,6 +71,11 @@ def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Po
         found.append(Point(experiment, {k: _coordinate(experiment, k, v, axis) for (k, axis), v in places}))
     if len({point.subfolder for point in found}) < len(found):
         raise InputError(f"{where}: a key has a duplicate value; give each once")
+    if len({tuple(point.experiment.forecast.after) for point in found if point.experiment.forecast}) > 1:
+        raise InputError(
+            f"{where}: with `years`, each `generation_years` has other times; use `after`, or make an "
+            "experiment of each"
+        )
     return found
 
 
@@ -77,7 +83,7 @@ def _check(axes: dict[str, list[Any]], where: str) -> None:
     for key, values in axes.items():
         if not values:
             raise InputError(f"{where}: {key} has no values; list at least one")
-        if key in DIMENSIONS or key.startswith(("speciation.", "sweep", "loss.after", "forecast.after")):
+        if key in DIMENSIONS or key.startswith(("speciation.", "sweep", "forecast.baseline", *TIMES)):
             raise InputError(f"{where}: {key} sets a dimension of the results; give it outside `sweep`")
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise InputError(f"{where}: {count:,} points are more than the limit of {MOST_POINTS:,}; use fewer")
