@@ -47,6 +47,13 @@ class State:
     def live(self) -> np.ndarray:
         return self.lineages[self.ended :]
 
+    def labels(self) -> np.ndarray:
+        """Each lineage's first member, by which a community knows a species."""
+        assert self.members
+        labels = np.full(len(self.lineages), np.iinfo(np.int64).max)
+        np.minimum.at(labels, self.members.lineage, self.members.first)
+        return labels
+
     def copy(self) -> "State":
         return replace(self, lineages=end_to_end([on_host(self.lineages)]))
 

@@ -52,6 +52,14 @@ class Timeline:
     def runs(self) -> int:
         return self.replicates * len(self.epochs[0].speciation)
 
+    @property
+    def first_on_oldest(self) -> int:
+        """The first epoch of the oldest landscape. Those after it differ in speciation alone."""
+        at = len(self.epochs) - 1
+        while at and self.epochs[at - 1].scenario.repeats(self.epochs[at].scenario):
+            at -= 1
+        return at
+
     def before(self, generations: float) -> Time:
         """The time at which every earlier event has happened, and no change of epoch at that very moment."""
         epoch = sum(older.start < generations for older in self.epochs[1:])

@@ -1,6 +1,7 @@
 """The exact engine, with a ladder's rungs as further epochs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,35 +14,37 @@ from driftkernels.coalescence.state import Members, State
 from driftkernels.coalescence.timeline import Epoch, Time, Timeline
 from driftkernels.multiscale.ladder import Ladder
 from driftkernels.multiscale.rungs import step_up, tables_of
-from driftkernels.multiscale.start import Start
+from driftkernels.multiscale.start import Start, first_speciating
 
 MARGIN = 64  # a rung is entered at this many times its scale
 
 
 class MultiscaleEngine(Engine):
-    """`ladder` is that of the timeline's oldest landscape, and its clock starts with that epoch.
+    """`ladder` is that of the timeline's oldest landscape, and its clock starts with that landscape.
 
-    A `start` stands for the first generations of a timeline of one epoch.
+    Speciation may change at any height. A `start` stands for the first generations of a timeline that has
+    one landscape.
     """
 
     def __init__(
         self, timeline: Timeline, sample: Sample, ladder: Ladder, start: Start | None = None, **options: Any
     ) -> None:
-        oldest, epochs = timeline.epochs[-1], list(timeline.epochs)
-        self.ladder, self.start, self.exact_epochs, self.slots = ladder, start, len(epochs), []
-        if start:
-            epochs = [replace(oldest, start=start.generations)]
-        for rung in ladder.rungs:
-            tables = tables_of(rung)
-            speciation = [min(1.0, value * tables.births) for value in oldest.speciation]
-            entered = max(oldest.start + MARGIN * rung.scale, epochs[-1].start)
-            epochs.append(Epoch(tables.scenario, speciation, entered))
+        first = timeline.first_on_oldest
+        epochs, ages = list(timeline.epochs[:first]), timeline.epochs[first:]
+        self.ladder, self.start, self.origin, self.slots = ladder, start, ages[0].start, []
+        begins = start.generations if start else self.origin
+        entered = [max(self.origin + MARGIN * rung.scale, begins) for rung in ladder.rungs]
+        epochs += _split(replace(ages[0], start=begins), entered[0], ages, 1.0)
+        self.exact_epochs, self.rung_entered = len(epochs), {}  # by epoch
+        for number, (rung, end) in enumerate(zip(ladder.rungs, [*entered[1:], math.inf], strict=True)):
+            tables, self.rung_entered[len(epochs)] = tables_of(rung), number
+            epochs += _split(Epoch(tables.scenario, (), entered[number]), end, ages, tables.births)
             self.slots.append(tables.slots)
         super().__init__(replace(timeline, epochs=epochs), sample, **options)
         if start:
-            if self.exact_epochs > 1 or self.share.stride > 1:
+            if first or self.share.stride > 1:
                 raise ValueError("a drawn start has no history, and its shares are consecutive individuals")
-            self.start = start.within(self.share)
+            self.start, self.drawn_speciation = start.within(self.share), first_speciating(ages).speciation
             self.total = self.seeded = len(self.start.cells) * start.ancestors * timeline.runs
         self.foot = self.timeline.end_of(self.exact_epochs - 1) or NEVER  # of the ladder
 
@@ -84,24 +87,36 @@ class MultiscaleEngine(Engine):
             return super()._start(count, goal)
         first, end = (seeded // self.start.ancestors for seeded in (self.seeded, self.seeded + count))
         self.seeded += count
-        speciation = np.array(self.timeline.epochs[0].speciation, float)
+        speciation = np.array(self.drawn_speciation, float)
         drawn = self.start.state(self.timeline.run_table(0, -1), speciation, first, end, self.members)
         return self._proceed(drawn, goal)
 
     def _slice_length(self, time: Time, live: int) -> float:
         if time.epoch < self.exact_epochs:
             return super()._slice_length(time, live)
-        age = self.timeline.generations(time) - self.timeline.epochs[self.exact_epochs - 1].start * (
-            not self.start
-        )
+        age = self.timeline.generations(time) - self.origin
         return age * float(self.timeline.epochs[time.epoch].ticks_per_generation) / (3 if live > CROWD else 2)
 
     def _enter(self, batch: Batch, number: int) -> None:
-        if number < self.exact_epochs:
+        if (rung := self.rung_entered.get(number)) is None:
             super()._enter(batch, number)
         else:
-            rung = number - self.exact_epochs
             step_up(self.ladder, rung, self.slots[rung], self.timeline.run_table(number, -1), batch)
+
+
+def _split(level: Epoch, end: float, ages: Sequence[Epoch], births: float) -> list[Epoch]:
+    """A level of the ladder up to its `end`, with an epoch for each speciation probability that `ages` has
+    meanwhile. It has so many `births` in its unit of time."""
+    current = [age for age in ages if age.start <= level.start][-1]
+    return [
+        # At a probability of 1 nothing merges any more, however few births there are.
+        replace(
+            level,
+            start=max(level.start, age.start),
+            speciation=[1.0 if value == 1 else min(1.0, value * births) for value in age.speciation],
+        )
+        for age in [current, *(age for age in ages if level.start < age.start < end)]
+    ]
 
 
 def _continued(below: State, above: State) -> State:

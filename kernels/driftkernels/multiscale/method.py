@@ -47,25 +47,31 @@ def choose(
 
     `drift` is the ladder's. Before that is built, 0 gives the method for even ground.
     """
+    epochs, first = timeline.epochs, timeline.first_on_oldest
     # A loss's baseline, whose stream is a later one, starts as its other cases do, to share their luck.
-    if not members and len(landscapes) == 1 and not timeline.first_stream:
-        return Method(timeline, sample, members, start_for(landscapes[0], sample, drift))
-    traced, oldest = Method(timeline, sample, members), Stage(landscapes[-1], timeline.epochs[-1], 0.0)
+    if not members and not first and not timeline.first_stream:
+        return Method(timeline, sample, members, start_for(landscapes[0], sample, drift, epochs))
+    traced, oldest = Method(timeline, sample, members), Stage(landscapes[-1], epochs[-1], 0.0)
     if not oldest.can_be_stepped() or sample.size != landscapes[0].demes.sum():
         return traced
-    stream = timeline.first_stream + len(landscapes) - 1
-    settled, span = SETTLING * oldest.longest_step(), oldest.epoch.start
-    stages = [oldest] + [
-        Stage(landscapes[at], timeline.epochs[at], settled + (span - timeline.epochs[at + 1].start))
-        for at in reversed(range(len(landscapes) - 1))
+    stream = timeline.first_stream + first
+    settled, span = SETTLING * oldest.longest_step(), epochs[first].start
+    if any(1 in epoch.speciation and epoch.start < span + 2 * settled for epoch in epochs[first + 1 :]):
+        return traced  # the steps would begin with nearly a species for each individual
+    # Changes of speciation that come before the steps are left to the tracing.
+    last = sum(epoch.start < span + settled for epoch in epochs) - 1
+    earlier = [replace(epoch, start=max(0.0, epoch.start - span - settled)) for epoch in epochs[last:]]
+    stages = [replace(oldest, epoch=epochs[last])] + [
+        Stage(landscapes[at], epochs[at], settled + (span - epochs[at + 1].start))
+        for at in reversed(range(last))
     ]
     schedule = Schedule(stages, timeline.seed, STREAMS + 4 * stream)
-    present = settled + (span - timeline.epochs[0].start)
+    present = settled + (span - epochs[0].start)
     if present >= schedule.until:
         return traced
-    alone = replace(timeline, epochs=[replace(oldest.epoch, start=0.0)], first_stream=stream)
-    everybody = sample if len(landscapes) == 1 else from_grid(oldest.landscape.demes)
-    start = start_for(oldest.landscape, everybody, drift, DRAWN * schedule.lengths[0])
+    alone = replace(timeline, epochs=earlier, first_stream=stream)
+    everybody = from_grid(oldest.landscape.demes) if first else sample
+    start = start_for(oldest.landscape, everybody, drift, earlier, DRAWN * schedule.lengths[0])
     return Method(alone, everybody, True, start, schedule, present)
 
 

@@ -1,6 +1,7 @@
 """Counts of large cells carried forward in time, through landscapes that follow one another."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -79,10 +80,9 @@ class Stage:
 
     def repeats(self, before: "Stage") -> bool:
         """Whether it changes nothing."""
-        own, other = self.epoch.scenario, before.epoch.scenario
         if list(self.epoch.speciation) != list(before.epoch.speciation):
             return False
-        return own is other or (own.individuals == other.individuals and own.digest == other.digest)
+        return self.epoch.scenario.repeats(before.epoch.scenario)
 
 
 class Schedule:
@@ -136,6 +136,11 @@ class Stepper:
     def __init__(self, schedule: Schedule, backend: Backend) -> None:
         self.schedule, self.backend, self.rewrite = schedule, backend, Rewriter(backend)
         self.tables: dict[Any, Any] = {}
+        # Stages that change only the speciation share the tables of their landscape.
+        self.first_alike = list(range(len(schedule.stages)))
+        for at, (before, stage) in enumerate(itertools.pairwise(schedule.stages), 1):
+            if stage.epoch.scenario.repeats(before.epoch.scenario):
+                self.first_alike[at] = self.first_alike[at - 1]
 
     def run(
         self,
@@ -180,7 +185,8 @@ class Stepper:
         stage, generations = self.schedule.stages[at], float(f"{end - now:.9g}")
         speciation = tuple(stage.epoch.speciation[value] for value in runs.values)
         cells = self._kept(
-            (at,), lambda: weights.cells_of(self.backend, stage.graph, stage.cells, stage.demes)
+            (self.first_alike[at],),
+            lambda: weights.cells_of(self.backend, stage.graph, stage.cells, stage.demes),
         )
         urns = self._kept(
             (at, speciation, generations),

@@ -181,7 +181,8 @@ def test_each_replicate_of_a_forecast_has_its_own_draw():
     assert np.isnan(found["starting_richness_most"])  # four draws give no 95% interval
     lost = found["extinctions"].isel(after=-1, future=0).values
     half = estimate(lost.mean(), *np.interp([1.25, 3.75], [1, 2, 3, 4], np.sort(lost)))
-    assert half in forecast_report.in_words(tree["forecast"].to_dataset(), ErrorBars(level=50))[-1]
+    last = tree["forecast"].to_dataset().isel(after=[-1])
+    assert half in forecast_report.in_words(last, ErrorBars(level=50))[0]
 
 
 def test_the_range_of_39_draws_is_their_95_per_cent_interval():

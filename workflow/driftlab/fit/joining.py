@@ -53,7 +53,7 @@ def _end_to_end(datasets: list[xr.Dataset]) -> xr.Dataset:
     """Along `replicate` or, for a community's records, along `record`. Others are the first one's."""
     variables = {}
     for name, first in datasets[0].data_vars.items():
-        along = next((dim for dim in ("replicate", "record") if dim in first.dims), None)
+        along = next((dim for dim in ("replicate", "record", "pooled") if dim in first.dims), None)
         parts = [each.variables[name] for each in datasets]
         variables[name] = xr.Variable.concat(parts, along) if along else first.variable
     coordinates = {**datasets[0].drop_vars("replicate").coords, "replicate": np.arange(len(datasets))}

@@ -48,6 +48,7 @@ def count(
     start, zoning = scenario_file.read(scenario), artefacts.read(zones, "zones") if zones else None
     runner = running.runner(start, backend, True, memory_gb, ladder=ladders.read(ladder) if ladder else None)
     outsiders = immigrants.species_of(map(_read, futures.values()), runner) if is_open else None
+    known = stored.known_of_pool(community) if start.pool else None
 
     def each_future() -> Iterator[pd.DataFrame]:
         """One at a time, since all together may not fit."""
@@ -55,6 +56,8 @@ def count(
             tally = _read(paths)
             if outsiders is not None:
                 tally = immigrants.named(tally, outsiders, start.sample.size)
+            if known:
+                tally = immigrants.from_the_pool(tally, start, known)
             yield tally.assign(moment=at * len(after) + tally["time"])
 
     def write(kind: str, dataset: xr.Dataset, **more: str) -> None:

@@ -64,9 +64,16 @@ def read_future(
     start = scenario_file.read_to_simulate(scenario)
     later = [scenario_file.read_to_simulate(stage) for stage in stages]
     if not later or later[0].periods[0].start > 0:
-        later.insert(0, start)
+        later.insert(0, _unchanged(start))
     places = artefacts.read(zones, "zones")["place"].values if zones else None
     return Future(start, community, _losses_first(start, later), after, places, by_cell)
+
+
+def _unchanged(start: Setup) -> Setup:
+    """The starting landscape as a stage."""
+    if start.periods[0].speciation == start.future_speciation:
+        return start
+    return replace(start, periods=[replace(start.periods[0], speciation=start.future_speciation)])
 
 
 def _losses_first(start: Setup, stages: Sequence[Setup]) -> list[Setup]:
@@ -114,7 +121,7 @@ def generate_stages(
     stages = experiment.forecast.stages()[future] if draw else stages
     setup, scenario = scenario_file.read(start), experiment.scenario
     check_specks(setup, scenario)
-    landscape, speciation, where = setup.landscape, experiment.speciation, f"forecast.futures.{future}"
+    landscape, speciation, where = setup.landscape, setup.future_speciation, f"forecast.futures.{future}"
     settings = experiment.simulated() | {"future": [stage.model_dump() for stage in stages]}
     files, since, gaps = iter(paths), 0.0, None
     maps = [scenario.habitat] if scenario.kind == "map" else []  # those that make up the habitat

@@ -199,7 +199,9 @@ def _legs(case: str, experiment: Experiment, ladder: str | None) -> Staged:
             "memory_gb": MEMORY_GB,
         }
         # Which lineages a shard has depends on the pause that it starts from.
-        settings = {"before": before, "shard": shard and [*shard, *earlier]}
+        settings: dict[str, Any] = {"before": before, "shard": shard and [*shard, *earlier]}
+        if experiment.pool and "community" in outputs:
+            settings["pooled"] = True  # a community of 0.1 does not say which of the pool's species it has
         variant = "diversity" if list(outputs) == ["diversity"] else ""
         return Step(rule, {"case": case, **wildcards}, arguments, settings, variant, simulates=True)
 

@@ -123,7 +123,8 @@ def runs(setup: Setup) -> Iterator[Run]:
 def _multiscale_cost(setup: Setup, community: bool) -> Cost:
     size, oldest, method = setup.sample.size, setup.periods[-1], multiscale.method_of(setup, community)
     everybody, species, events = max(size, setup.timeline.epochs[-1].scenario.individuals), 0.0, 0.0
-    for speciation in oldest.speciation:
+    values = (1 / lifetimes(setup)).tolist()  # the oldest period's own are 1 where species have a `max_age`
+    for speciation in values:
         around = _neighbourhood(oldest.landscape, speciation)
         theta = everybody * speciation + around
         species += setup.replicates * min(size, 1 + theta * math.log1p(size / theta))
@@ -142,7 +143,7 @@ def _multiscale_cost(setup: Setup, community: bool) -> Cost:
         records = multiscale.records(setup) if community else 0
         return found._replace(bytes=memory + setup.runs * records * BYTES_PER_RECORD, records=records)
     today = schedule.stages[-1]
-    each = [expected_records(today, speciation) for speciation in oldest.speciation]
+    each = [expected_records(today, speciation) for speciation in values]
     step = effort * setup.replicates * sum(each) * multiscale.SECONDS_PER_STEPPED_RECORD
     stepping = bytes_to_step(max(each), len(today.cells))
     # The traced families are kept until all runs are stepped, and the community is then made from its own.

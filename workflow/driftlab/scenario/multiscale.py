@@ -92,15 +92,15 @@ def records(setup: Setup) -> float:
     return cells * min(each, 1 + deme / EXACT_FOR + migrants * math.log1p(each / migrants))
 
 
-def most_records(schedule: Schedule) -> float:
-    """Of any run at any stage, roughly."""
-    speciation = max(max(stage.epoch.speciation) for stage in schedule.stages)
+def most_records(schedule: Schedule, speciation: float) -> float:
+    """Of any run at any stage, roughly. `speciation` is that of the long run, before the steps."""
+    speciation = max(speciation, *(max(stage.epoch.speciation) for stage in schedule.stages))
     return max(expected_records(stage, speciation) for stage in schedule.stages)
 
 
 def events(setup: Setup, speciation: float, neighbourhood: float) -> float:
     """Of one traced run. Lineages thin out as individuals / time, to about a neighbourhood's species."""
-    size, oldest = setup.sample.size, setup.timeline.epochs[-1]
+    size, oldest = setup.sample.size, setup.timeline.epochs[setup.timeline.first_on_oldest]
     everybody, leaving = max(size, oldest.scenario.individuals), _leaving(setup)
     exact = min(EXACT_FOR + oldest.start * oldest.scenario.turnover, 1 / speciation)
     times = EXACT_FOR * 4.0 ** np.arange(max(0, math.ceil(math.log(1 / (speciation * EXACT_FOR), 4))))

@@ -66,7 +66,7 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
         # On the stream that the other cases use for that map, so that chance cancels in their differences.
         setup = replace(setup, periods=periods[1:], first_stream=1)
     if experiment.protracted:
-        setup = replace(setup, periods=protracted(setup.periods, experiment.protracted))
+        setup = replace(setup, periods=protracted(setup.periods, experiment.protracted), protracted=True)
     if experiment.pool:
         setup = replace(setup, pool=pool_of(experiment.pool))
     if experiment.sample.lineages:

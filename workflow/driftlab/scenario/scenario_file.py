@@ -54,6 +54,7 @@ class Setup:
     start: State | None = None  # listed lineages, in place of a sample that starts at time 0
     cell_size: float | None = None  # in metres, where there is no grid to say
     pool: Pool | None = None
+    protracted: bool = False  # whether the periods limit the ages of species
 
     @property
     def landscape(self) -> Landscape:
@@ -62,6 +63,12 @@ class Setup:
     def species_of(self, finished: State) -> State:
         """Finished runs with their species as they are reported."""
         return drawn_from(self.pool, self.timeline, finished) if self.pool else finished
+
+    @property
+    def future_speciation(self) -> list[float]:
+        """That of a forecast. A protracted species lasts as long as any descendant, but a pool's immigrants
+        descend from none."""
+        return [0.0] * len(self.speciation) if self.protracted and not self.pool else self.speciation
 
     @property
     def runs(self) -> int:
@@ -101,6 +108,8 @@ def to_dataset(setup: Setup) -> xr.Dataset:
         "identity": setup.identity,
         "individuals": setup.sample.size,
     } | ({"cell_size": setup.cell_size} if setup.cell_size else {})
+    if setup.protracted:
+        dataset.attrs["protracted"] = 1
     if setup.pool:
         dataset.attrs["pool"] = json.dumps(_flattened(setup.pool, "pool", dataset))
     return setup.grid.attach(dataset) if setup.grid else dataset
@@ -143,6 +152,7 @@ def _from_dataset(dataset: xr.Dataset) -> Setup:
         start=stored.state_from(dataset, "start_") if "start_time" in dataset else None,
         cell_size=float(dataset.attrs["cell_size"]) if "cell_size" in dataset.attrs else None,
         pool=_restored(json.loads(dataset.attrs.get("pool", "null")), dataset),
+        protracted="protracted" in dataset.attrs,
     )
 
 

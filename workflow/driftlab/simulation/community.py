@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from driftkernels.backend import Backend
+from driftkernels.coalescence.pool import Known
 from driftkernels.coalescence.runs import Runs
 from driftkernels.multiscale.counts import Counts, from_records
 from driftlab.maps.grid import Grid
@@ -19,6 +20,11 @@ MEANINGS = {
     "y": "row of the cell, as stored",
     "species": "the species' first sampled individual",
     "count": "sampled individuals of the species in the cell",
+}
+POOLED = {
+    "pooled_first": "the first of the pool's individuals that are known to be of the species",
+    "pooled_end": "the one after their last",
+    "pooled_species": "the species' label",
 }
 
 
@@ -61,6 +67,23 @@ def to_dataset(
     )
     meaning = {"long_name": "records of each run, which follow each other", "counts_along": "record"}
     return dataset.assign(records=(dims, lengths, meaning))
+
+
+def with_pool(dataset: xr.Dataset, known: Known) -> xr.Dataset:
+    """With which of the pool's species each run has, so that a forecast can tell when one comes back."""
+    shape = dataset["records"].shape
+    lengths = np.bincount(known.run, minlength=dataset["records"].size).reshape(shape)
+    meaning = {"long_name": "species of each run, which follow each other", "counts_along": "pooled"}
+    columns = zip(POOLED.items(), known[1:], strict=True)
+    pooled = {name: ("pooled", values, {"long_name": words}) for (name, words), values in columns}
+    return dataset.assign(pooled).assign(pooled_count=(RUNS, lengths, meaning))
+
+
+def known_of_pool(path: artefacts.Stored) -> Known:
+    with artefacts.open_lazily(path, "community") as dataset:
+        lengths = dataset["pooled_count"].values.ravel()
+        columns = (np.array(dataset[name].values, np.int64) for name in POOLED)
+        return Known(np.repeat(np.arange(len(lengths)), lengths), *columns)
 
 
 def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:

@@ -9,6 +9,7 @@ from typing import Any
 
 from driftkernels import threads
 from driftkernels.backend import Backend, device_name, resolve
+from driftkernels.coalescence.pool import known_in
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
@@ -67,6 +68,8 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         lineage_file.write(setup, state, outputs["lineages"], provenance("lineages"))
     if "community" in outputs:
         dataset = community.to_dataset(*summary.community(setup, state), setup.speciation)
+        if setup.pool:
+            dataset = community.with_pool(dataset, known_in(setup.species_of(state)))
         artefacts.write(community.located(dataset, setup.grid), outputs["community"], provenance("community"))
     if "diversity" in outputs:
         artefacts.write(summary.diversity(setup, state), outputs["diversity"], provenance("diversity"))

@@ -26,7 +26,7 @@ from driftkernels.multiscale.method import Method, to_the_present
 from driftkernels.multiscale.schedule import Stepper
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.machine import WORTH_A_GPU
-from driftlab.scenario import multiscale
+from driftlab.scenario import estimates, multiscale
 from driftlab.scenario.own_scenario import OwnLandscape
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.checkpoints import Checkpoints
@@ -76,7 +76,8 @@ class Runner:
         schedule = self.method.schedule
         if not schedule:
             return self._run(earlier or self._start(), until, None)
-        records, cells = multiscale.most_records(schedule), max(len(stage.cells) for stage in schedule.stages)
+        records = multiscale.most_records(schedule, 1 / estimates.lifetimes(self.setup).min())
+        cells = max(len(stage.cells) for stage in schedule.stages)
         backend, at_once = self.room_for(records, costs.bytes_to_step(records, cells))
         state = self._run(earlier or self._start(), until, None)
         with steady_bar() as show:

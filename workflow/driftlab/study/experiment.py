@@ -93,8 +93,10 @@ class Experiment(ExperimentKeys):
             key = "before" if isinstance(entry, Epoch) else "at"
             if entry.steps and not getattr(entry, key):  # times increase, so only the first can be 0
                 raise ValueError(f"`{where}.{at}.steps` has no time to take; raise its `{key}`")
-        if self.protracted and (self.engine != "independent" or self.sample.lineages):
-            raise ValueError("`protracted` needs `engine: independent` and no `sample.lineages`")
+        if self.protracted and (self.engine == "sequential" or self.sample.lineages):
+            raise ValueError(
+                "`protracted` needs `engine: independent` or `multiscale`, and no `sample.lineages`"
+            )
         if self.pool and (traced := self.traced_for()):
             raise ValueError(f"`{traced[0]}` has a species for each speciation, unlike a `pool`; remove one")
         return self
@@ -111,11 +113,12 @@ class Experiment(ExperimentKeys):
             )
         if self.sample.lineages:
             raise ValueError("`forecast` starts from whole cells; remove `sample.lineages`")
-        if self.pool or self.protracted:
-            key = "pool" if self.pool else "protracted"
-            raise ValueError(
-                f"`forecast` takes each speciation for a new species, unlike `{key}`; remove one"
-            )
+        for name, stages in self.forecast.stages().items():
+            if self.protracted and not self.pool and any(stage.speciation for stage in stages):
+                raise ValueError(
+                    f"with `protracted`, no species forms during a forecast; remove `speciation` from the "
+                    f"future `{name}`"
+                )
         if not self.community:
             raise ValueError(
                 "`forecast` starts from the community; remove the experiment's `community: false`"

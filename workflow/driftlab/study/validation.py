@@ -34,6 +34,7 @@ GROUPS = {
         "multiscale_maps",
         "multiscale_tails",
         "multiscale_plane",
+        "multiscale_origins",
         "fits",
     ],
 }

@@ -196,7 +196,7 @@ CASES = {
             for case in (extensions.AGES, extensions.GRADUAL)
         ),
     ],
-    "forecasts": [forecasts.POND, forecasts.LAKE, *forecasts.ON_MAPS],
+    "forecasts": [forecasts.POND, forecasts.LAKE, *forecasts.ON_MAPS, *forecasts.WITH_ORIGINS],
     "events": [
         Case("one lineage, σ 0.6, deme 50", Infinite(Normal(0.6), 50), 0.1, [events.times, events.jumps]),
         Case("one lineage, σ 3", Infinite(Normal(3.0)), 0.3, [events.times, events.jumps]),
@@ -207,5 +207,6 @@ CASES = {
     "normal_cell_sizes": [_square("normal", cell_sizes.NORMAL)],
     "clark_cell_sizes": [_square("Clark", cell_sizes.CLARK)],
     **multiscale.CASES,
+    "multiscale_origins": forecasts.ON_THE_LADDER,
     "fits": fits.CASES,
 }

@@ -53,7 +53,8 @@ def pool_richness(trial: Trial) -> list[Comparison]:
 def chance_in_sample(shares: np.ndarray, individuals: int, migration: float) -> np.ndarray:
     """For species with these shares of a pool, in a whole non-spatial community. Each is beta-binomial."""
     immigrants = theory.ewens_theta(individuals, migration)
-    return 1 - special.poch(immigrants * (1 - shares), individuals) / special.poch(immigrants, individuals)
+    absent = special.betaln(immigrants, individuals) - special.betaln(immigrants * (1 - shares), individuals)
+    return -np.expm1(absent)
 
 
 def pair_in_time(trial: Trial) -> list[Comparison]:

@@ -91,6 +91,10 @@ class Scenario:
             digest.update(np.ascontiguousarray(table).data)
         return digest.hexdigest()[:32]
 
+    def repeats(self, other: "Scenario") -> bool:
+        """Whether the two give the same events."""
+        return self is other or (self.individuals == other.individuals and self.digest == other.digest)
+
 
 def _leaves(tables: Any) -> Iterator[np.ndarray]:
     if isinstance(tables, tuple):
