@@ -14,11 +14,14 @@ experiments:
       smallest_patch: 500 # trees; a smaller copse would breed species of its own
       dispersal: {kind: normal, sigma: 30, units: m}
     speciation: 1e-4 # the chance that a new tree is of a species that is new to the island
+    protracted: {min_age: 100} # generations; a younger family, often a single tree, is no species yet
     replicates: 12
     seed: 1
     forecast:
-      after: [0, 2, 10, 40, 200] # generations
+      start_year: 2025
       generation_years: 25
+      years: [2025, 2050, 2125, 2300, 3000]
+      baseline: no reserve # the future that the others are compared with
       futures:
         no reserve:
           habitat: {file: island/cover.tif, classes: [3], per_hectare: 200}

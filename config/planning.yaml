@@ -1,6 +1,6 @@
 # The numbers of docs/planning.md: how far the default study's answer depends on what it assumes.
 title: How much do the assumptions matter?
-question: What happens to the island's forecast under another speciation, dispersal or starting landscape?
+question: What happens to the island's forecast under another speciation, age of species, dispersal or starting landscape?
 
 experiments:
   base: &base
@@ -11,11 +11,14 @@ experiments:
       smallest_patch: 500
       dispersal: {kind: normal, sigma: 30, units: m}
     speciation: 1e-4
+    protracted: {min_age: 100}
     replicates: 40
     seed: 1
     forecast:
-      after: [0, 40, 200]
+      start_year: 2025
       generation_years: 25
+      years: [2025, 2125, 3000]
+      baseline: no reserve
       futures:
         no reserve: &none
           habitat: &mountain {file: island/cover.tif, classes: [3], per_hectare: 200}
@@ -38,7 +41,15 @@ experiments:
 
   speciation:
     <<: *base
-    speciation: [1e-6, 1e-5, 1e-3]
+    speciation: [1e-5, 1e-3]
+
+  no_age:
+    <<: *base
+    protracted: null
+
+  greater_age:
+    <<: *base
+    protracted: {min_age: 1000}
 
   dispersal:
     <<: *base
@@ -52,17 +63,19 @@ experiments:
   from_the_old_forest:
     <<: *base
     forecast:
-      after: [2, 42]
+      start_year: 1975
       generation_years: 25
+      years: [2025]
       futures:
         kept: {habitat: *fragments}
-        lost: [{at: 0, habitat: *fragments}, {at: 2, habitat: *mountain}]
+        lost: [{year: 1975, habitat: *fragments}, {year: 2025, habitat: *mountain}]
 
   from_the_fragments:
     <<: *base
     scenario: {<<: *island, habitat: *fragments}
     forecast:
-      after: [0, 40]
+      start_year: 2025
       generation_years: 25
+      years: [2025]
       futures:
         lost: *none
