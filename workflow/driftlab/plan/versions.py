@@ -5,10 +5,10 @@ from driftkernels import STREAM_VERSION, multiscale
 
 # A rule that is not listed has version 1.
 VERSIONS = {
-    "generate_scenario": 5,
+    "generate_scenario": 6,
     "generate_future": 2,
     "generate_zones": 2,
-    "count_species": 2,
+    "count_species": 3,
     "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
     "simulate_pause": STREAM_VERSION,
@@ -16,10 +16,9 @@ VERSIONS = {
     "fit_model": STREAM_VERSION + 1,
     "join_draws": 2,
     "analyse_communities": 2,
-    "count_species": 2,
     "summarise_forecast": 2,
     "summarise_forecast_zones": 2,
     "summarise_loss": 2,
     "check_engine": 2,
-    "write_report": 3,
+    "write_report": 4,
 }
