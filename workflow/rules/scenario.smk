@@ -34,8 +34,7 @@ rule check_inputs:
 rule build_ladder:
     """Coarsen a landscape, rung by rung, for the multiscale engine."""
     input:
-        unpack(JOBS.planned("build_ladder")),
-        scenario=JOBS.result(f"{CASE}/scenario.nc"),
+        unpack(JOBS.planned("build_ladder", "scenario")),
         checked=ancient(CHECKED),
     output:
         ladder=update(f"{CASE}/ladder.nc"),
@@ -47,5 +46,24 @@ rule build_ladder:
     threads: JOBS.threads("build_ladder")
     resources:
         **JOBS.resources("build_ladder"),
+    run:
+        JOBS.perform(input, output, threads, resources)
+
+
+rule solve_speciation:
+    """Find the speciation probability that gives `richness`, in trials that start from a first guess."""
+    input:
+        unpack(JOBS.planned("solve_speciation", "guess", "ladder", "draw")),
+        checked=ancient(CHECKED),
+    output:
+        scenario=update(f"{CASE}/scenario.nc"),
+    log:
+        f"{LOGS}/solve_speciation/{{case}}.log",
+    wildcard_constraints:
+        **JOBS.cases("solve_speciation"),
+    retries: MACHINE.retries
+    threads: JOBS.threads("solve_speciation")
+    resources:
+        **JOBS.resources("solve_speciation"),
     run:
         JOBS.perform(input, output, threads, resources)

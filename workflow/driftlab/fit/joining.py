@@ -9,15 +9,20 @@ import xarray as xr
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario.draws import draws_of
-from driftlab.study.fit import DRAWN, MISFIT
+from driftlab.simulation.sweeps import SOLVED_MEANING, median_of
+from driftlab.study.fit import DRAWN, MISFIT, SOLVED
 
 MAP = "forecast map of a point"
 
 
 def join(replicates: Sequence[PathLike], posterior: Any, keys: Sequence[str], path: PathLike) -> None:
-    """Where the speciation probability is fitted, its coordinate is the posterior's median."""
+    """Where the speciation probability is fitted or solved for, its coordinate is the median."""
     draws, first = draws_of(posterior), artefacts.attributes_of(replicates[0])
-    named = {"speciation": [float(f"{np.median(draws['speciation']):.3g}")]} if "speciation" in keys else {}
+    named = {"speciation": [median_of(draws["speciation"])]} if "speciation" in keys else {}
+    solved = []
+    if artefacts.settings_of(xr.Dataset(attrs=first)).get("richness"):
+        solved = [_speciation_of(each) for each in replicates]
+        named = {"speciation": [median_of(solved)]}
     datasets = (artefacts.read(each).assign_coords(named) for each in replicates)
     if first["kind"] == MAP:
         joined = next(datasets)
@@ -29,6 +34,8 @@ def join(replicates: Sequence[PathLike], posterior: Any, keys: Sequence[str], pa
             units = {"units": draws.units[key]} if draws.units.get(key) else {}
             meaning = {"long_name": "drawn from the posterior", **units}
             joined.coords[f"{DRAWN}{key}"] = "replicate", draws[key][: len(replicates)], meaning
+        if solved:
+            joined.coords[SOLVED] = "replicate", solved, SOLVED_MEANING
     settings = artefacts.settings_of(xr.Dataset(attrs=first)) | {
         "replicates": len(replicates),
         "posterior": list(keys),
@@ -39,6 +46,11 @@ def join(replicates: Sequence[PathLike], posterior: Any, keys: Sequence[str], pa
         joined.coords[MISFIT] = (), round(draws.facts["misfit_sd"], 1), meaning
         attributes["misfit"] = draws.facts["misfit"]
     artefacts.write(joined, path, attributes)
+
+
+def _speciation_of(path: PathLike) -> float:
+    with artefacts.open_lazily(path) as dataset:
+        return dataset["speciation"].item()
 
 
 def _sums(first: xr.Dataset, others: Any) -> dict[Any, np.ndarray]:

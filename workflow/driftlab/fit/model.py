@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftkernels.coalescence.cells import cells_at
+from driftkernels.coalescence.fixups import demes_at
 from driftkernels.multiscale import VERSION as LADDER_VERSION
 from driftkernels.multiscale import ladder
 from driftlab.fit import SIMULATIONS_VERSION
@@ -16,6 +18,7 @@ from driftlab.scenario import estimates
 from driftlab.scenario.preparation import prepare
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import running, summary
+from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.experiment import Experiment
 from driftlab.study.fit import value_at, with_values
 
@@ -50,6 +53,16 @@ class Model:
     def cell_size(self) -> float | None:
         grid = self.ends[0].grid
         return grid.square_size if grid else self.ends[0].cell_size
+
+    @property
+    def spanned(self) -> float:
+        """The individuals in a square as wide as the census is long, or with no space in the community."""
+        sample, scenario = self.design.sample, self.ends[0].timeline.epochs[0].scenario
+        if self.experiment.scenario.kind in WITHOUT_SPACE:
+            return float(max(scenario.individuals, sample.size))
+        x, y, _ = sample.cells()
+        cells = (float(np.ptp(x)) + 1) ** 2 + (float(np.ptp(y)) + 1) ** 2
+        return cells * float(demes_at(scenario, cells_at(x, y)).mean())
 
     @property
     def informative(self) -> slice:

@@ -66,7 +66,11 @@ def write(experiment: Experiment, name: str, store: PathLike | None, path: PathL
     fit = xr.merge(parts, join="exact", compat="equals")
     for warning in (said := list(checks.warnings(fit, draws))):
         log.warning("experiment %s: %s", name, warning)
-    fit.attrs = {"warnings": json.dumps(said), "cell_size": model.cell_size or np.nan}
+    fit.attrs = {
+        "warnings": json.dumps(said),
+        "cell_size": model.cell_size or np.nan,
+        "spanned": model.spanned,
+    }
     posterior = xr.Dataset(
         {
             key: (("chain", "draw"), values[None], {"units": units} if units else {})

@@ -25,11 +25,9 @@ def gather(points: Sequence[Mapping[str, PathLike]], places: sweeps.Places, path
         grid = Grid.of(scenarios[0])
         grids.add(json.dumps(asdict(grid)))
         found = xr.Dataset({"individuals": (("future", "y", "x"), demes, MEANING)})
-        datasets.append(Grid(grid.shape).attach(found.assign_coords(future=np.array(list(futures), object))))
-    speciation = {"speciation": scenarios[0]["speciation"].values}
-    dataset = sweeps.with_folders(
-        [each.assign_coords(speciation) for each in datasets], places, {"individuals": 0}
-    )
+        names = {"future": np.array(list(futures), object), "speciation": scenarios[0]["speciation"].values}
+        datasets.append(Grid(grid.shape).attach(found.assign_coords(names)))
+    dataset = sweeps.with_folders(datasets, places, {"individuals": 0})
     files = [file for futures in points for file in futures.values()]
     attributes = artefacts.derived("forecast_habitat", files) | {"swept": json.dumps(list(places[0]))}
     artefacts.write(sweeps.georeferenced(dataset, grids), path, attributes)

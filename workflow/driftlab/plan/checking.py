@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from driftlab.plan import counting, in_memory
 from driftlab.plan.fits import DRAWS, READING_RULES, undrawn
 from driftlab.plan.functions import function_of
 from driftlab.plan.self_checks import accuracy_files
-from driftlab.plan.step import Step
+from driftlab.plan.step import Step, Writes
 from driftlab.plan.steps import Plan
 from driftlab.plan.work import Work, costly, work_of
 from driftlab.runtime import logs
@@ -57,7 +58,7 @@ def check(loaded: StudyFile, is_made: Callable[[str], bool] = lambda file: False
             mistakes += 1
     for name in loaded.points:
         steps, fits = _preparing(plan, name)
-        if any(step.simulates for step in plan.leading_to(steps)):
+        if any(step.rule == "simulate_pause" for step in plan.leading_to(steps)):
             print(f"{name}: starts from a pause of this study, so it is checked once that is simulated")
             continue
         absent = [file for step in [*steps, *fits] for file in step.files if not os.path.exists(file)]
@@ -91,12 +92,19 @@ def _preparing(plan: Plan, name: str) -> tuple[list[Step], list[Step]]:
     return [step for step in steps if step not in fits], fits
 
 
+def _at_the_guess(step: Step) -> Step:
+    """Solving for `richness` takes simulations, so here the first guess stands for its result."""
+    if step.rule != "generate_scenario":
+        return step
+    return replace(step, arguments={**step.arguments, "path": Writes(undrawn(step.outputs[0]))})
+
+
 def estimate(plan: Plan, name: str) -> Estimate:
     simulating = [step for step in costly(plan.steps.values()) if step.experiment == name]
     scenarios = {undrawn(step.reads[0]) for step in simulating}
     own = {undrawn(step.reads[0]) for step in simulating if "/loss/" not in step.wildcards["case"]}
     estimates, zones, areas, sizes = {}, {}, [], []
-    for scenario in in_memory.performed(_preparing(plan, name)[0], {}):
+    for scenario in in_memory.performed(list(map(_at_the_guess, _preparing(plan, name)[0])), {}):
         if scenario.name in scenarios:
             setup: Setup = scenario.source
             estimates[scenario.name] = counting.work_stated(scenario)

@@ -58,7 +58,7 @@ class ExperimentSteps:
 
     @property
     def _has_several_settings(self) -> bool:
-        return len(self.points) * len(self.points[0].experiment.speciation) > 1
+        return len(self.points) > 1 or len(self.points[0].experiment.speciation) > 1
 
     @property
     def _years(self) -> dict[str, Any]:
@@ -90,19 +90,33 @@ class ExperimentSteps:
         folder, lineages = f"experiments/{case}", experiment.sample.lineages
         pause = lineages and self.pauses.get(os.path.realpath(lineages))
         arguments: dict[str, Any] = {"settings": experiment, "loss": loss, "name": self.name}
-        arguments["path"] = Writes(f"{folder}/scenario.nc")
+        # With a posterior, only each draw is solved for.
+        first = case + fits.GUESS if experiment.richness and not experiment.posterior else case
+        scenario = f"experiments/{first}/scenario.nc"
+        arguments["path"] = Writes(scenario)
         if pause:
             arguments["pause"] = Reads(pause)
         files = [path for path in experiment.simulated_files(loss) if not (pause and path == lineages)]
         settings = experiment.simulated(loss, exclude_defaults=True)
-        yield None, Step("generate_scenario", {"case": case}, arguments, settings, files=files)
+        yield None, Step("generate_scenario", {"case": first}, arguments, settings, files=files)
         ladder = None
         if experiment.has_ladder():
             # Every case of a loss ends on the baseline's landscape.
             ladder = f"{folder.rpartition('/')[0] + '/' + BASELINE if loss is not None else folder}/ladder.nc"
             if loss in (None, BASELINE):
-                arguments = {"scenario": Reads(f"{folder}/scenario.nc"), "path": Writes(ladder)}
+                arguments = {"scenario": Reads(scenario), "path": Writes(ladder)}
                 yield None, Step("build_ladder", {"case": case}, arguments)
+        if first != case:
+            arguments = {
+                "guess": Reads(scenario),
+                "ladder": ladder and Reads(ladder),
+                "experiment": experiment,
+                "name": self.name,
+                "path": Writes(f"{folder}/scenario.nc"),
+                "backend": BACKEND,
+                "memory_gb": MEMORY_GB,
+            }
+            yield None, Step("solve_speciation", {"case": case}, arguments, settings, simulates=True)
         yield from _legs(case, experiment, ladder)
 
     def _summary(self) -> Staged:

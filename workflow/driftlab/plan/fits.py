@@ -11,8 +11,9 @@ from driftlab.study.experiment import Experiment
 from driftlab.study.model import Figures
 
 DRAWS = "/draws/"
+GUESS = "/guess"  # the folder of a scenario whose speciation probability is yet to be solved for
 READING_RULES = ("generate_scenario", "generate_future", "generate_zones")  # they read the user's maps
-TAKE_A_DRAW = ("generate_scenario", "generate_future")
+TAKE_A_DRAW = ("generate_scenario", "solve_speciation", "generate_future")
 JOINED = ("diversity.nc", "community.nc", "counts.nc", "zones.nc", "map.nc")
 
 
@@ -38,17 +39,20 @@ def over_the_posterior(
 ) -> Staged:
     """`steps_of(case, experiment)` for each replicate apart, and the steps that join what they find.
 
-    The case itself keeps its scenarios, at the values that the study states. They stand for the sampled
-    cells, and show a mistake in a map before the fit begins.
+    The case itself keeps its scenarios, at the values that the study states and with `richness` at the first
+    guess. They stand for the sampled cells, and show a mistake in a map before the fit begins.
     """
     if not (posterior := experiment.posterior):
         yield from steps_of(case, experiment)
         return
-    source: dict[str, Any] = {"posterior": posterior, "keys": list(posterior)}
+    source: dict[str, Any] = {"posterior": posterior, "keys": experiment.drawn(posterior)}
     if isinstance(posterior, str):
         fit = fits[posterior].fit
         assert fit
-        source = {"posterior": Reads(f"experiments/{posterior}/fit.nc"), "keys": list(fit.parameters)}
+        source = {
+            "posterior": Reads(f"experiments/{posterior}/fit.nc"),
+            "keys": experiment.drawn(fit.parameters),
+        }
     one = experiment.model_copy(update={"replicates": 1, "posterior": None})
     for number in range(experiment.replicates):
         draw = source | {"number": number}
@@ -62,7 +66,7 @@ def over_the_posterior(
                 settings = [step.settings, drawn, bool(one.forecast and not one.accept_misfit)]
                 step = replace(step, arguments={**step.arguments, "draw": draw}, settings=settings)
             yield None, step
-    for stage, step in steps_of(case, one):
+    for stage, step in steps_of(case, one.model_copy(update={"posterior": posterior})):
         if step.rule in (*READING_RULES, "export_forecast_map"):
             yield stage, step
         else:
@@ -80,5 +84,5 @@ def _joining(case: str, results: Iterable[str], replicates: int, source: Mapping
 
 
 def undrawn(result: str) -> str:
-    """What stands for a result of one replicate, at the values that the study states."""
-    return re.sub(rf"{DRAWS}\d+/", "/", result)
+    """What stands for the scenario of one replicate or of a first guess: that of the case itself."""
+    return re.sub(rf"({DRAWS}\d+)?({GUESS})?/scenario.nc$", "/scenario.nc", result)

@@ -16,6 +16,8 @@ def function_of(rule: str) -> Callable[..., Any]:
             function = check_inputs
         case "build_ladder":
             from driftlab.simulation.ladders import build_ladder as function
+        case "solve_speciation":
+            from driftlab.simulation.solving import solve_speciation as function
         case "simulate" | "simulate_pause" | "simulate_shard":
             from driftlab.simulation.legs import simulate_leg as function
         case "summarise_experiment":

@@ -13,7 +13,7 @@ VERSIONS = {
     "simulate": STREAM_VERSION,
     "simulate_pause": STREAM_VERSION,
     "simulate_shard": STREAM_VERSION,
-    "fit_model": STREAM_VERSION + 1,
+    "fit_model": STREAM_VERSION + 2,
     "join_draws": 2,
     "analyse_communities": 2,
     "summarise_forecast": 2,

@@ -15,6 +15,7 @@ from driftlab.report.values import Keys
 from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import Stage
+from driftlab.study.fit import SOLVED
 from driftlab.study.names import counted, length, listing, name_of, number
 
 MOST_LISTED = 8  # of a key's values, or of futures
@@ -86,7 +87,10 @@ def sentences(experiment: Experiment, free: Sequence[str], own_cells: str = "") 
     if kernel := fixed.get("dispersal"):
         free_kernel = any(key.startswith("scenario.dispersal.") for key in free)
         yield f"Dispersal followed {values.dispersal(kernel, free_kernel)}."
-    if "speciation" not in free:
+    if experiment.richness:
+        target = "each number of" if "target_richness" in free else f"a mean of {number(experiment.richness)}"
+        yield f"We solved for the ν that gives {target} species, in trial simulations."
+    elif "speciation" not in free:
         yield f"We set ν to {_listed([number(each) for each in experiment.speciation])}."
     yield from _origins(keys | {section: [] for key in free if (section := key.partition(".")[0]) in ORIGINS})
     yield f"We traced the lineages of {_sample(keys['sample'])} back in time ({references.COALESCENCE}), " + (
@@ -236,6 +240,10 @@ def _fit(experiment: Experiment, fit: xr.Dataset) -> str:
 
 
 def _replicates(experiment: Experiment, summary: xr.Dataset, bars: ErrorBars) -> Iterator[str]:
+    if experiment.richness:
+        solved = summary.coords.get(SOLVED, summary["speciation"])
+        ends = dict.fromkeys(number(float(end), 4) for end in (solved.min(), solved.max()))
+        yield f"The solved ν was {' to '.join(ends)}."
     if swept := settings.keys_of(summary)[1:]:
         varied = listing(f"the {name_of(key)} ({_listed(settings.texts(summary, key))})" for key in swept)
         yield f"We varied {varied}{', in all combinations' if len(swept) > 1 else ''}."

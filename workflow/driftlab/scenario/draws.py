@@ -14,6 +14,7 @@ from driftlab.study.experiment import Experiment
 from driftlab.study.fit import with_values
 
 SAME_SIZE = 0.01  # relative, for two cells' sides
+MOST_ENLARGED = 25  # a sample's individuals, over those of the area that a fit's plots span
 
 
 class Draw(TypedDict):
@@ -57,3 +58,20 @@ def check_cells(draw: Draw | None, setup: Setup) -> None:
             raise InputError(
                 f"posterior: `{key}` was fitted in cells of {there}, and these have {size:.4g} m; {remedy}"
             )
+
+
+def check_extent(draw: Draw | None, setup: Setup, experiment: Experiment) -> None:
+    """Plots say little of the species whose ranges are wider than they span, and a region's ν hangs on those."""
+    if not draw or "speciation" not in draw["keys"]:
+        return
+    spanned, fraction = draws_of(draw["posterior"]).facts.get("spanned"), experiment.sample.fraction
+    individuals = setup.sample.size / (fraction if isinstance(fraction, float) else 1)
+    if spanned and individuals > MOST_ENLARGED * spanned:
+        others = (
+            "the posterior then gives the other keys" if len(draw["keys"]) > 1 else "then remove `posterior`"
+        )
+        raise InputError(
+            f"posterior: this landscape has {individuals / spanned:,.0f} times the individuals of the area that "
+            "the fit's plots span, and a speciation probability from so small a part can give many times too "
+            f"many species. Give the region's number of species as `richness`, in place of any `speciation`; {others}"
+        )

@@ -14,9 +14,9 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.runtime.readings import say_read
-from driftlab.scenario import estimates, isolation, landscapes, scenario_file
+from driftlab.scenario import estimates, isolation, landscapes, richness, scenario_file
 from driftlab.scenario.changes import changed
-from driftlab.scenario.draws import Draw, at_draw, check_cells
+from driftlab.scenario.draws import Draw, at_draw, check_cells, check_extent
 from driftlab.scenario.listed import starting_from
 from driftlab.scenario.periods import in_steps, protracted
 from driftlab.scenario.pool import pool_of
@@ -32,12 +32,16 @@ CUT = "The region cuts through habitat, so a species that is gone from it may li
 
 
 def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | None = None) -> Setup:
-    """With `loss`, the setup of that case of the experiment's loss of habitat."""
+    """With `loss`, the setup of that case of the experiment's loss of habitat.
+
+    With `richness`, its speciation probability is a first guess.
+    """
     if loss is not None:
         experiment = experiment.loss_case(loss)
     scenario = experiment.scenario
     landscape, grid = landscapes.resolve(scenario, backend)
-    periods = [Period(landscape, experiment.speciation)]
+    stated = experiment.speciation or [richness.UNSOLVED]
+    periods = [Period(landscape, stated)]
     for at, epoch in enumerate(experiment.history):
         where = "loss.baseline" if loss is not None else f"history.{at}"
         try:
@@ -56,9 +60,7 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
             changes = in_steps(periods[-1].landscape, older, since, epoch.before, epoch.steps)
         fix_ups = epoch.out_of_deme, epoch.out_of_habitat
         periods += [Period(each, speciation, start, *fix_ups) for start, each in changes]
-    setup = Setup(
-        periods, experiment.speciation, experiment.replicates, experiment.seed, rectangle(0, 0), grid
-    )
+    setup = Setup(periods, stated, experiment.replicates, experiment.seed, rectangle(0, 0), grid)
     setup = replace(setup, cell_size=getattr(scenario, "cell_size", None))
     sampled = experiment
     if loss == BASELINE:
@@ -80,7 +82,7 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
             )
     else:
         setup = replace(setup, sample=sample_of(sampled, setup.landscape, grid, backend))
-    return setup
+    return richness.guessed(setup, experiment) if experiment.richness else setup
 
 
 def generate_scenario(
@@ -99,6 +101,7 @@ def generate_scenario(
     try:
         setup = prepare(experiment, loss=loss)
         check_cells(draw, setup)
+        check_extent(draw, setup, experiment)
         if experiment.forecast and loss is None:
             check_specks(setup, experiment.scenario)
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
@@ -107,11 +110,15 @@ def generate_scenario(
     attributes = artefacts.provenance(
         "scenario", experiment.simulated(loss), inputs=experiment.simulated_files(loss), seed=experiment.seed
     )
-    attributes |= {f"estimated_{key}": np.float64(value) for key, value in cost._asdict().items()}
+    attributes |= estimates_as_attributes(cost)
     if _is_cut(experiment.scenario, setup):
         attributes["cut_by_region"] = CUT
     scenario_file.write(setup, path, attributes)
     return None if isinstance(path, InMemory) else setup.identity
+
+
+def estimates_as_attributes(cost: estimates.Cost) -> dict[str, Any]:
+    return {f"estimated_{key}": np.float64(value) for key, value in cost._asdict().items()}
 
 
 def _is_cut(scenario: Scenario, setup: Setup) -> bool:

@@ -12,9 +12,16 @@ from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import InMemory, PathLike
+from driftlab.study.fit import SOLVED
 from driftlab.study.sweep import Coordinate, subfolder
 
 Places = Sequence[Mapping[str, Coordinate]]  # each point's swept values; the last key varies fastest
+SOLVED_MEANING = {"long_name": "speciation probability that gives the `richness`"}
+
+
+def median_of(speciation: Any) -> float:
+    """The one value that names results with several."""
+    return float(f"{np.median(speciation):.3g}")
 
 
 def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, Any] = {}) -> xr.Dataset:
@@ -25,8 +32,10 @@ def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, 
     axes = {key: np.array(list(dict.fromkeys(place[key] for place in places))) for key in places[0]}
     if not axes:
         return points[0]
-    if any(not point["speciation"].equals(points[0]["speciation"]) for point in points):
-        raise InputError("the points of the sweep differ in their speciation values")
+    if any(
+        SOLVED in point.coords or not point["speciation"].equals(points[0]["speciation"]) for point in points
+    ):
+        points = [point.reset_coords(SOLVED) for point in with_solved_speciation(points)]
     points = xr.align(*points, join="outer", fill_value=dict(fill), copy=False)
 
     def stacked(name: Any) -> xr.Variable:
@@ -37,7 +46,27 @@ def over_sweep(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, 
         return joined.transpose("replicate", "speciation", *axes, ..., missing_dims="ignore")
 
     shared = [name for name in points[0] if all(name in point for point in points)]  # some may lack metres
-    return xr.Dataset({name: stacked(name) for name in shared}, {**points[0].coords, **axes})
+    joined = xr.Dataset({name: stacked(name) for name in shared}, {**points[0].coords, **axes})
+    return joined.set_coords(SOLVED) if SOLVED in joined else joined
+
+
+def with_solved_speciation(datasets: Sequence[xr.Dataset]) -> list[xr.Dataset]:
+    """Results whose `richness` gave each a ν of its own, with the median as the `speciation` of all."""
+    if any(each.sizes["speciation"] > 1 for each in datasets):
+        raise InputError("the points of the sweep differ in their speciation values")
+    own = [
+        each[SOLVED].variable
+        if SOLVED in each.coords
+        else xr.Variable((), each["speciation"].item(), SOLVED_MEANING)
+        for each in datasets
+    ]
+    shared = datasets[0]["speciation"].variable.copy(
+        data=[median_of([each["speciation"].item() for each in datasets])]
+    )
+    return [
+        each.assign_coords({"speciation": shared, SOLVED: solved})
+        for each, solved in zip(datasets, own, strict=True)
+    ]
 
 
 def with_folders(points: Sequence[xr.Dataset], places: Places, fill: Mapping[str, Any] = {}) -> xr.Dataset:
@@ -63,7 +92,10 @@ def georeferenced(dataset: xr.Dataset, grids: set[str]) -> xr.Dataset:
 
 def tidy(dataset: xr.Dataset) -> pd.DataFrame:
     widest = max(dataset.data_vars.values(), key=lambda variable: variable.ndim)
-    return dataset.to_dataframe(list(widest.dims)).reset_index()
+    table = dataset.to_dataframe(list(widest.dims)).reset_index()
+    if SOLVED in table:  # a row can have its own
+        table["speciation"] = table.pop(SOLVED)
+    return table
 
 
 def summarise(points: Sequence[PathLike], places: Places, netcdf: PathLike, csv: PathLike) -> None:

@@ -32,6 +32,27 @@ class Experiment(ExperimentKeys):
         return inheritance.following(varied, self.scenario, keys, self._inherited)
 
     @model_validator(mode="after")
+    def _speciation_is_decided(self) -> Self:
+        if not self.richness:
+            if not self.speciation:
+                raise ValueError("`speciation` is missing; add it, or the number of species as `richness`")
+            return self
+        if self.speciation:
+            raise ValueError("`richness` decides `speciation`; remove one of them")
+        others = {"fit": self.fit, "loss": self.loss, "published": self.published}
+        for key, value in (others | {"sample.lineages": self.sample.lineages}).items():
+            if value:
+                raise ValueError(
+                    f"`{key}` needs `speciation` in place of `richness`; take its value from the summary of "
+                    "an experiment without that key"
+                )
+        return self
+
+    def drawn(self, keys: Collection[str]) -> list[str]:
+        """Those of a posterior's keys that it takes. `richness` replaces the speciation probability."""
+        return [key for key in keys if not (self.richness and key == "speciation")]
+
+    @model_validator(mode="after")
     def _outputs_are_possible(self) -> Self:
         for key in self.traced_for():
             if self.engine == "sequential":

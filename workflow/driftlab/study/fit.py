@@ -21,6 +21,7 @@ from driftlab.study.mistakes import nearest, validated
 
 DRAWS = 2000
 DRAWN = "drawn_"  # with a key, the coordinate that has each replicate's value
+SOLVED = "solved_speciation"  # the coordinate that has each ν, where `richness` gives several
 MISFIT = "misfit_sd"  # the coordinate that marks every result of a posterior whose model misses its census
 MOST_KEYS = 5
 FEWEST_PER_KEY = 50  # simulations
@@ -77,13 +78,21 @@ Posterior = Annotated[
 ]
 
 
+def states_richness(keys: Any) -> bool:
+    """Whether an experiment, as the user wrote it, has that key or sweeps it."""
+    if not isinstance(keys, Mapping):
+        return False
+    return keys.get("richness") is not None or "richness" in (keys.get("sweep") or ())
+
+
 def with_drawn_speciation(keys: Any) -> Any:
     """An experiment need not state a speciation probability that its own list of draws gives.
 
     The first draw stands in, so that adding draws reruns no replicate.
     """
     with contextlib.suppress(KeyError, IndexError, TypeError):  # any mistake here is reported in its place
-        return {"speciation": listed(_as_draws(keys["posterior"])["speciation"])[0], **keys}
+        if not states_richness(keys):
+            return {"speciation": listed(_as_draws(keys["posterior"])["speciation"])[0], **keys}
     return keys
 
 
@@ -144,7 +153,11 @@ def _replaced(section: Any, values: Mapping[str, float], where: str) -> Any:
 
 def check_takes(experiment: Any, keys: Collection[str], swept: Collection[str] = ()) -> None:
     """Whether a posterior's draws can stand at these keys."""
-    for key in keys:
+    if keys and not experiment.drawn(keys):
+        raise ValueError(
+            "`richness` replaces `speciation`, which is all that the `posterior` has; remove one"
+        )
+    for key in experiment.drawn(keys):
         value_at(experiment, key)
         if key in swept or (key == "speciation" and len(experiment.speciation) > 1):
             raise ValueError(f"`{key}` comes from the `posterior`, so it can have only one value here")

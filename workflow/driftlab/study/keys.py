@@ -11,6 +11,7 @@ from driftlab.study.base import (
     Count,
     Generations,
     InputFile,
+    Number,
     OneOrMore,
     Positive,
     Section,
@@ -102,8 +103,11 @@ class ExperimentKeys(Section):
 
     scenario: Scenario
     """The landscape."""
-    speciation: Annotated[OneOrMore[Speciation], AfterValidator(distinct)]
-    """The chance that a birth starts a new species: one value or a list."""
+    speciation: Annotated[OneOrMore[Speciation], AfterValidator(distinct)] = []
+    """The chance that a birth starts a new species: one value or a list. Give this or `richness`."""
+    richness: Annotated[Number, Field(ge=1)] | None = None
+    """The mean number of species in the sample, and so at the start of a forecast. `speciation` is solved
+    for."""
     sample: Sample = Sample()
     """Which individuals are traced. By default, all."""
     replicates: Annotated[Count, Field(le=10**7)] = 1

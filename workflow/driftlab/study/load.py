@@ -12,7 +12,7 @@ from typing import Any
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike
 from driftlab.study.base import expanded, unquoted
-from driftlab.study.fit import check_source
+from driftlab.study.fit import check_source, states_richness
 from driftlab.study.mistakes import validated
 from driftlab.study.model import Study
 from driftlab.study.sweep import Point, points
@@ -84,7 +84,8 @@ def _with_speciation(experiment: Any, experiments: Mapping[str, Any]) -> Any:
     """An experiment need not state a speciation probability that the fit named in `posterior` gives."""
     with contextlib.suppress(KeyError, TypeError, ValueError):  # any mistake here is reported in its place
         low, high = map(unquoted, experiments[experiment["posterior"]]["fit"]["parameters"]["speciation"][:2])
-        return {"speciation": (low * high) ** 0.5, **experiment}
+        if not states_richness(experiment):
+            return {"speciation": (low * high) ** 0.5, **experiment}
     return experiment
 
 

@@ -7,6 +7,7 @@ SYMBOLS = {"speciation": "ν", "sigma": "σ"}
 # By the last part of a key.
 NAMES = {
     "speciation": "speciation probability ν",
+    "target_richness": "number of species",
     "sigma": "dispersal distance σ",
     "shape": "dispersal shape",
     "tail": "dispersal tail",

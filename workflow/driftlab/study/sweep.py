@@ -20,6 +20,7 @@ from driftlab.study.mistakes import validated
 MOST_POINTS = 10_000
 DIMENSIONS = ("replicates", "loss", "forecast", "forecast.futures", "forecast.zones", "forecast.community")
 TIMES = ("loss.after", "forecast.after", "forecast.years", "forecast.start_year")
+RENAMED = {"richness": "target_richness"}  # swept keys whose names are those of results
 Coordinate = float | int | str
 
 
@@ -67,8 +68,11 @@ def points(raw: Any, *, folder: Path | None = None, prefix: str = "") -> list[Po
             point = ", ".join(f"{key} = {value!r:.60}" for key, value in zip(axes, values, strict=True))
             raise InputError(f"{error}\n(at the sweep's point {point})") from None
         experiment = following(experiment, raw.get("scenario"), axes)
-        places = zip(axes.items(), values, strict=True)
-        found.append(Point(experiment, {k: _coordinate(experiment, k, v, axis) for (k, axis), v in places}))
+        coordinates = {
+            RENAMED.get(key, key): _coordinate(experiment, key, value, axis)
+            for (key, axis), value in zip(axes.items(), values, strict=True)
+        }
+        found.append(Point(experiment, coordinates))
     if len({point.subfolder for point in found}) < len(found):
         raise InputError(f"{where}: a key has a duplicate value; give each once")
     if len({tuple(point.experiment.forecast.after) for point in found if point.experiment.forecast}) > 1:
