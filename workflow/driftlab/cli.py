@@ -165,9 +165,16 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
         help="a future in which only these classes are habitat; repeat it for more",
     )
     add(
+        "--later",
+        action="append",
+        metavar="YEAR=FILE",
+        help="a future in which the habitat becomes that of a later map with the same classes; with FILE "
+        "alone, at once",
+    )
+    add(
         "--reserves",
         metavar="FILE",
-        help="polygons in which today's habitat stays; each future of `--keep` is run with and without them",
+        help="polygons in which today's habitat stays; each future is run with and without them",
     )
     add(
         "--region",
@@ -180,7 +187,15 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
     add("--crs", metavar="CRS", help="the map's CRS, such as `EPSG:32620`, where its file has none")
     add("--per-hectare", metavar="NUMBER", help="individuals in a hectare of habitat (500)")
     add("--sigma", metavar="METRES", help="the standard deviation of dispersal along each axis (40)")
-    add("--speciation", metavar="CHANCE", help="that a birth starts a new species (about 50 / individuals)")
+    add("--species", metavar="NUMBER", help="how many the habitat has; this or `--speciation` is needed")
+    add("--speciation", metavar="CHANCE", help="that a birth starts a new species")
+    add(
+        "--pool-species",
+        metavar="NUMBER",
+        help="the species of a wider flora, whose immigrants then take the place of new species",
+    )
+    add("--start-year", metavar="YEAR", help="the year that the map shows (this year)")
+    add("--generation-years", metavar="YEARS", help="the length of a generation (25)")
     add("--replicates", metavar="NUMBER", help="independent runs (5)")
     add("--cell-size", metavar="METRES", help="in place of the finest round size that ends in minutes")
 

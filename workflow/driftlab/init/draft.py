@@ -9,25 +9,27 @@ from typing import Any
 import numpy as np
 
 from driftkernels.coalescence.matching import LEAST_SQUARE
-from driftlab.init import sizing
-from driftlab.init.options import Cells, Wishes, in_words
+from driftkernels.coalescence.pool import Pool
+from driftlab.init import biology, sizing
+from driftlab.init.options import Cells, Later, Wishes, in_words
 from driftlab.init.sizing import Choice
 from driftlab.maps import features
 from driftlab.maps.formats import local_files
-from driftlab.maps.inventory import inventory
+from driftlab.maps.inventory import Inventory, inventory
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
 from driftlab.maps.vector_files import are_polygons
 from driftlab.runtime.errors import InputError, log, unsaid
 from driftlab.scenario.landscapes import JOINING, LARGEST_KERNEL_DEME
 from driftlab.scenario.preparation import prepare
-from driftlab.scenario.specks import notable_specks
+from driftlab.scenario.richness import speciations_for
 from driftlab.study.base import SWITCH_WORDS, expanded
 from driftlab.study.experiment import Experiment
+from driftlab.study.forecast import UNCHANGED
 from driftlab.study.maps import GridSettings, MapFile, Polygons
 from driftlab.study.names import number
 
-THETA = 50  # individuals times speciation: about the Fisher's alpha of a tropical forest
-AFTER, GENERATION_YEARS = [0, 2, 20, 200], 25
+GENERATIONS = [0, 2, 4, 20, 200]  # after which species are counted
+NOTABLE_DRIFT = 0.01  # of the species, lost in a century with no change
 SMALLEST_SHARE, NOTABLE_SHARE = 1e-4, 0.05  # of the individuals: in a patch that is kept, and in all others
 FEWEST_IN_A_CELL = 4  # with fewer, rounding cuts the habitat into patches
 FEWEST_CELLS, MOST_CELLS = 400, 2e6  # of a grid. Each future and time has a map of them all.
@@ -50,15 +52,24 @@ experiments:
       smallest_patch: {smallest_patch}
       dispersal: {dispersal}{tail}
     engine: {engine}
-    speciation: {speciation} # the chance that a birth starts a new species; a `fit` to plots estimates it
+    {origin}
+    # In generations. Younger lineages count as their parent species, so no species is a single individual.
+    protracted: {{min_age: {min_age}}}{pool}
     replicates: {replicates}
     seed: 1
     forecast:
-      after: {after} # generations
-      generation_years: {years}
+      start_year: {start_year} # that of the map
+      generation_years: {generation_years}
+      years: {years}
+      baseline: {baseline} # the future that the others are compared with
       futures: # `unchanged` is always there too{hint}
 {futures}
+    assumed: # the report lists each of these guesses, until you change its value above or delete it here
+{assumed}
 """
+RICHNESS = "richness: {} # species at the start, for which the chance of a new one is solved"
+SPECIATION = "speciation: {} # the chance that a birth brings a new species"
+POOL = "\n    pool: {} # a wider flora of {:,} species, whose immigrants take the place of new ones"
 HINT = """
         # These two only thin the habitat. Put your own in their place, as in
         # cleared: {habitat: {file: future.tif, classes: [1]}}"""
@@ -70,14 +81,7 @@ class Draft:
     def __init__(self, wishes: Wishes, folder: Path) -> None:
         self.wishes, self.folder = wishes, folder
         self.layer = wishes.model_dump(include={"band", "variable", "layer", "crs"}, exclude_none=True)
-        source = MapFile(file=wishes.map, **self.layer)
-        try:
-            self.held = inventory(source, GridSettings(region=wishes.region), wishes.map)
-        except InputError as error:
-            as_flags = re.sub(
-                r"`\{file: \.\.\., (band|variable|layer|crs): (.*?)\}`", r"`--\1 \2`", str(error)
-            )
-            raise InputError(as_flags.replace("grid.region", "--region")) from None
+        self.held = self._inventory(wishes.map)
         self.contents = [f"{Path(wishes.map).name!r}: {self.held.extent()}", *self.held.table()]
         print("\n".join(self.contents), flush=True)
         if self.held.hectares is None:
@@ -98,12 +102,41 @@ class Draft:
         self.individuals = self.hectares * wishes.per_hectare
         if self.individuals < FEWEST_IN_A_CELL:
             raise InputError(f"that habitat holds {self.individuals:.2g} individuals; raise --per-hectare")
-        self.speciation = wishes.speciation or min(max(_one_digit(THETA / self.individuals), 1e-15), 0.01)
+        if not (wishes.species or wishes.speciation):
+            raise InputError(
+                "a forecast counts species, so say how many this habitat has, as in `--species 200`. A rough "
+                "figure from a flora serves. Or give `--speciation`, the chance that a birth starts a new one"
+            )
+        if (wishes.species or 0) > self.individuals:
+            raise InputError(
+                f"--species is more than the habitat's {self.individuals:,.0f} individuals; lower it, or "
+                "raise --per-hectare"
+            )
+        self.pool = biology.pool_with(wishes.pool_species) if wishes.pool_species else None
+        self.origins = biology.origins(
+            self.individuals, self._founders(), wishes.speciation, 100 / wishes.generation_years
+        )
         self.dispersal: dict[str, Any] = {"kind": "normal", "sigma": wishes.sigma, "units": "m"}
         self.futures, least = self._futures()
         # A hectare or more, but little beside what any future keeps.
         patch = min(max(1, SMALLEST_SHARE * self.hectares), least / 100)
         self.smallest_patch = int(_one_digit(patch * wishes.per_hectare))
+
+    def _inventory(self, file: str) -> Inventory:
+        try:
+            return inventory(MapFile(file=file, **self.layer), GridSettings(region=self.wishes.region), file)
+        except InputError as error:
+            as_flags = re.sub(
+                r"`\{file: \.\.\., (band|variable|layer|crs): (.*?)\}`", r"`--\1 \2`", str(error)
+            )
+            raise InputError(as_flags.replace("grid.region", "--region")) from None
+
+    def _founders(self) -> float | None:
+        """The new species or immigrants that today's individuals descend from."""
+        if not (self.pool and self.wishes.species):
+            return self.wishes.species
+        pool = Pool(int(self.pool["individuals"]), self.pool["speciation"])
+        return speciations_for(self.wishes.species, int(self.individuals), pool)
 
     def _picked(self, cells: Cells, flag: str) -> np.ndarray:
         picked = self.held.picked(cells)
@@ -131,7 +164,7 @@ class Draft:
         if self.wishes.reserves:
             reserved = self._reserved(self.wishes.reserves)
             in_reserves = self._map(self.habitat) | {"within": self._path(self.wishes.reserves)}
-        if in_reserves and not self.wishes.keep:
+        if in_reserves and not (self.wishes.keep or self.wishes.later):
             futures.append(("only reserves", in_reserves, reserved))
         for name, cells in self.wishes.keep:
             kept = self._picked(cells, "--keep")
@@ -145,13 +178,32 @@ class Draft:
             if in_reserves:
                 both = {"any_of": [self._map(cells), in_reserves]}
                 futures.append((f"{name}, with reserves", both, kept | reserved))
-        if len({name for name, *_ in futures}) < len(futures):
-            raise InputError("--keep: two futures have one name; give each its own")
         areas = {name: self.held.area(cover) for name, _, cover in futures}
+        keys = [(name, {"habitat": habitat}) for name, habitat, _ in futures]
+        for later in self.wishes.later:
+            name = f"as in {later.year or Path(later.file).stem}"
+            when, habitat = {"year": later.year} if later.year else {}, self._map(self.habitat, later.file)
+            areas[name] = self._hectares_in(later)
+            keys.append((name, when | {"habitat": habitat}))
+            if in_reserves:
+                keys.append(
+                    (f"{name}, with reserves", when | {"habitat": {"any_of": [habitat, in_reserves]}})
+                )
+        if len(dict(keys)) < len(keys):
+            raise InputError("--keep, --later: two futures have one name; give each its own")
         for name, area in areas.items():
             print(f"The future {name!r} has {area / self.hectares:.1%} of today's {self.hectares:,.0f} ha.")
-        keys = {name: {"habitat": habitat} for name, habitat, _ in futures}
-        return keys or THINNED, min([self.hectares, *areas.values()])
+        return dict(keys) or THINNED, min([self.hectares, *areas.values()])
+
+    def _hectares_in(self, later: Later) -> float:
+        held = self._inventory(later.file)
+        if held.hectares is None:
+            raise InputError(f"--later: {later.file} has no position on the Earth; give it a CRS")
+        if not (hectares := held.area(held.picked(self.habitat))):
+            raise InputError(
+                f"--later: {later.file} has no cell of {in_words(self.habitat)}; it needs the classes of --map"
+            )
+        return hectares
 
     def _reserved(self, file: str) -> np.ndarray:
         source, name = Polygons(file=[file]), f"{file} (--reserves)"
@@ -164,8 +216,8 @@ class Draft:
             raise InputError(f"{name} covers none of the habitat. It has {shapes}; check its georeferencing")
         return reserved
 
-    def _map(self, cells: Cells) -> dict[str, Any]:
-        return {"file": self._path(self.wishes.map), **self.layer, **cells}
+    def _map(self, cells: Cells, file: str | None = None) -> dict[str, Any]:
+        return {"file": self._path(file or self.wishes.map), **self.layer, **cells}
 
     def _path(self, given: str) -> str:
         """As seen from the study's folder."""
@@ -192,38 +244,54 @@ class Draft:
 
     def _trial(self, size: float) -> dict[str, Any]:
         """The experiment on the cells that were read. A future costs about the same whatever it keeps."""
-        habitat = {"file": self.held.as_map(self.cover), "per_hectare": self.wishes.per_hectare}
+        wishes = self.wishes
+        after = [(year - wishes.start_year) / wishes.generation_years for year in self._years()]
+        habitat = {"file": self.held.as_map(self.cover), "per_hectare": wishes.per_hectare}
         scenario = {"kind": "map", "grid": {"cell_size": size}, "habitat": habitat}
         return {
             "scenario": scenario | {"smallest_patch": self.smallest_patch, "dispersal": self.dispersal},
-            "speciation": self.speciation,
-            "replicates": self.wishes.replicates,
-            "forecast": {"after": AFTER, "futures": dict.fromkeys(self.futures, {})},
+            "richness" if wishes.species else "speciation": wishes.species or wishes.speciation,
+            "protracted": {"min_age": self.origins.min_age},
+            "pool": self.pool,
+            "replicates": wishes.replicates,
+            "forecast": {"after": after, "futures": dict.fromkeys(self.futures, {})},
         }
 
+    def _years(self) -> list[int]:
+        """Those in which species are counted."""
+        wishes = self.wishes
+        years = {wishes.start_year + math.ceil(each * wishes.generation_years) for each in GENERATIONS}
+        return sorted(years | {each.year for each in wishes.later if each.year})
+
     def _choice(self) -> Choice:
-        """With a fat-tailed kernel, if isolated specks would otherwise hold a notable share of species."""
-        choice = sizing.choose(self._trial, self._sizes())
+        """With a fat-tailed kernel, if patches would otherwise each breed species of their own."""
+        sizes, sigma = self._sizes(), self.wishes.sigma
+        size = sizes[len(sizes) // 3]  # fine enough to show the gaps, and yet quick
         with unsaid():
-            setup = prepare(Experiment.model_validate(self._trial(choice.cell_size)))
-        if not (found := notable_specks(setup)):
-            return choice
-        count, species = len(found[0]), found[1]
-        print(
-            f"With normal dispersal, {count:,} isolated specks would each breed one of about {species:,.0f} "
-            "species. So the kernel is clark2dt, with the same sigma, whose rare long jumps reach them."
-        )
-        self.dispersal = {"kind": "clark2dt", "shape": 2 * self.wishes.sigma**2, "tail": 2, "units": "m"}
-        return sizing.choose(self._trial, self._sizes())
+            setup = prepare(
+                Experiment.model_validate({"scenario": self._trial(size)["scenario"], "speciation": 1})
+            )
+        if tail := biology.tail_for(setup, sigma / size, self.origins):
+            self.dispersal = biology.fat_tailed(sigma, tail)
+            print(
+                f"Some patches are apart, so the kernel is clark2dt with a tail of {tail:g}. Its median jump is "
+                f"that of sigma {sigma:g} m, and its rare long ones let the patches share species."
+            )
+        return sizing.choose(self._trial, sizes)
 
     def _explain(self, choice: Choice) -> None:
         wishes, size = self.wishes, choice.cell_size
         print(f"Habitat is {in_words(self.habitat)}: {self.hectares:,.0f} ha.")
-        values = {"per_hectare": wishes.per_hectare, "sigma": wishes.sigma, "speciation": self.speciation}
-        unset = [key for key in values if key not in wishes.model_fields_set]
-        if unset:
-            listed = ", ".join(f"--{key.replace('_', '-')} {_yaml(values[key])}" for key in unset)
-            print(f"Set as for tropical trees, until you give your own: {listed}.")
+        flags = "per_hectare", "sigma", "generation_years", "start_year"
+        if unset := [key for key in flags if key not in wishes.model_fields_set]:
+            listed = ", ".join(f"--{key.replace('_', '-')} {_yaml(getattr(wishes, key))}" for key in unset)
+            print(f"Set as for tropical trees today, until you give your own: {listed}.")
+        if self.origins.drift > NOTABLE_DRIFT and not self.pool:
+            log.warning(
+                "with so few individuals for each species, chance alone takes about %.0f%% of them in a "
+                "century; if the habitat is part of a larger one, give a map of all that",
+                100 * self.origins.drift,
+            )
         individuals, cost = choice.estimate.individuals[0], choice.estimate.work.in_words()
         print(
             f"With cells of {size:g} m and the {choice.engine} engine, its "
@@ -246,6 +314,32 @@ class Draft:
                 "larger --cell-size" if wishes.cell_size else "smaller --region",
             )
 
+    def _baseline(self) -> str:
+        """Reserves are judged by what they save from a clearing."""
+        return next((name for name in self.futures if f"{name}, with reserves" in self.futures), UNCHANGED)
+
+    def _assumed(self, choice: Choice) -> dict[str, float]:
+        """Every number of the model that no flag gave, by its key."""
+        wishes, reach = self.wishes, "shape" if "tail" in self.dispersal else "sigma"
+        by_flag = {
+            "per_hectare": ("scenario.habitat.per_hectare", wishes.per_hectare),
+            "sigma": (f"scenario.dispersal.{reach}", self.dispersal[reach]),
+            "generation_years": ("forecast.generation_years", wishes.generation_years),
+            "start_year": ("forecast.start_year", wishes.start_year),
+            "cell_size": ("scenario.grid.cell_size", choice.cell_size),
+        }
+        assumed = dict(each for flag, each in by_flag.items() if flag not in wishes.model_fields_set)
+        if "tail" in self.dispersal:
+            assumed["scenario.dispersal.tail"] = self.dispersal["tail"]
+        if self.pool:
+            assumed["pool.individuals"] = self.pool["individuals"]
+        if self.futures is THINNED:
+            assumed |= {f"forecast.futures.{name}.density": each["density"] for name, each in THINNED.items()}
+        return assumed | {
+            "scenario.smallest_patch": self.smallest_patch,
+            "protracted.min_age": self.origins.min_age,
+        }
+
     def text(self) -> str:
         wishes, choice = self.wishes, self._choice()
         self._explain(choice)
@@ -261,13 +355,20 @@ class Draft:
             habitat=_yaml(self._map(self.habitat) | {"per_hectare": wishes.per_hectare}),
             smallest_patch=self.smallest_patch,
             dispersal=_yaml(self.dispersal),
-            tail=f" # sigma {wishes.sigma:g} m, with a fat tail" * ("tail" in self.dispersal),
+            tail=f" # like sigma {wishes.sigma:g} m, with a fat tail" if "tail" in self.dispersal else "",
             engine=choice.engine,
-            speciation=_yaml(self.speciation),
+            origin=RICHNESS.format(wishes.species)
+            if wishes.species
+            else SPECIATION.format(_yaml(wishes.speciation)),
+            min_age=self.origins.min_age,
+            pool=POOL.format(_yaml(self.pool), wishes.pool_species) if self.pool else "",
             replicates=wishes.replicates,
-            after=AFTER,
-            years=GENERATION_YEARS,
-            hint=HINT * (self.futures is THINNED),
+            start_year=wishes.start_year,
+            generation_years=_yaml(wishes.generation_years),
+            years=self._years(),
+            baseline=_yaml(self._baseline()),
+            assumed="\n".join(f"      {key}: {_yaml(value)}" for key, value in self._assumed(choice).items()),
+            hint=HINT if self.futures is THINNED else "",
             futures="\n".join(f"        {_yaml(name)}: {_yaml(each)}" for name, each in self.futures.items()),
         )
 

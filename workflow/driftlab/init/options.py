@@ -1,12 +1,13 @@
 """The flags of `driftlab init --map`."""
 
+import datetime
 import re
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from driftlab.runtime.errors import InputError
-from driftlab.study.base import Count, Number, Section, plain_path
+from driftlab.study.base import Count, Integer, Number, Section, plain_path
 from driftlab.study.forecast import FutureName
 from driftlab.study.history import Speciation
 from driftlab.study.maps import Metres, Region
@@ -56,6 +57,20 @@ def _box_or_path(text: str) -> Any:
 
 
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(plain_path)]
+Year = Annotated[Integer, Field(ge=1000, le=9999)]
+
+
+class Later(NamedTuple):
+    """A later map of the same place."""
+
+    year: Year | None
+    file: FilePath
+
+
+def _later(text: str) -> Later:
+    if found := re.fullmatch(r"\s*(\d+)\s*=\s*(.*)", text):
+        return Later(int(found[1]), found[2])
+    return Later(None, text)
 
 
 class Wishes(Section):
@@ -69,13 +84,33 @@ class Wishes(Section):
     region: Annotated[Region, BeforeValidator(_box_or_path)] | None = None
     habitat: Annotated[Cells, BeforeValidator(_cells)] | None = None
     keep: list[Annotated[Kept, BeforeValidator(_kept)]] = []
+    later: list[Annotated[Later, BeforeValidator(_later)]] = []
     reserves: FilePath | None = None
     # As for a tropical forest's trees of over 10 cm.
     per_hectare: Annotated[Number, Field(ge=1e-6, le=1e9)] = 500.0
     sigma: Metres = 40.0
+    generation_years: Annotated[Number, Field(ge=0.01, le=1000)] = 25.0
+    start_year: Year = Field(default_factory=lambda: datetime.date.today().year)
+    species: Count | None = None
     speciation: Annotated[Speciation, Field(gt=0)] | None = None
+    pool_species: Annotated[Integer, Field(ge=2, le=10**6)] | None = None
     replicates: Annotated[Count, Field(le=10**7)] = 5
     cell_size: Metres | None = None
+
+    @model_validator(mode="after")
+    def _flags_agree(self) -> Self:
+        if self.species and self.speciation:
+            raise ValueError("--species decides --speciation; leave out one of them")
+        if self.pool_species and self.pool_species <= (self.species or 0):
+            raise ValueError("--pool-species counts the wider flora, so it must be more than --species")
+        for year in filter(None, (each.year for each in self.later)):
+            if "start_year" not in self.model_fields_set:
+                raise ValueError("--later has a year, so give that of --map too, as --start-year")
+            if year <= self.start_year:
+                raise ValueError(
+                    f"--later has {year}, which is not after --start-year; give the oldest map as --map"
+                )
+        return self
 
 
 def wishes_of(flags: dict[str, Any]) -> Wishes:
@@ -87,4 +122,4 @@ def wishes_of(flags: dict[str, Any]) -> Wishes:
         return validated(Wishes, flags)
     except InputError as error:
         as_flags = re.sub(r"(?m)^(\w+)[\w.]*:", lambda key: f"--{key[1].replace('_', '-')}:", str(error))
-        raise InputError(as_flags) from None
+        raise InputError(as_flags.removeprefix("the study: ")) from None

@@ -12,7 +12,7 @@ import yaml
 
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.maps.grid import Grid
-from driftlab.report import methods, notes, parts, pictures, references, tables
+from driftlab.report import assumed, methods, notes, parts, pictures, references, tables
 from driftlab.runtime import artefacts, locations
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike, atomic, without_home
@@ -93,6 +93,9 @@ def _sections(contents: Contents) -> dict[str, Any]:
             contents, by_experiment, [each for name, each in stored.items() if name.startswith(SELF_CHECKS)]
         ),
         "read": notes.merged(notes.of_steps(contents.results, contents.steps, "read"), []),
+        "assumed": {
+            name: lines for name in paragraphs if (lines := assumed.listed(contents.experiments[name]))
+        },
         "methods": paragraphs,
         "references": references.cited_in(" ".join(paragraphs.values())),
         "origins": tables.provenance({name: each.attrs for name, each in stored.items()}, contents.results),

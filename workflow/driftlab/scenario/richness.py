@@ -68,9 +68,8 @@ def _everybody(setup: Setup) -> int:
     return max(setup.sample.size, setup.timeline.epochs[-1].scenario.individuals)
 
 
-def speciations_for(richness: float, setup: Setup) -> float:
-    """The lineages that must end in a run to give so many species. A pool may give several the same one."""
-    size, pool = setup.sample.size, setup.pool
+def speciations_for(richness: float, size: int, pool: Pool | None) -> float:
+    """The lineages that must end to give a sample so many species. A pool may give several the same one."""
     if richness > size:
         raise InputError(f"`richness: {richness:g}` is more than the {size:,} sampled individuals; lower it")
     if not pool or richness == 1:
@@ -106,7 +105,10 @@ def _drawn_from(pool: Pool, draws: float) -> float:
 def guessed(setup: Setup, experiment: Experiment) -> Setup:
     """At the ν of a well-mixed community, beside one species for each further isolated patch."""
     assert experiment.richness
-    wanted, smallest = speciations_for(experiment.richness, setup), smallest_speciation(experiment)
+    wanted, smallest = (
+        speciations_for(experiment.richness, setup.sample.size, setup.pool),
+        smallest_speciation(experiment),
+    )
     lineages = lineages_at(setup, least_age(experiment))
 
     def mixed(species: float) -> float:

@@ -67,7 +67,7 @@ def solve(
     """From a setup at the first guess. The result has four digits, and is the same on every back end."""
     assert experiment.richness
     wanted, smallest = (
-        richness.speciations_for(experiment.richness, setup),
+        richness.speciations_for(experiment.richness, setup.sample.size, setup.pool),
         richness.smallest_speciation(experiment),
     )
     trials = Trials(setup, experiment, wanted, ladder, backend, memory_gb)

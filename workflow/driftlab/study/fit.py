@@ -102,21 +102,26 @@ def _parts(value: Any) -> dict[str, Any]:
     return dict(value) if isinstance(value, Section | dict) else {}
 
 
+def part_at(experiment: Section, key: str) -> Any:
+    """Whatever stands at a dotted key."""
+    value = experiment
+    for name in key.split("."):
+        if name not in (parts := _parts(value)):
+            remedy = f"; {nearest(name, list(parts))}" if parts else ""
+            raise ValueError(f"the experiment has no key `{key}`{remedy}")
+        value = parts[name]
+    return value
+
+
 def value_at(experiment: Section, key: str) -> float:
     """The number at a dotted key that can be fitted."""
-    path, value = key.split("."), experiment
-    for name in path:
-        if name not in (parts := _parts(value)):
-            raise ValueError(
-                f"the experiment has no key `{key}`" + f"; {nearest(name, list(parts))}" * bool(parts)
-            )
-        value = parts[name]
+    path, value = key.split("."), part_at(experiment, key)
     if path[0] not in FITTED or LAY_OUT_CELLS.intersection(path):
         raise ValueError(f"`{key}` says what is sampled or how it is simulated, so it cannot be fitted")
-    number = value[0] if key == "speciation" else value  # type: ignore[index]
+    number = value[0] if key == "speciation" else value
     if type(number) not in (int, float):
         raise ValueError(f"`{key}` is no number in this experiment; give it one, which the fit then replaces")
-    return number  # type: ignore[return-value]
+    return number
 
 
 def units_of(experiment: Section, key: str) -> str:

@@ -159,6 +159,9 @@ class ExperimentKeys(Section):
     from draw r, in place of the values that stand here."""
     accept_misfit: Annotated[bool, ARRANGES] = False
     """Whether to forecast from a `posterior` although its model cannot make the census."""
+    assumed: Annotated[dict[str, Number], ARRANGES] = {}
+    """Dotted keys, each with a value that is only a guess, as `driftlab init` writes them. The report lists
+    those that still have that value. It changes no result."""
     published: Annotated[Published | None, ASKS] = None
     """Richness reported elsewhere, which validation compares with this experiment's."""
 
