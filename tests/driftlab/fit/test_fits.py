@@ -336,3 +336,16 @@ def test_mistakes_in_a_study(tmp_path, fitted, taking, message):
 def test_a_prior_that_leaves_a_keys_range_is_refused_before_any_simulation(tmp_path):
     with pytest.raises(InputError, match="at speciation = 2"):
         driftlab.run_experiment(**keys(tmp_path, speciation=[0.1, 2]))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_far_larger_landscape_takes_no_speciation_from_the_posterior(tree, form):
+    posterior = FORMS[form](tree["fit"])
+    assert (
+        "drawn_speciation"
+        in driftlab.simulate(scenario=POND | {"individuals": 8000}, posterior=posterior).coords
+    )
+    with pytest.raises(InputError, match="has 100 times the individuals.*`richness`"):
+        driftlab.simulate(
+            scenario=POND | {"individuals": 40_000}, posterior=posterior, sample={"fraction": 0.1}
+        )

@@ -1,6 +1,9 @@
 """`driftlab init --map`, on maps whose areas can be counted by eye."""
 
+import contextlib
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,14 +11,15 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
-from scipy import stats
 from tests.driftlab.maps import making
 
+import driftlab
 from driftlab import cli
-from driftlab.init import draft, sizing
+from driftlab.init import biology, draft, sizing
 from driftlab.maps import inventory
 from driftlab.plan import checking
 from driftlab.plan.steps import Plan
+from driftlab.report import assumed
 from driftlab.runtime import terminal
 from driftlab.scenario.changes import changed
 from driftlab.scenario.landscapes import resolve
@@ -31,7 +35,8 @@ def init(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(terminal, "begin_run", lambda: None)
     making.tiff("cover.tif", COVER, making.transform(50))
 
-    def run(*flags, file="cover.tif"):
+    def run(*flags, file="cover.tif", origin=("--species", "200")):
+        flags += () if {"--species", "--speciation"} & set(flags) else origin
         monkeypatch.setattr(sys, "argv", ["driftlab", "init", "mine", "--map", file, *flags])
         cli.main()
         return " ".join(capsys.readouterr().out.split())
@@ -128,7 +133,7 @@ def test_the_cell_is_the_finest_round_one_that_fits_the_budget(init, monkeypatch
         init("--speciation", "1e-9", "--sigma", "5", "--replace", *flags, file="specks.tif")
         return checking.estimate(Plan(load("mine/study.yaml")), "forest").work.seconds(1)
 
-    monkeypatch.setattr("driftlab.scenario.specks.NOTABLE", 1)
+    monkeypatch.setattr(biology, "tail_for", lambda *arguments: None)
     monkeypatch.setattr(sizing, "ENGINES", ["independent"])
     assert seconds() <= sizing.BUDGET_SECONDS
     finer = sizing.ROUND_SIZES[sizing.ROUND_SIZES.index(written().scenario.grid.cell_size) - 1]
@@ -138,16 +143,93 @@ def test_the_cell_is_the_finest_round_one_that_fits_the_budget(init, monkeypatch
     assert (written().scenario.grid.cell_size, written().engine) == (30, "multiscale")
 
 
-def test_specks_that_would_hold_many_of_the_species_are_reached_by_a_fat_tail(init):
-    cover = np.pad(np.ones((40, 40), np.uint8), [(0, 0), (0, 60)])
-    cover[:3, 60:63] = cover[-3:, -3:] = 1
-    making.tiff("specks.tif", cover, making.transform(50))
-    init("--habitat", "1", "--speciation", "1e-4", file="specks.tif")
+def simulated(**changes):
+    keys = yaml.safe_load(Path("mine/study.yaml").read_text())["experiments"]["forest"]
+    with contextlib.chdir("mine"):
+        return driftlab.run_experiment(**keys | changes)
+
+
+def test_it_needs_the_species_or_the_speciation(init, tmp_path):
+    with pytest.raises(SystemExit, match="`--species 200`.*`--speciation`"):
+        init("--habitat", "1", origin=())
+    assert not (tmp_path / "mine").exists()
+    init("--habitat", "1", "--species", "40")
+    assert (written().richness, written().speciation) == (40, [])
+    init("--habitat", "1", "--speciation", "1e-4", "--replace")
+    assert (written().richness, written().speciation) == (None, [1e-4])
+
+
+def test_an_island_shares_species_with_the_mainland_through_a_fat_tail(init):
+    init("--habitat", "1,2")
     assert written().scenario.dispersal.kind == "normal"
-    said = init("--habitat", "1", "--speciation", "1e-8", "--replace", file="specks.tif")
-    assert "2 isolated specks would each breed one of about 3 species" in said
+    cover = np.pad(np.ones((20, 20), np.uint8), [(0, 0), (0, 80)])
+    cover[:8, -8:] = 1  # 3.6 km away
+    making.tiff("island.tif", cover, making.transform(50))
+    init("--habitat", "1", "--species", "40", "--replace", file="island.tif")
     kernel = written().scenario.dispersal
-    assert stats.t(2 * kernel.tail, scale=np.sqrt(kernel.shape / kernel.tail / 2)).std() == pytest.approx(40)
+    median = 40 * np.sqrt(2 * np.log(2))  # of a normal kernel's jumps
+    assert (1 + median**2 / kernel.shape) ** -kernel.tail == pytest.approx(0.5, abs=0.005)
+    community = simulated(forecast=None, replicates=1)["community"]
+    species, across = community["species"].values, community["x"].values > 50
+    assert np.isin(np.unique(species[across]), species[~across]).mean() > 0.5
+
+
+def test_the_untouched_forest_keeps_its_species_for_a_century_and_a_fragments_cost_rises(init):
+    init(
+        "--habitat",
+        "1,2",
+        "--keep",
+        "west=1",
+        "--species",
+        "60",
+        "--per-hectare",
+        "200",
+        "--start-year",
+        "2000",
+    )
+    forecast = simulated(replicates=20)["forecast"].to_dataset().swap_dims(after="year")
+    assert forecast["extinctions_mean"].sel(future="unchanged", year=2100) < 0.01 * 60
+    cost = forecast["excess_extinctions_mean"].sel(future="west")
+    assert cost.sel(year=7000) > cost.sel(year=2000)
+
+
+@given(st.integers(10, 10**10), st.floats(0, 0.4))
+def test_the_least_age_leaves_a_lineage_for_each_species(individuals, power):
+    species = round(individuals**power)
+    assert individuals / (1 + biology.origins(individuals, species, None, 4).min_age) >= species
+
+
+def test_the_pool_has_its_species(init):
+    init("--habitat", "1,2", "--species", "40", "--pool-species", "90")
+    pool = written().pool
+    theta = pool.individuals * pool.speciation / (1 - pool.speciation)
+    assert np.sum(theta / (theta + np.arange(pool.individuals))) == pytest.approx(90, rel=1e-3)
+
+
+def test_a_later_map_is_a_future_in_its_year_and_the_baseline_of_its_reserves(init):
+    making.tiff("later.tif", np.where(COVER == 1, 7, COVER), making.transform(50))
+    making.polygons("park.gpkg", [making.box(0, 0, 1000, 1000)])
+    said = init(
+        "--habitat", "1,2", "--start-year", "2001", "--later", "2015=later.tif", "--reserves", "park.gpkg"
+    )
+    assert "'as in 2015' has 66.7% of today's 300 ha" in said
+    assert trees(written()) == {"today": 150_000, "as in 2015": 100_000, "as in 2015, with reserves": 125_000}
+    forecast = written().forecast
+    assert (forecast.baseline, forecast.futures["as in 2015"].at) == ("as in 2015", 14 / 25)
+    assert forecast.years == [2001, 2015, 2051, 2101, 2501, 7001]
+
+
+def test_what_no_flag_gave_is_listed_until_it_is_changed(init):
+    def keys():
+        return set(re.findall(r"\(`(.*)`\)", "\n".join(assumed.listed([written()]))))
+
+    init("--habitat", "1,2", "--sigma", "30", "--cell-size", "50")
+    guessed = {"scenario.habitat.per_hectare", "scenario.smallest_patch", "protracted.min_age"}
+    guessed |= {"forecast.start_year", "forecast.generation_years"}
+    assert keys() == guessed | {f"forecast.futures.{name}.density" for name in draft.THINNED}
+    study = Path("mine/study.yaml")
+    study.write_text(study.read_text().replace("per_hectare: 500}", "per_hectare: 400}"))
+    assert guessed - keys() == {"scenario.habitat.per_hectare"}
 
 
 @pytest.mark.parametrize(
@@ -159,6 +241,12 @@ def test_specks_that_would_hold_many_of_the_species_are_reached_by_a_fat_tail(in
         (["--keep", "a=1", "--keep", "a=2"], "two futures have one name"),
         (["--keep", "a=1,b=2"], "holds several futures"),
         (["--keep", "unchanged=1"], "--keep: 'unchanged' is the future that every forecast has"),
+        (["--species", "5", "--speciation", "1e-4"], "^error: --species decides --speciation"),
+        (["--species", "1e9"], "more than the habitat's 150,000 individuals"),
+        (["--species", "50", "--pool-species", "50"], "must be more than --species"),
+        (["--later", "2015=cover.tif"], "as --start-year"),
+        (["--later", "2015=cover.tif", "--start-year", "2020"], "not after --start-year"),
+        (["--later", "none.tif"], "none.tif does not exist"),
         (["--per-hectare", "0"], "--per-hectare: '0' should be greater"),
         (["--reserves", "cover.tif"], "is no shapefile"),
         (["--region=1,2,3,4"], "--region .* does not overlap"),
