@@ -141,7 +141,7 @@ def test_each_point_of_a_sweep_has_its_own_value():
             value = speciation.sel({"target_richness": richness, "scenario.individuals": size}).item()
             assert new_species(value, size).sum() == pytest.approx(richness, rel=0.02)
     assert results["forecast"]["solved_speciation"].equals(speciation)
-    assert results["summary"]["speciation"].item() == pytest.approx(speciation.median(), rel=0.01)
+    assert results["summary"]["speciation"].item() == pytest.approx(np.median(speciation), rel=0.01)
 
 
 def test_each_draw_of_a_posterior_has_its_own_value_in_place_of_the_fitted_one():

@@ -1,4 +1,4 @@
-"""What `driftlab init` assumes of the species: their least age, their pool, and how far their seeds can go."""
+"""What `driftlab init` assumes of the species: their least age, their pool, and how far seeds go."""
 
 import math
 from dataclasses import replace

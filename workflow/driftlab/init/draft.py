@@ -201,7 +201,7 @@ class Draft:
             raise InputError(f"--later: {later.file} has no position on the Earth; give it a CRS")
         if not (hectares := held.area(held.picked(self.habitat))):
             raise InputError(
-                f"--later: {later.file} has no cell of {in_words(self.habitat)}; it needs the classes of --map"
+                f"--later: {later.file} has no cell of {in_words(self.habitat)}; it needs --map's classes"
             )
         return hectares
 
@@ -274,8 +274,8 @@ class Draft:
         if tail := biology.tail_for(setup, sigma / size, self.origins):
             self.dispersal = biology.fat_tailed(sigma, tail)
             print(
-                f"Some patches are apart, so the kernel is clark2dt with a tail of {tail:g}. Its median jump is "
-                f"that of sigma {sigma:g} m, and its rare long ones let the patches share species."
+                f"Some patches are apart, so the kernel is clark2dt with a tail of {tail:g}. Its median "
+                f"jump is that of sigma {sigma:g} m, and its rare long ones let the patches share species."
             )
         return sizing.choose(self._trial, sizes)
 

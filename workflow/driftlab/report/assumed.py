@@ -1,4 +1,4 @@
-"""The values of an experiment that nobody gave: those that `driftlab init` chose, and the model's defaults."""
+"""The values of an experiment that nobody gave: the choices of `driftlab init`, and the model's defaults."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

@@ -61,7 +61,7 @@ def check_cells(draw: Draw | None, setup: Setup) -> None:
 
 
 def check_extent(draw: Draw | None, setup: Setup, experiment: Experiment) -> None:
-    """Plots say little of the species whose ranges are wider than they span, and a region's ν hangs on those."""
+    """Plots say little of species with wider ranges than they span, and a region's ν hangs on those."""
     if not draw or "speciation" not in draw["keys"]:
         return
     spanned, fraction = draws_of(draw["posterior"]).facts.get("spanned"), experiment.sample.fraction
@@ -71,7 +71,8 @@ def check_extent(draw: Draw | None, setup: Setup, experiment: Experiment) -> Non
             "the posterior then gives the other keys" if len(draw["keys"]) > 1 else "then remove `posterior`"
         )
         raise InputError(
-            f"posterior: this landscape has {individuals / spanned:,.0f} times the individuals of the area that "
-            "the fit's plots span, and a speciation probability from so small a part can give many times too "
-            f"many species. Give the region's number of species as `richness`, in place of any `speciation`; {others}"
+            f"posterior: this landscape has {individuals / spanned:,.0f} times the individuals of the area "
+            "that the fit's plots span, and a speciation probability from so small a part can give many "
+            "times too many species. Give the region's number of species as `richness`, in place of any "
+            f"`speciation`; {others}"
         )

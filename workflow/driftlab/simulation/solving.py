@@ -19,7 +19,7 @@ from driftlab.study.experiment import Experiment
 
 # Each is the logarithm of a trial's species over those that are wanted.
 NEAR, CLOSE = 0.04, 0.015  # for a rough trial to give way to a full one, and for that to be the last
-MOST_TRIALS, MOST_FULL_TRIALS = 40, 4
+MOST_TRIALS, MOST_FULL_TRIALS = 40, 6
 LEAST_SLOPE = 0.02
 LONGEST_TAIL = 3600  # seconds, for the last lineages of an exact run
 
@@ -46,6 +46,8 @@ def root(
         miss, full = math.log(species / wanted), full + (not rough)
         if earlier and at != earlier[0] and (abs(miss - earlier[1]) > NEAR or abs(at - earlier[0]) > 1):
             slope = min(max((miss - earlier[1]) / (at - earlier[0]), LEAST_SLOPE), 1)
+        elif earlier and abs(miss) > CLOSE and miss * earlier[1] > earlier[1] ** 2 / 2:
+            slope = max(slope / 3, LEAST_SLOPE)  # too short a step to measure it, but it did little
         earlier = at, miss
         if abs(miss) > NEAR:
             below, above = (below, at) if miss > 0 else (at, above)
@@ -79,8 +81,8 @@ def solve(
             and estimates.cost(at_speciation(setup, speciation), False).serial_seconds > LONGEST_TAIL
         ):
             raise InputError(
-                f"{stated} needs a speciation probability of about {speciation:.0e} or less, where each trial "
-                "of the exact engine takes hours; use `engine: multiscale`, or raise `richness`"
+                f"{stated} needs a speciation probability of about {speciation:.0e} or less, where each "
+                "trial of the exact engine takes hours; use `engine: multiscale`, or raise `richness`"
             )
         found = trials.speciations(speciation, rough)
         log.info("at speciation %.4g, a run has %.5g speciations; %.5g are wanted", speciation, found, wanted)

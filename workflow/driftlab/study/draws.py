@@ -34,8 +34,8 @@ class Draws(dict[str, list[float]]):
 
 
 def facts_of(fit: Any) -> dict[str, Any]:
-    """A fit's `cell_size` in metres or NaN, the individuals of the area that its plots have `spanned`, and any
-    misfit, in words and in standard deviations."""
+    """A fit's `cell_size` in metres or NaN, the individuals of the area that its plots have `spanned`, and
+    any misfit, in words and in standard deviations."""
     sizes = {"cells": float, "cells2": math.sqrt}
     pairs = zip(fit["units"].values, fit["metres"].values, strict=True)
     implied = next((sizes[units](metres) for units, metres in pairs if units in sizes), math.nan)

@@ -103,7 +103,7 @@ class ExperimentKeys(Section):
 
     scenario: Scenario
     """The landscape."""
-    speciation: Annotated[OneOrMore[Speciation], AfterValidator(distinct)] = []
+    speciation: Annotated[list[Speciation], BeforeValidator(listed), AfterValidator(distinct)] = []
     """The chance that a birth starts a new species: one value or a list. Give this or `richness`."""
     richness: Annotated[Number, Field(ge=1)] | None = None
     """The mean number of species in the sample, and so at the start of a forecast. `speciation` is solved

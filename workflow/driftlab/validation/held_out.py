@@ -99,7 +99,7 @@ def rows(data: Path) -> Iterator[str]:
         "Panama's 50, from 15 of them": ((_some(panama[0], 15), panama[1]), panama, PANAMA_PER_HECTARE),
         "the Ghats' 96, from 30 of them": ((_some(ghats[0], 30), ghats[1]), ghats, GHATS_PER_HECTARE),
     }
-    yield "| plots | species seen | true | driftlab | Chao | Chao's limit | log-series | ν | σ (m) | misfit (SD) |"
+    yield "| plots | seen | true | driftlab | Chao | Chao's limit | log-series | ν | σ (m) | misfit (SD) |"
     yield "| --- " * 10 + "|"
     for name, (seen, whole, per_hectare) in cases.items():
         with tempfile.TemporaryDirectory() as folder:
