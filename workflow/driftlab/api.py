@@ -17,7 +17,7 @@ from driftlab.study.sweep import Point, points
 
 ON_THE_WAY = {
     "draws",
-    "guess",
+    "first-guess",
     "shards",
     "futures",
     "checkpoints",

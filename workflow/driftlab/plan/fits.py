@@ -11,7 +11,7 @@ from driftlab.study.experiment import Experiment
 from driftlab.study.model import Figures
 
 DRAWS = "/draws/"
-GUESS = "/guess"  # the folder of a scenario whose speciation probability is yet to be solved for
+GUESS = "/first-guess"  # the folder of a scenario whose speciation probability is yet to be solved for
 READING_RULES = ("generate_scenario", "generate_future", "generate_zones")  # they read the user's maps
 TAKE_A_DRAW = ("generate_scenario", "solve_speciation", "generate_future")
 JOINED = ("diversity.nc", "community.nc", "counts.nc", "zones.nc", "map.nc")
@@ -84,5 +84,6 @@ def _joining(case: str, results: Iterable[str], replicates: int, source: Mapping
 
 
 def undrawn(result: str) -> str:
-    """What stands for the scenario of one replicate or of a first guess: that of the case itself."""
-    return re.sub(rf"({DRAWS}\d+)?({GUESS})?/scenario.nc$", "/scenario.nc", result)
+    """What stands for a result of one replicate or of a first guess: that of the case itself."""
+    unguessed = re.sub(rf"^(experiments/.+){GUESS}/", r"\1/", result)
+    return re.sub(rf"{DRAWS}\d+/", "/", unguessed)

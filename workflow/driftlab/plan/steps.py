@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from driftlab.plan import self_checks
 from driftlab.plan.experiments import ExperimentSteps, legs
@@ -71,7 +72,7 @@ class Plan:
             reading = step.rule in READING_RULES or not step.outputs
             return reading and not any(map(is_made, step.files)) and all(earlier)
 
-        checks = list(filter(is_early, self.checks))
+        checks = list(filter(is_early, map(self._before_solving, self.checks)))
         arguments = {
             "scenarios": [Reads(step.outputs[0]) for step in self.steps.values() if is_early(step)],
             "checks": [{"rule": step.rule, "arguments": step.arguments} for step in checks],
@@ -81,6 +82,13 @@ class Plan:
         gate = Step("check_inputs", {}, arguments, {step.name: step.settings for step in checks}, files=files)
         self.add([(None, gate)])
         return gate
+
+    def _before_solving(self, check: Step) -> Step:
+        """A check need not wait until `richness` is solved for: the first guess serves."""
+        scenario = check.arguments.get("scenario")
+        if not scenario or self.maker[scenario].rule != "solve_speciation":
+            return check
+        return replace(check, arguments={**check.arguments, "scenario": self.maker[scenario].reads[0]})
 
     def of_stages(self, stages: Iterable[str]) -> list[Step]:
         wanted = set(stages)

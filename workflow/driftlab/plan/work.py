@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from driftkernels.threads import cores as usable_cores
+from driftlab.plan.fits import GUESS
 from driftlab.plan.step import Step
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.machine import WORTH_A_GPU
@@ -22,6 +23,7 @@ SECONDS_PER_EVENT, SECONDS_PER_LOGGED_EVENT, BYTES_PER_TRACED = 3e-8, 1e-6, 600 
 # What a future's maps and counts take on the host, whatever the back end; and a record on being counted.
 SECONDS_PER_MAP_CELL, SECONDS_PER_CELL, SECONDS_PER_COUNTED_RECORD = 5e-8, 2e-7, 6e-8
 BYTES_PER_ROW, BYTES_PER_COUNT = 250, 80  # of a tally, and of a result; both with their working copies
+REPEATED_SPECIES, MOST_REPEATS = 1e4, 100  # the trials for `richness` take as long as runs with so many
 CORES_OF_A_GPU = 300  # an H100 does the work of so many; see docs/performance.md
 WORTH_MENTIONING = 5  # times quicker with a GPU
 PYTHON_BYTES = 3e8
@@ -106,6 +108,12 @@ class Work:
         serial = self.map_cells * SECONDS_PER_MAP_CELL + self.cells * SECONDS_PER_CELL
         return Work(self.lineages, memory, records * SECONDS_PER_COUNTED_RECORD, serial)
 
+    def solving(self, on_a_ladder: bool) -> "Work":
+        """Trials for `richness` repeat only the last lineages, which cost little on a ladder."""
+        repeats = min(REPEATED_SPECIES * self.runs / max(self.species, 1), MOST_REPEATS)
+        share = (3 if on_a_ladder else 1 + repeats) / self.runs
+        return Work(self.lineages / self.runs, self.bytes, self.core_seconds * share, 3 * self.serial_seconds)
+
     def shard(self, shards: int) -> "Work":
         """A shard stops before the last lineages, but may meet as many species as the whole sample has."""
         return Work(
@@ -167,7 +175,13 @@ def work_at(results: PathLike, step: Step) -> Work:
     if step.rule == "count_species" and os.path.exists(zoning):
         with contextlib.suppress(OSError), netCDF4.Dataset(zoning) as file:
             zones = file["zone"].size
-    return work_of(step, work_in(f"{results}/{step.reads[0]}"), zones)
+    return work_of(step, work_in(_scenario_of(results, step)), zones)
+
+
+def _scenario_of(results: PathLike, step: Step) -> str:
+    """Until `richness` is solved for, it is the first guess."""
+    scenario = f"{results}/{step.reads[0]}"
+    return scenario if os.path.exists(scenario) else f"{os.path.dirname(scenario)}{GUESS}/scenario.nc"
 
 
 def work_of(step: Step, scenario: Work, zones: int = 1) -> Work:
@@ -180,6 +194,8 @@ def work_of(step: Step, scenario: Work, zones: int = 1) -> Work:
             len(given["futures"]), len(given["after"]), zones, "community" in given["outputs"]
         )
         return Work.of_all([counting, scenario]) if given["is_open"] else counting
+    if step.rule == "solve_speciation":
+        return scenario.solving(bool(given["ladder"]))
     if step.rule == "trace_lineages":
         return scenario.traced(moves=step.arguments["holds"] == "all")
     shard = step.arguments.get("shard")
@@ -190,7 +206,7 @@ def announce(results: str, steps: Iterable[Step]) -> None:
     """Say what these steps will cost, as far as their scenarios are in that folder of results."""
     experiments = defaultdict(list)
     for step in costly(steps):
-        if os.path.exists(f"{results}/{step.reads[0]}"):
+        if os.path.exists(_scenario_of(results, step)):
             experiments[step.experiment].append(work_at(results, step))
     for name, works in experiments.items():
         say(f"estimate for {name}: {Work.of_all(works).in_words()}")
