@@ -124,7 +124,7 @@ def test_the_lives_of_merging_lineages_are_integrated_exactly(size, share):
             {"richness": 5, "scenario": WOOD, "loss": {"baseline": WOOD["habitat"]}},
             "`loss` needs `speciation`",
         ),
-        ({}, "`speciation` is missing; add it, or .* `richness`"),
+        ({}, "speciation: this key is missing; add it, or .* `richness`"),
     ],
 )
 def test_what_cannot_be_reached_is_refused_with_its_cause(keys, message):

@@ -34,9 +34,13 @@ class Experiment(ExperimentKeys):
     @model_validator(mode="after")
     def _speciation_is_decided(self) -> Self:
         if not self.richness:
-            if not self.speciation:
-                raise ValueError("`speciation` is missing; add it, or the number of species as `richness`")
-            return self
+            if self.speciation:
+                return self
+            if "speciation" in self.model_fields_set:
+                raise ValueError("speciation: [] is too short; give at least 1 value")
+            raise ValueError(
+                "speciation: this key is missing; add it, or the number of species as `richness`"
+            )
         if self.speciation:
             raise ValueError("`richness` decides `speciation`; remove one of them")
         others = {"fit": self.fit, "loss": self.loss, "published": self.published}
