@@ -120,7 +120,7 @@ class Trials:
         if not self.trunk or self.trunk.generations - self.least_age > 2 * (end - self.least_age):
             self.trunk = None
             if self.ladder:
-                self.start = start_for(setup.landscape, setup.sample, self.ladder.drift, end)
+                self.start = start_for(setup.landscape, setup.sample, self.ladder.drift, longest=end)
         size = len(self.start.cells) * self.start.ancestors if self.start else setup.sample.size
         if size > MOST_LINEAGES:
             return None
