@@ -8,7 +8,7 @@
 # - guadeloupe/fcc123.tif: forest change, from the tutorial data of github.com/ghislainv/forestatrisk.
 # With bci/quadrats.csv beside them, as docs/fits.md writes it, the hectares have their places.
 title: From a plot to a forecast
-question: If Marie-Galante's forest were like Barro Colorado's, how many species would its clearings cost?
+question: If Marie-Galante's trees dispersed like Barro Colorado's, how many species would its clearings cost?
 
 experiments:
   plot:
@@ -35,7 +35,10 @@ experiments:
       smallest_patch: 5000
       dispersal: {kind: normal, sigma: 40, units: m}
     engine: multiscale
-    speciation: 1e-6
+    # One plot cannot say how many species an island has, so it gives only the dispersal. This is a round
+    # figure for the demonstration, and from no flora.
+    richness: 150
+    protracted: {min_age: 100}
     replicates: 39 # the fewest that give a 95% interval
     forecast:
       after: [0, 2, 20]

@@ -17,7 +17,7 @@ MOST_DRIFT = 0.005  # the share of its species that an untouched, well-mixed for
 MEAN_ABUNDANCE = 1000  # of a pool's species
 TAILS = [2, 1.5, 1, 0.75, 0.6, 0.5]  # the thinnest first
 RARE_JUMP = 0.01  # patches are apart if fewer of a normal kernel's jumps are as long as the gap
-ARRIVALS = 10  # from other patches, for each new species, in a patch that seeds reach
+ARRIVALS = 2  # from other patches, for each new species, in a patch that seeds reach
 MOST_CUT_OFF = 0.02  # the share of the species that patches beyond the seeds' reach may breed
 
 

@@ -27,7 +27,7 @@ PANAMA_PER_HECTARE, GHATS_PER_HECTARE = 425, 300
 def chao(counts: np.ndarray, plots: float = np.inf) -> float:
     """The species in so many plots, from the presences in these counts by plot and species.
 
-    This is Chao2, extrapolated as by Colwell et al. 2012 (Journal of Plant Ecology 5: 3).
+    This is Chao2, whose unseen species are each found in a further plot with the same chance.
     """
     known, presences = len(counts), np.count_nonzero(counts, axis=0)
     once, twice = np.sum(presences == 1), np.sum(presences == 2)
