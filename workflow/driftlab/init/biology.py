@@ -13,6 +13,7 @@ from driftlab.scenario.scenario_file import Setup
 
 AGES = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000]  # in generations
 USUAL_AGE = 100
+SPARE = 1.5  # lineages of the least age for each species, at least
 MOST_DRIFT = 0.005  # the share of its species that an untouched, well-mixed forest may lose in a century
 MEAN_ABUNDANCE = 1000  # of a pool's species
 TAILS = [2, 1.5, 1, 0.75, 0.6, 0.5]  # the thinnest first
@@ -46,7 +47,7 @@ def origins(individuals: float, species: float | None, speciation: float | None,
         )
         return Origins(age, speciation or theta / (theta + individuals), now, 1 - later / now)
 
-    possible = [each for each in map(at, AGES) if lineages(each.min_age) >= 2 * (species or each.species)]
+    possible = [each for each in map(at, AGES) if lineages(each.min_age) >= SPARE * (species or each.species)]
     enough = [each for each in possible if each.min_age >= USUAL_AGE and each.drift <= MOST_DRIFT]
     return enough[0] if enough else (possible or [at(AGES[0])])[-1]
 
