@@ -46,6 +46,8 @@ def test_a_study_in_the_manual_is_valid_and_simulates_if_it_needs_no_file(name):
     for first, *_ in plan.points.values():
         if not input_files(first.experiment) and not first.experiment.sample.lineages:
             cheaply = {"replicates": 1, "speciation": 0.1, "community": False, "backend": "cpu"}
+            if first.experiment.richness:
+                del cheaply["speciation"]
             summary = driftlab.simulate(**first.experiment.simulated() | cheaply)
             assert 1 < summary["richness"].item() < summary["individuals"].item()
 

@@ -179,7 +179,9 @@ class Draft:
                 both = {"any_of": [self._map(cells), in_reserves]}
                 futures.append((f"{name}, with reserves", both, kept | reserved))
         areas = {name: self.held.area(cover) for name, _, cover in futures}
-        keys = [(name, {"habitat": habitat}) for name, habitat, _ in futures]
+        keys: list[tuple[str, dict[str, Any]]] = [
+            (name, {"habitat": habitat}) for name, habitat, _ in futures
+        ]
         for later in self.wishes.later:
             name = f"as in {later.year or Path(later.file).stem}"
             when, habitat = {"year": later.year} if later.year else {}, self._map(self.habitat, later.file)

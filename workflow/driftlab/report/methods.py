@@ -14,8 +14,8 @@ from driftlab.report import references, values
 from driftlab.report.values import Keys
 from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.experiment import Experiment
-from driftlab.study.forecast import Stage
 from driftlab.study.fit import SOLVED
+from driftlab.study.forecast import Stage
 from driftlab.study.names import counted, length, listing, name_of, number
 
 MOST_LISTED = 8  # of a key's values, or of futures

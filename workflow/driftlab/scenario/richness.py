@@ -64,7 +64,7 @@ def lineages_at(setup: Setup, generations: float) -> float:
     return max(1, 1 / (1 / setup.sample.size + generations / _everybody(setup)))
 
 
-def _everybody(setup: Setup) -> int:
+def _everybody(setup: Setup) -> float:
     return max(setup.sample.size, setup.timeline.epochs[-1].scenario.individuals)
 
 

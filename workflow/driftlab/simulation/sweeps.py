@@ -60,9 +60,8 @@ def with_solved_speciation(datasets: Sequence[xr.Dataset]) -> list[xr.Dataset]:
         else xr.Variable((), each["speciation"].item(), SOLVED_MEANING)
         for each in datasets
     ]
-    shared = datasets[0]["speciation"].variable.copy(
-        data=[median_of([each["speciation"].item() for each in datasets])]
-    )
+    median = median_of([each["speciation"].item() for each in datasets])
+    shared = datasets[0]["speciation"].variable.copy(data=np.array([median]))
     return [
         each.assign_coords({"speciation": shared, SOLVED: solved})
         for each, solved in zip(datasets, own, strict=True)
