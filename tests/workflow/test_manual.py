@@ -27,6 +27,10 @@ IN_TUTORIALS = {each for page in TUTORIALS for each in commands(TEXTS[page])}
 IN_CI = set(re.findall(r"^ *(make\b.*)", (ROOT / ".ci/run").read_text(), re.M))
 IN_OTHER_TESTS = {
     "make reference": ("tests/driftlab/study/test_documented.py", "def test_the_reference_is_up_to_date"),
+    "python -m driftlab.validation.held_out FOLDER": (
+        "tests/driftlab/validation/test_held_out.py",
+        "held_out.main(",
+    ),
     "snakemake --lint": ("tests/workflow/test_report.py", '"--lint"'),
     "snakemake --report": ("tests/workflow/test_snakemake.py", '"--report"'),
 }

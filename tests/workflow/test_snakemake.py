@@ -169,6 +169,7 @@ def test_every_rule_names_the_files_of_its_steps(tmp_path, monkeypatch):
         "drawn": {"posterior": "fitted", "replicates": 2, "forecast": {"futures": futures}},
     }
     experiments = {name: {"scenario": MAP, "speciation": 0.1} | each for name, each in keys.items()}
+    experiments["solved"] = {"scenario": MAP, "richness": 3, "engine": "multiscale"}
     checks = dict.fromkeys(["validation", "accuracy", "benchmarks"], {})
     monkeypatch.chdir(started(tmp_path, {"backend": "cpu", "experiments": experiments, **checks}))
     plan, output = Plan(load("study.yaml"), machine.label("cpu")), snakemake(tmp_path, "all", "tune", "-n")

@@ -6,6 +6,7 @@ FOLDER holds bci/BCI.csv, and counts.csv and sites.csv under both panama/ and we
 """
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -124,8 +125,12 @@ def rows(data: Path) -> Iterator[str]:
         yield "| " + " | ".join(map(str, cells)) + " |"
 
 
-if __name__ == "__main__":
+def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    for row in rows(parser.parse_args().folder):
+    for row in rows(parser.parse_args(arguments).folder):
         print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
