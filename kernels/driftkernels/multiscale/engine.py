@@ -36,8 +36,8 @@ class MultiscaleEngine(Engine):
         entered = [max(self.origin + MARGIN * rung.scale, begins) for rung in ladder.rungs]
         epochs += _split(replace(ages[0], start=begins), entered[0], ages, 1.0)
         self.exact_epochs, self.rung_entered = len(epochs), {}  # by epoch
-        for number, (rung, end) in enumerate(zip(ladder.rungs, [*entered[1:], math.inf], strict=True)):
-            tables, self.rung_entered[len(epochs)] = tables_of(rung), number
+        for number, end in enumerate([*entered[1:], math.inf]):
+            tables, self.rung_entered[len(epochs)] = tables_of(ladder.rungs[number]), number
             epochs += _split(Epoch(tables.scenario, (), entered[number]), end, ages, tables.births)
             self.slots.append(tables.slots)
         super().__init__(replace(timeline, epochs=epochs), sample, **options)

@@ -308,9 +308,13 @@ def test_the_answer_is_one_sentence_and_a_table_against_the_baseline():
         "Of today's 20.0 species, 1.0 are extinct after 990 years if nothing changes; the other futures lose "
         "0.0 to 10.0 more."
     ]
+    assert report.in_words(found.isel(after=[0], future=[0, 2]), bars) == [
+        "Of today's 20.0 species, none are extinct at once if nothing changes; “sudden” loses 6.0."
+    ]
     found = found.assign_coords(year=2000 + found.years).assign_attrs(baseline="sudden")
     opening = (
-        "Of today's 20.0 species, 10.0 are extinct by 2990 in “sudden”, against 1.0 if nothing changes; "
+        "Of today's 20.0 species, 10.0 are extinct by the year 2990 in “sudden”, against 1.0 if nothing "
+        "changes; "
     )
     assert report.in_words(found, bars) == [
         opening + "the other futures range from saving 9.0 to losing 1.0 more."
@@ -319,9 +323,9 @@ def test_the_answer_is_one_sentence_and_a_table_against_the_baseline():
     assert report.answer(found, bars).rows.to_dict("list") == {
         "Future": ["sudden", "slow", "same", "unchanged"],
         "Extinct at once": ["6.0", "0.0", "0.0", "0.0"],
-        "Extinct by 2990": ["10.0", "11.0", "1.0", "1.0"],
-        "Saved against “sudden” by 2990": ["baseline", "−1.0", "9.0", "9.0"],
-        "Halved or gone by 2990": ["12.0", "13.0", "3.0", "3.0"],
+        "Extinct by the year 2990": ["10.0", "11.0", "1.0", "1.0"],
+        "Saved against “sudden” by the year 2990": ["baseline", "−1.0", "9.0", "9.0"],
+        "Halved or gone by the year 2990": ["12.0", "13.0", "3.0", "3.0"],
     }
     assert report.remarks(found, bars) == ["The lead of “same” over the next best, “slow”, is 10.0."]
 

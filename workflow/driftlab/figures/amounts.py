@@ -35,7 +35,7 @@ def when(one: xr.Dataset) -> str:
     if np.isinf(time):
         return "in the long run"
     if time and (years := layout.calendar_of(one)):
-        return f"by {years[0]}"
+        return f"by the year {years[0]}"
     return f"after {counted(time.item(), unit)}" if time else "at once"
 
 

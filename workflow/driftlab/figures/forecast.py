@@ -67,7 +67,10 @@ def _curves(axes: Axes, dataset: xr.Dataset, runs: xr.DataArray, bars: ErrorBars
     layout.time_axis(axes, times, years)
     for at, future in enumerate(runs["future"].values.tolist()):
         bars.draw(axes, times, runs.sel(future=future), colours[future], future, (at, runs.sizes["future"]))
-    axes.set(xlabel="Year" if years else f"{unit.capitalize()}s from now", ylabel=style.literal(label))
+    axes.set(
+        xlabel="Year (logarithmic from the start)" if years else f"{unit.capitalize()}s from now",
+        ylabel=style.literal(label),
+    )
 
 
 def _species(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes | None = None) -> str:

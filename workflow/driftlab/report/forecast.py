@@ -31,7 +31,8 @@ def _sentence(then: xr.Dataset, bars: ErrorBars) -> str:
     """Of one setting at one time: what the baseline loses, and how the other futures differ from it."""
     baseline, today = baseline_of(then), amount(then["starting_richness_mean"].item())
     gone = "gone from the area (local extinctions)" if then.attrs["scope"] == "local" else "extinct"
-    lost = bars.in_words(then["extinctions"].sel(future=baseline))
+    runs = then["extinctions"].sel(future=baseline)
+    lost, more = (bars.in_words(runs), " more") if runs.any() else ("none", "")
     words = f"of today's {today} species, {lost} are {gone} {when(then)}"
     if baseline == UNCHANGED:
         words += " if nothing changes"
@@ -46,15 +47,15 @@ def _sentence(then: xr.Dataset, bars: ErrorBars) -> str:
         one = others.isel(future=0)
         saved = _saved(then, one["future"].item(), baseline)
         effect = (
-            f"saves {bars.in_words(saved)} of them" if most > 0 else f"loses {bars.in_words(-saved)} more"
+            f"saves {bars.in_words(saved)} of them" if most > 0 else f"loses {bars.in_words(-saved)}{more}"
         )
         doubt = f", which {CHANCE}" if saved.any() and may_be_chance(one, "saved") else ""
         return f"{words}; “{one['future'].item()}” {effect}{doubt}."
     if least >= 0:
         return f"{words}; the other futures save {_span(least, most)} of them."
     if most <= 0:
-        return f"{words}; the other futures lose {_span(-most, -least)} more."
-    return f"{words}; the other futures range from saving {amount(most)} to losing {amount(-least)} more."
+        return f"{words}; the other futures lose {_span(-most, -least)}{more}."
+    return f"{words}; the other futures range from saving {amount(most)} to losing {amount(-least)}{more}."
 
 
 def _span(least: float, most: float) -> str:
@@ -67,7 +68,7 @@ def _saved(dataset: xr.Dataset, future: str, against: str) -> xr.DataArray:
 
 
 def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table | None:
-    """Each future beside the baseline. Losses at the first time that has any show how many come later."""
+    """Each future beside the baseline. The first losses and the last show how many come late."""
     if dataset.sizes["future"] == 1:
         return None
     baseline, time = baseline_of(dataset), telling_time(dataset)
@@ -81,7 +82,7 @@ def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table | None:
         for future in futures[:MOST_FUTURES]:
             row = {"Setting": setting} if setting else {}
             row["Future"] = future
-            for at in dict.fromkeys([first, time]):
+            for at in dict.fromkeys([first, time, dataset.sizes["after"] - 1]):
                 moment = one.sel(future=future).isel(after=at)
                 row[f"{gone} {when(moment)}"] = bars.in_words(moment["extinctions"])
             row[f"Saved against “{baseline}” {when(then)}"] = (

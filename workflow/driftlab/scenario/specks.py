@@ -31,7 +31,9 @@ def notable_specks(setup: Setup) -> tuple[np.ndarray, float] | None:
     specks = found.individuals[found.individuals < SPECK * oldest.landscape.demes.sum(dtype=float)]
     if speciation == 1 or not len(specks):
         return None
-    species = len(found.sampled) + found.sampled.sum() * speciation * -math.log(speciation) / (1 - speciation)
+    min_age = next(each.start for each in setup.periods if any(each.speciation)) if setup.protracted else 0
+    rarest = speciation * (1 + min_age) / (1 + speciation * min_age)  # it is ν where species need no age
+    species = len(found.sampled) + found.sampled.sum() * speciation * -math.log(rarest) / (1 - speciation)
     return (specks, species) if len(specks) > NOTABLE * species else None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from driftkernels.coalescence.landscape import KernelMap, NonSpatial, Normal
+from driftkernels.coalescence.landscape import Clark2Dt, KernelMap, NonSpatial, Normal
 from driftlab.validation import multiscale, theory
 from driftlab.validation.comparisons import Comparison, of_mean, of_means, within
 from driftlab.validation.extensions import chance_in_sample
@@ -252,17 +252,19 @@ LARGE_CELL = Case(
     keys=_forecast({"at": 0, "habitat": np.array([[520]])}, after=(0, 3, 40, 500)),
 )
 COAST = KernelMap(np.random.default_rng(0).integers(0, 1500, (5, 9)), 1.0, Normal(0.25))
+ISLES = KernelMap(COAST.demes * (np.arange(9) % 4 < 3) * 3 // 2, 1.0, Clark2Dt(0.02))
 WOOD = KernelMap(8 * np.random.default_rng(1).integers(0, 2, (40, 48)), 1.0, Normal(1.5))
 BESIDE_EXACT = [partial(multiscale.extinctions, tolerance=multiscale.TOLERANCE)]
-STEPPED, TRACED = (
+STEPPED, APART, TRACED = (
     replace(multiscale.cleared(name, landscape, 60, 50), speciation=1e-3)
-    for name, landscape in (("coast", COAST), ("wood", WOOD))
+    for name, landscape in (("coast", COAST), ("isles", ISLES), ("wood", WOOD))
 )
 ON_THE_LADDER = [
     *(_with(LARGE_CELL, f"min_age {age}", [chain], protracted={"min_age": age}) for age in (20, 165)),
     _with(LARGE_CELL, "pool", [returns], pool={"individuals": 200, "speciation": 0.1}),
     _with(STEPPED, "min_age 30", BESIDE_EXACT, protracted={"min_age": 30}),
     _with(STEPPED, "ages 600 to 3,000", BESIDE_EXACT, protracted={"min_age": 600, "max_age": 3000}),
+    _with(APART, "min_age 100", BESIDE_EXACT, protracted={"min_age": 100}),
     _with(STEPPED, "pool", BESIDE_EXACT, pool={"individuals": 10**6, "speciation": 5e-5}),
     _with(TRACED, "ages 400 to 2,000", BESIDE_EXACT, protracted={"min_age": 400, "max_age": 2000}),
     Case(
