@@ -23,7 +23,7 @@ LARGE_CELLS = {"kind": "map", "habitat": test_stepped.HABITAT, "dispersal": test
 @pytest.mark.parametrize(
     ("case", "replicates"),
     [(case, 1500) for case in forecasts.WITH_ORIGINS]
-    + [(case, 500) for case in forecasts.ON_THE_LADDER[1:3]],
+    + [(case, 2000) for case in forecasts.ON_THE_LADDER[1:3]],
     ids=lambda each: getattr(each, "name", None),
 )
 def test_it_agrees_with_the_exact_chain_and_with_a_forward_simulation(case, replicates, backend):

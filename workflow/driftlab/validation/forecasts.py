@@ -248,6 +248,7 @@ LARGE_CELL = Case(
     KernelMap(np.array([[600]]), 1.0, Normal(0.2)),
     0.02,
     [],
+    cost=4,
     engine="multiscale",
     keys=_forecast({"at": 0, "habitat": np.array([[520]])}, after=(0, 3, 40, 500)),
 )
