@@ -240,6 +240,12 @@ def test_a_sweep_is_a_dimension_before_the_futures():
     assert not found.excess_extinctions.sel({key: 1}).any() and found.excess_extinctions.sel({key: 0.5}).any()
 
 
+def test_settings_whose_generations_differ_share_the_answers_columns():
+    swept = keys(forecast=CALENDAR, speciation=0.1, sweep={"forecast.generation_years": [10, 20]})
+    rows = report.answer(driftlab.run_experiment(**swept)["forecast"].to_dataset(), ErrorBars()).rows
+    assert len(rows) == 4 and rows.notna().all(axis=None) and "Extinct after 20 generations" in rows
+
+
 def test_isolated_specks_are_warned_of_unless_they_are_left_out(caplog):
     habitat = np.zeros((12, 40), int)
     habitat[:, :12], habitat[::6, 20::6] = 10, 2

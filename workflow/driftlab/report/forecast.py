@@ -51,6 +51,8 @@ def _sentence(then: xr.Dataset, bars: ErrorBars) -> str:
         )
         doubt = f", which {CHANCE}" if saved.any() and may_be_chance(one, "saved") else ""
         return f"{words}; “{one['future'].item()}” {effect}{doubt}."
+    if least == most == 0:
+        return f"{words}; the other futures make no difference."
     if least >= 0:
         return f"{words}; the other futures save {_span(least, most)} of them."
     if most <= 0:
@@ -71,6 +73,8 @@ def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table | None:
     """Each future beside the baseline. The first losses and the last show how many come late."""
     if dataset.sizes["future"] == 1:
         return None
+    if "years" in dataset.coords and dataset["years"].ndim > 1:  # settings then share only the generations
+        dataset = dataset.drop_vars(["years", "year"], errors="ignore")
     baseline, time = baseline_of(dataset), telling_time(dataset)
     futures = list(dict.fromkeys([baseline, *dataset["future"].values.tolist()[1:], UNCHANGED]))
     differs = dataset["excess_extinctions"].transpose("after", ...)
