@@ -54,11 +54,12 @@ class Timeline:
 
     @property
     def first_on_oldest(self) -> int:
-        """The first epoch of the oldest landscape. Those after it differ in speciation alone."""
-        at = len(self.epochs) - 1
-        while at and self.epochs[at - 1].scenario.repeats(self.epochs[at].scenario):
-            at -= 1
-        return at
+        """The first of the oldest epochs that differ in their speciation, and in nothing else."""
+        for at in reversed(range(1, len(self.epochs))):
+            later, epoch = self.epochs[at - 1 : at + 1]
+            if list(later.speciation) == list(epoch.speciation) or not later.scenario.repeats(epoch.scenario):
+                return at
+        return 0
 
     def before(self, generations: float) -> Time:
         """The time at which every earlier event has happened, and no change of epoch at that very moment."""
