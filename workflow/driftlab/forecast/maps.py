@@ -1,96 +1,143 @@
-"""Where the starting species live, and where those lived that die out."""
+"""Where the starting species live, and where those lived that die out.
+
+A map has the shape of the expectation, and the total of the simulations.
+"""
 
 import json
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from driftkernels import threads
-from driftkernels.arrays import on_host, zeros
-from driftkernels.backend import Backend
-from driftkernels.coalescence.runs import Runs
-from driftkernels.forecast.spread import add_spread
-from driftkernels.multiscale.counts import Counts, Species
+from driftlab.forecast import beyond_chance, expected
+from driftlab.forecast.ancestors import ancestors_at
 from driftlab.maps.geotiff import write_bands
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario.scenario_file import Setup
+from driftlab.simulation.running import Runner
 
-SPREAD = "each spread over the cells in proportion to its individuals at the start: mean over replicates"
+SPREAD = "each spread over the cells in proportion to its individuals at the start"
+MEANINGS = {
+    "endemism": "starting species",
+    "extinctions": "extinct species",
+    "excess_extinctions": "extinct species, less those of the unchanged future",
+}
+EXPECTED = "1 where the maps show expected values, and 0 where they show only what stands out from chance"
 
 
-class Spread:
-    """Sums over the replicates, for each sampled cell. They stay in the back end's memory until the end."""
+def maps_of(
+    community: PathLike,
+    runner: Runner,
+    futures: Sequence[Sequence[Setup]],
+    counts: xr.Dataset,
+    is_open: bool,
+    survivors: Callable[[], pd.DataFrame],
+) -> xr.Dataset:
+    """From each future's stages and its `counts`. `is_open` says whether species can come from outside.
 
-    def __init__(self, start: Setup, x: np.ndarray, y: np.ndarray, moments: int, backend: Backend) -> None:
-        self.start, self.backend = start, backend
+    `survivors` gives the starting species of each run and moment, and is called only if they are needed.
+    """
+    start, after = runner.setup, counts["after"].values.tolist()
+    (x, y, demes), values = start.sample.cells(), len(start.speciation)
+    richness = counts["starting_richness"].values.mean(axis=0)
+    lost = richness[:, None, None] - counts["original_species"].values.mean(axis=0)
+    if not (ladder := None if is_open else expected.ladder_for(start, runner.ladder)):
+        runs = beyond_chance.simulated(community, runner, x, y, survivors(), lost[0].size)
+    sheet = Sheet(start, x, y, lost.shape)
+    for value, speciation in enumerate(start.speciation):
+        kept = [
+            each for stages in futures for each in ancestors_at(start, stages, after, value, x, y, bool(ladder))
+        ]
+        if ladder:
+            shapes = expected.expected(start, ladder, value, (x, y, demes), kept, runner)
+        else:
+            shapes, blocks = beyond_chance.plain_maps(demes, kept, speciation, richness[value]), beyond_chance.blocks_of(x, y)
+            for layer, plain in enumerate(shapes):
+                shapes[layer] = beyond_chance.with_what_stands_out(plain, blocks, runs[value::values, layer])
+        sheet.paint(value, shapes[0], shapes[1:].reshape(*lost.shape[1:], -1), richness[value], lost[value])
+    dataset = sheet.dataset().assign_coords(counts[["speciation", "future", "after"]].coords)
+    return dataset.assign(expected=((), np.int8(bool(ladder)), {"long_name": EXPECTED}))
+
+
+def with_total(shape: np.ndarray, total: float, otherwise: np.ndarray) -> np.ndarray:
+    """A map that adds up to `total`. Each cell takes a part of the difference in proportion to its size, so one
+    with a single sign is just scaled. An empty one takes the shape `otherwise`."""
+    sizes = np.abs(shape) if shape.any() else otherwise
+    return shape + sizes * ((total - shape.sum()) / sizes.sum())
+
+
+class Sheet:
+    """The maps, on the scenario's grid or else on the rectangle around the sample."""
+
+    def __init__(self, start: Setup, x: np.ndarray, y: np.ndarray, moments: tuple[int, ...]) -> None:
         self.left, self.top = (0, 0) if start.grid else (int(x.min()), int(y.min()))
         self.shape = (
             start.grid.shape if start.grid else (int(y.max()) - self.top + 1, int(x.max()) - self.left + 1)
         )
-        self.cells = (y - self.top) * self.shape[1] + x - self.left
-        self.sums = zeros(backend, (len(start.speciation), 1 + moments, len(x)), np.float64)
+        self.cells, size = (y - self.top) * self.shape[1] + x - self.left, math.prod(self.shape)
+        self.endemism = np.zeros((moments[0], size), np.float32)
+        self.extinctions, self.excess = (np.zeros((*moments, size), np.float32) for _ in range(2))
 
-    def add(self, counts: Counts, runs: Runs, abundances: pd.Series, survivors: pd.DataFrame) -> None:
-        """Some runs of the start, their `abundances` by run and species, and who is left at each `moment`."""
-        run, names = (abundances.index.get_level_values(level).to_numpy() for level in range(2))
-        starts = np.searchsorted(run, np.arange(runs.span.start, runs.span.stop + 1))
-        left = survivors[survivors["run"].between(runs.span.start, runs.span.stop - 1)]
-        gone = np.ones((len(names), self.sums.shape[1] - 1), bool)
-        gone[
-            abundances.index.get_indexer(pd.MultiIndex.from_frame(left[["run", "species"]])), left["moment"]
-        ] = False
-        add_spread(self.backend, self.sums, counts, runs, Species(starts, names, abundances.to_numpy()), gone)
+    def paint(self, value: int, endemism: np.ndarray, shapes: np.ndarray, richness: float, lost: np.ndarray) -> None:
+        """One speciation value's, from their shapes and totals. The first future is the unchanged one."""
+        self.endemism[value, self.cells] = endemism * (richness / endemism.sum())
+        unchanged = threads.each(lambda time: with_total(shapes[0, time], lost[0, time], endemism), range(lost.shape[1]))
 
-    def dataset(self, coordinates: Mapping[str, Any]) -> xr.Dataset:
-        sums = on_host(self.sums)
-        values, layers, _ = sums.shape
-        images = np.zeros((values, layers, math.prod(self.shape)), np.float32)
+        def paint(moment: tuple[int, ...]) -> None:
+            (future, time), total = moment, lost[moment]
+            # The excess is scaled by itself, or chance in the two totals would leave a pattern in it.
+            excess = with_total(shapes[moment] - shapes[0, time], total - lost[0, time], endemism)
+            extinctions = with_total(np.maximum(unchanged[time] + excess, 0), total, endemism)
+            self.extinctions[value, future, time, self.cells] = extinctions
+            if future:
+                self.excess[value, future, time, self.cells] = extinctions - unchanged[time]
 
-        def paint(layer: tuple[int, ...]) -> None:
-            images[layer][self.cells] = sums[layer] / self.start.replicates
+        threads.each(paint, np.ndindex(lost.shape))
 
-        threads.each(paint, np.ndindex(values, layers))
-        extinct = images[:, 1:].reshape(values, len(coordinates["future"]), -1, *self.shape)
+    def dataset(self) -> xr.Dataset:
+        dims, images = ("speciation", "future", "after"), (self.endemism, self.extinctions, self.excess)
         return xr.Dataset(
             {
-                "endemism": (
-                    ("speciation", "y", "x"),
-                    images[:, 0].reshape(values, *self.shape),
-                    {"long_name": f"starting species, {SPREAD}"},
-                ),
-                "extinctions": (
-                    ("speciation", "future", "after", "y", "x"),
-                    extinct,
-                    {"long_name": f"extinct species, {SPREAD}"},
-                ),
+                name: (
+                    (*dims[: image.ndim - 1], "y", "x"),
+                    image.reshape(*image.shape[:-1], *self.shape),
+                    {"long_name": f"{meaning}, {SPREAD}"},
+                )
+                for (name, meaning), image in zip(MEANINGS.items(), images, strict=True)
             },
             {
-                **coordinates,
                 "y": ("y", self.top + np.arange(self.shape[0]), {"long_name": "row"}),
                 "x": ("x", self.left + np.arange(self.shape[1]), {"long_name": "column"}),
             },
         )
 
 
-def write_geotiff(source: PathLike, target: PathLike) -> None:
-    """For each speciation value, a band of endemism and then one of extinctions for each future and time."""
+def write_geotiff(source: PathLike, target: PathLike, generation_years: float | None, start_year: float | None) -> None:
+    """For each speciation value: endemism, each future's excess at each time, and then all extinctions."""
     dataset, bands = artefacts.read(source), {}
+    futures = dataset["future"].values.tolist()
+    times = [_in_words(time, generation_years, start_year) for time in dataset["after"].values.tolist()]
     for speciation in dataset["speciation"].values.tolist():
-        at, setting = (
-            dataset.sel(speciation=speciation),
-            f", speciation {speciation!r}" * (dataset.sizes["speciation"] > 1),
-        )
-        bands[f"endemism{setting}"] = at["endemism"].values
-        for future, time in np.ndindex(at["extinctions"].shape[:2]):
-            when = f"after {at['after'].values[time]:.15g} generations"
-            name = f"extinctions, {at['future'].values[future]}, {when}{setting}"
-            bands[name] = at["extinctions"].values[future, time]
+        one = dataset.sel(speciation=speciation)
+        setting = f", speciation {speciation!r}" if dataset.sizes["speciation"] > 1 else ""
+        bands[f"endemism{setting}"] = one["endemism"].values
+        for name, first in ("excess_extinctions", 1), ("extinctions", 0):
+            for future in range(first, len(futures)):
+                for time, when in enumerate(times):
+                    bands[f"{name.replace('_', ' ')}, {futures[future]}, {when}{setting}"] = one[name].values[future, time]
     corner = int(dataset["x"][0]), int(dataset["y"][0])
     write_bands(
         bands, json.loads(dataset.attrs["grid"]), corner, target, meaning=f"species in a cell, {SPREAD}"
     )
+
+
+def _in_words(generations: float, generation_years: float | None, start_year: float | None) -> str:
+    if not generation_years:
+        return f"after {generations:.15g} generations"
+    if start_year is None:
+        return f"after {generations * generation_years:.12g} years"
+    return f"in {start_year + generations * generation_years:.12g}"

@@ -1,0 +1,1 @@
+"""Expected richness, its gradient and its maps, from the mean density of lineages on a ladder."""

@@ -1,0 +1,139 @@
+"""Where the species live that have no individual among those that are kept.
+
+Each is spread over its individuals. That is the gradient of the expected richness, summed on the straight way
+from the kept individuals to all of them.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from driftkernels.arrays import empty, free_on_device, on_backend, on_host, zeros
+from driftkernels.expectation.gradient import Past, nodes_of
+from driftkernels.loops import Loop, first_above
+from driftkernels.multiscale.graph import place_of
+from driftkernels.multiscale.ladder import GraphRung, Ladder
+from driftkernels.multiscale.maps import map_graph, size_of
+from driftkernels.multiscale.matrices import matrix_graph
+from driftkernels.coalescence.landscape import KernelMap, MatrixMap
+from driftkernels.portable import fma
+
+MOST_EDGES = 1 << 21  # of a graph below the ladder's. On larger maps, no picture would show its detail.
+E_FOLDS = 3  # of the share of the way, for each point at which the gradient is taken
+MOST_BYTES = {"cpu": 1 << 29, "cuda": 1 << 34}  # for the lanes that are taken together
+
+
+def finest(landscape: KernelMap | MatrixMap) -> Ladder | None:
+    """A ladder whose one rung is a map's lowest graph, or None if that is large. Its nodes are cells, or
+    blocks of about a jump across."""
+    if isinstance(landscape, MatrixMap):
+        graph, bits = (matrix_graph(landscape), (0, 0)) if landscape.matrix.nnz <= MOST_EDGES else (None, (0, 0))
+    else:
+        size = size_of(landscape)
+        small = size.edges <= MOST_EDGES and size.pairs <= 25 * MOST_EDGES
+        graph, bits = map_graph(landscape) if small else (None, (0, 0))
+    if graph is None:
+        return None
+    order = np.argsort(graph.place, kind="stable").astype(np.int32)
+    return Ladder([GraphRung(0.0, graph, order)], graph.place[order], bits)
+
+
+def on_top_of(below: Ladder | None, ladder: Ladder) -> Ladder:
+    """A ladder with its `finest` graph as a further rung, where the first one has merged any of its nodes."""
+    first, *others = graph_rungs(ladder)
+    if not below or (lowest := graph_rungs(below)[0]).graph.nodes == first.graph.nodes:
+        return ladder
+    parents = first.parents[np.argsort(lowest.parents)]
+    return replace(ladder, rungs=[lowest._replace(scale=first.scale), first._replace(parents=parents), *others])
+
+
+def graph_rungs(ladder: Ladder) -> list[GraphRung]:
+    return [rung for rung in ladder.rungs if isinstance(rung, GraphRung)]
+
+
+def lowest_nodes(ladder: Ladder, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The node of each of some habitat cells on a map's first rung."""
+    nodes = np.empty(len(x), np.int32)
+    _find_nodes("cpu", len(x), x, y, ladder.places, graph_rungs(ladder)[0].parents, *ladder.bits, nodes)
+    return nodes
+
+
+@Loop
+def _find_nodes(at: int, x: Any, y: Any, places: Any, parents: Any, x_bits: int, y_bits: int, nodes: Any) -> None:
+    nodes[at] = parents[first_above(places, 0, len(places), place_of(x[at], y[at], x_bits, y_bits)) - 1]
+
+
+def species_per_individual(past: Past, everybody: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """By map and lowest node, for each individual that is not kept. `kept` is by map and node too."""
+    backend, (maps, nodes) = past.backend, kept.shape
+    # In a well-mixed community, the gradient at the share s of the way goes as 1 / (s + ν).
+    least = min(chance for _, chance in past.speciation if chance)
+    reach = math.log1p(1 / least)
+    points, weights = np.polynomial.legendre.leggauss(1 + math.ceil(reach / E_FOLDS))
+    shares = least * np.expm1(reach * (points + 1) / 2)
+    lanes = np.repeat(np.arange(maps), len(shares)), np.tile(shares, maps)
+    weights = np.tile(weights * reach / 2 * (shares + least), maps)
+    room = min(MOST_BYTES[backend], free_on_device() // 2) if backend == "cuda" else MOST_BYTES[backend]
+    together, sums = max(1, room // past.bytes_per_lane), zeros(backend, (maps, nodes), np.float64)
+    everybody, kept = on_backend(backend, (everybody, kept))
+    for first in range(0, len(weights), together):
+        which, share, weight = (each[first : first + together] for each in (*lanes, weights))
+        lineages = empty(backend, nodes * len(which), np.float64)
+        _sample(backend, len(lineages), everybody, kept, which, share, lineages)
+        _add_up(backend, nodes, past.gradient(lineages), which, weight, sums)
+    return on_host(sums)
+
+
+@Loop
+def _sample(at: int, everybody: Any, kept: Any, maps: Any, shares: Any, lineages: Any) -> None:
+    node, lane = at // len(maps), at % len(maps)
+    lineages[at] = fma(shares[lane], everybody[node] - kept[maps[lane], node], kept[maps[lane], node])
+
+
+@Loop
+def _add_up(node: int, worth: Any, maps: Any, weights: Any, sums: Any) -> None:
+    for lane in range(len(maps)):
+        sums[maps[lane], node] = fma(weights[lane], worth[node * len(maps) + lane], sums[maps[lane], node])
+
+
+def residents_per_individual(past: Past, everybody: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The species that a mean density misses, since the last lineage of a patch has nobody to merge with.
+
+    By lowest node: all of them; and by map too, those of the patches in which nobody is kept.
+    """
+    by_level, anybody = [], kept > 0
+    for at, level in enumerate(past.levels):
+        if at:
+            parents, count = level.rung.parents, level.rung.graph.nodes
+            everybody = np.bincount(parents, everybody, count)
+            anybody = np.array([np.bincount(parents, each, count) > 0 for each in anybody])
+        last = level.steps[-1]
+        species = _residents(past, at, level.steps[0].time, last.time + last.length) / everybody
+        by_level.append((species, species * ~anybody))
+    species, lost = by_level.pop()
+    for level in past.levels[:0:-1]:
+        own, own_lost = by_level.pop()
+        species, lost = own + species[level.rung.parents], own_lost + lost[:, level.rung.parents]
+    return species, lost
+
+
+def _residents(past: Past, level: int, first: float, end: float) -> np.ndarray:
+    """Of each node, between two times.
+
+    A lineage that has stayed for t makes a species at the rate ν. If it leaves, it still does with the chance
+    1 - exp(-νt). Together that is as if it speciated at 2ν, and was lost on leaving.
+    """
+    nodes = nodes_of(past.levels[level].rung.graph)
+    leaving, species, lifetimes = nodes.degree / nodes.mass, np.zeros(len(nodes.mass)), 0.0
+    for (since, chance), until in zip(past.speciation, [*(each for each, _ in past.speciation[1:]), end], strict=True):
+        start, stop = max(since, first), min(until, end)
+        if chance and start < stop:
+            rate = chance * nodes.turnover
+            alive = np.exp(-2 * nodes.turnover * (lifetimes + chance * (start - since)) - leaving * start)
+            # Ewens's formula exceeds the mean density's by one species where θ is small, and by half where large.
+            excess = 0.5 + 0.5 / (1 + 5 * (rate + leaving) * nodes.merging_time)
+            species += excess * alive * 2 * rate / (2 * rate + leaving) * -np.expm1(-(2 * rate + leaving) * (stop - start))
+        lifetimes += chance * (until - since)
+    return species

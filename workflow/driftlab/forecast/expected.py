@@ -1,0 +1,66 @@
+"""The expected homes of today's species and of those that are lost, which no seed moves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftkernels import threads
+from driftkernels.backend import Backend
+from driftkernels.coalescence.landscape import KernelMap, MatrixMap
+from driftkernels.expectation import homes
+from driftkernels.expectation.gradient import Past
+from driftkernels.multiscale.graph import NoLadder
+from driftkernels.multiscale.ladder import Ladder, build
+from driftlab.forecast.ancestors import Ancestors
+from driftlab.scenario import multiscale
+from driftlab.scenario.scenario_file import Setup
+
+# A ladder is built for the maps alone if it takes no longer than this, or than tracing a future would.
+SECONDS_ANYWAY, SECONDS_PER_TRACED = 10, 2e-6
+
+
+def ladder_for(start: Setup, stored: Ladder | None) -> Ladder | None:
+    """For a sample of everybody on a closed or wrapped map. None if its species are beyond the expectation."""
+    landscape, first = start.landscape, start.timeline.epochs[0].scenario
+    if start.pool or not isinstance(landscape, KernelMap | MatrixMap):
+        return None
+    if any(epoch.scenario.digest != first.digest for epoch in start.timeline.epochs[1:]):
+        return None
+    try:
+        if stored:
+            return homes.on_top_of(homes.finest(landscape), stored)
+        affordable = max(SECONDS_ANYWAY, start.sample.size * start.runs * SECONDS_PER_TRACED)
+        if multiscale.ladder_cost(start)[1] > affordable:
+            return None
+        return homes.on_top_of(homes.finest(landscape), build(landscape))
+    except NoLadder:
+        return None
+
+
+def expected(
+    start: Setup,
+    ladder: Ladder,
+    value: int,
+    cells: tuple[np.ndarray, np.ndarray, np.ndarray],
+    ancestors: Sequence[Ancestors],
+    backend: Backend,
+) -> np.ndarray:
+    """By layer and sampled cell: all species, and then those that leave no descendants among each `ancestors`."""
+    rungs = homes.graph_rungs(ladder)
+    past = Past(rungs, [(period.start, period.speciation[value]) for period in start.periods], backend)
+    (x, y, demes), count = cells, rungs[0].graph.nodes
+    nodes, layers = homes.lowest_nodes(ladder, x, y), [Ancestors(np.zeros(len(x)), 1.0), *ancestors]
+    everybody = np.bincount(nodes, demes, count)
+    kept = np.array([np.bincount(nodes, layer.individuals, count) for layer in layers])
+    each = homes.species_per_individual(past, everybody, kept)
+    residents, stranded = homes.residents_per_individual(past, everybody, kept)
+    found = np.empty((len(layers), len(x)))
+
+    def fill(at: int) -> None:
+        individuals, unspeciated = layers[at]
+        # Where some are kept, a resident species goes by speciation, at first at half that rate.
+        lost = stranded[at] + (residents - stranded[at]) * (1 - unspeciated) * (1 - unspeciated / 2)
+        found[at] = (demes - individuals) * each[at, nodes] + demes * lost[nodes]
+
+    threads.each(fill, range(len(layers)))
+    return found
