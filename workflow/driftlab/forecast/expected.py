@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftkernels import threads
-from driftkernels.backend import Backend
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.expectation import homes
 from driftkernels.expectation.gradient import Past
@@ -14,6 +13,7 @@ from driftkernels.multiscale.ladder import Ladder, build
 from driftlab.forecast.ancestors import Ancestors
 from driftlab.scenario import multiscale
 from driftlab.scenario.scenario_file import Setup
+from driftlab.simulation.running import Runner
 
 # A ladder is built for the maps alone if it takes no longer than this, or than tracing a future would.
 SECONDS_ANYWAY, SECONDS_PER_TRACED = 10, 2e-6
@@ -43,10 +43,13 @@ def expected(
     value: int,
     cells: tuple[np.ndarray, np.ndarray, np.ndarray],
     ancestors: Sequence[Ancestors],
-    backend: Backend,
+    runner: Runner,
 ) -> np.ndarray:
     """By layer and sampled cell: all species, and then those that leave no descendants among each `ancestors`."""
     rungs = homes.graph_rungs(ladder)
+    # One lane's steps, the graphs and the sums.
+    size = sum(800 * rung.graph.nodes + 12 * len(rung.graph.targets) for rung in rungs)
+    backend, _ = runner.room_for(1, size + 16 * len(ancestors) * rungs[0].graph.nodes)
     past = Past(rungs, [(period.start, period.speciation[value]) for period in start.periods], backend)
     (x, y, demes), count = cells, rungs[0].graph.nodes
     nodes, layers = homes.lowest_nodes(ladder, x, y), [Ancestors(np.zeros(len(x)), 1.0), *ancestors]
