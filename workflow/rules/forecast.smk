@@ -70,11 +70,11 @@ COUNTED = {
 for each_name, each_step in JOBS.variants("count_species").items():
 
     rule:
-        """Count the species of every future, from the tallies of their descent."""
+        """Count the species of every future, from the tallies of their descent, and map their homes."""
         name:
             each_name
         input:
-            unpack(JOBS.planned("count_species", "futures", "zones", "ladder")),
+            unpack(JOBS.planned("count_species", "futures", "stages", "zones", "ladder")),
             scenario=JOBS.result(f"{CASE}/scenario.nc"),
             community=JOBS.result(f"{CASE}/community.nc"),
         output:

@@ -119,7 +119,9 @@ class Past:
         return worth
 
 
-def ancestors_on(graph: Graph, lineages: np.ndarray, speciation: float, since: float, until: float) -> np.ndarray:
+def ancestors_on(
+    graph: Graph, lineages: np.ndarray, speciation: float, since: float, until: float
+) -> np.ndarray:
     """The lineages in each node of a small graph, from one time to another before they were sampled.
 
     After `MOST_STEPS`, the steps grow too long for all moves. Lineages have spread out well by then.

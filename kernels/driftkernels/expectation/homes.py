@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from driftkernels.arrays import empty, free_on_device, on_backend, on_host, zeros
+from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.expectation.gradient import Past, nodes_of
 from driftkernels.loops import Loop, first_above
 from driftkernels.multiscale.graph import place_of
 from driftkernels.multiscale.ladder import GraphRung, Ladder
 from driftkernels.multiscale.maps import map_graph, size_of
 from driftkernels.multiscale.matrices import matrix_graph
-from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftkernels.portable import fma
 
 MOST_EDGES = 1 << 21  # of a graph below the ladder's. On larger maps, no picture would show its detail.
@@ -29,7 +29,9 @@ def finest(landscape: KernelMap | MatrixMap) -> Ladder | None:
     """A ladder whose one rung is a map's lowest graph, or None if that is large. Its nodes are cells, or
     blocks of about a jump across."""
     if isinstance(landscape, MatrixMap):
-        graph, bits = (matrix_graph(landscape), (0, 0)) if landscape.matrix.nnz <= MOST_EDGES else (None, (0, 0))
+        graph, bits = (
+            (matrix_graph(landscape), (0, 0)) if landscape.matrix.nnz <= MOST_EDGES else (None, (0, 0))
+        )
     else:
         size = size_of(landscape)
         small = size.edges <= MOST_EDGES and size.pairs <= 25 * MOST_EDGES
@@ -46,7 +48,9 @@ def on_top_of(below: Ladder | None, ladder: Ladder) -> Ladder:
     if not below or (lowest := graph_rungs(below)[0]).graph.nodes == first.graph.nodes:
         return ladder
     parents = first.parents[np.argsort(lowest.parents)]
-    return replace(ladder, rungs=[lowest._replace(scale=first.scale), first._replace(parents=parents), *others])
+    return replace(
+        ladder, rungs=[lowest._replace(scale=first.scale), first._replace(parents=parents), *others]
+    )
 
 
 def graph_rungs(ladder: Ladder) -> list[GraphRung]:
@@ -61,7 +65,9 @@ def lowest_nodes(ladder: Ladder, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 @Loop
-def _find_nodes(at: int, x: Any, y: Any, places: Any, parents: Any, x_bits: int, y_bits: int, nodes: Any) -> None:
+def _find_nodes(
+    at: int, x: Any, y: Any, places: Any, parents: Any, x_bits: int, y_bits: int, nodes: Any
+) -> None:
     nodes[at] = parents[first_above(places, 0, len(places), place_of(x[at], y[at], x_bits, y_bits)) - 1]
 
 
@@ -98,7 +104,9 @@ def _add_up(node: int, worth: Any, maps: Any, weights: Any, sums: Any) -> None:
         sums[maps[lane], node] = fma(weights[lane], worth[node * len(maps) + lane], sums[maps[lane], node])
 
 
-def residents_per_individual(past: Past, everybody: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def residents_per_individual(
+    past: Past, everybody: np.ndarray, kept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The species that a mean density misses, since the last lineage of a patch has nobody to merge with.
 
     By lowest node: all of them; and by map too, those of the patches in which nobody is kept.
@@ -127,13 +135,22 @@ def _residents(past: Past, level: int, first: float, end: float) -> np.ndarray:
     """
     nodes = nodes_of(past.levels[level].rung.graph)
     leaving, species, lifetimes = nodes.degree / nodes.mass, np.zeros(len(nodes.mass)), 0.0
-    for (since, chance), until in zip(past.speciation, [*(each for each, _ in past.speciation[1:]), end], strict=True):
+    for (since, chance), until in zip(
+        past.speciation, [*(each for each, _ in past.speciation[1:]), end], strict=True
+    ):
         start, stop = max(since, first), min(until, end)
         if chance and start < stop:
             rate = chance * nodes.turnover
             alive = np.exp(-2 * nodes.turnover * (lifetimes + chance * (start - since)) - leaving * start)
-            # Ewens's formula exceeds the mean density's by one species where θ is small, and by half where large.
+            # Ewens's formula has one more species than a mean density where θ is small, and else a half.
             excess = 0.5 + 0.5 / (1 + 5 * (rate + leaving) * nodes.merging_time)
-            species += excess * alive * 2 * rate / (2 * rate + leaving) * -np.expm1(-(2 * rate + leaving) * (stop - start))
+            species += (
+                excess
+                * alive
+                * 2
+                * rate
+                / (2 * rate + leaving)
+                * -np.expm1(-(2 * rate + leaving) * (stop - start))
+            )
         lifetimes += chance * (until - since)
     return species

@@ -88,16 +88,21 @@ def test_species_only_go_and_less_habitat_has_no_more_and_the_maps_add_up(seed, 
     assert found.individuals.sel(future="both").values[0, 0].tolist() == [less.sum()] * 2 + [other.sum()] * 2
     np.testing.assert_allclose(maps.endemism.sum(["y", "x"]), found.starting_richness_mean, rtol=1e-5)
     np.testing.assert_allclose(maps.extinctions.sum(["y", "x"]), found.extinctions_mean, rtol=1e-5)
+    np.testing.assert_allclose(
+        maps.excess_extinctions.sum(["y", "x"]), found.excess_extinctions_mean, atol=1e-4
+    )
+    excess = maps.extinctions - maps.extinctions.sel(future="unchanged", drop=True)
+    np.testing.assert_allclose(maps.excess_extinctions, excess, atol=1e-5)
+    assert (maps.extinctions >= 0).all() and not maps.extinctions.values[..., now == 0].any()
 
 
 @pytest.mark.parametrize("mask", [None, np.arange(9) % 7 > 1], ids=["whole", "masked"])
-def test_every_count_and_map_is_that_of_the_stored_communities(mask):
+def test_every_count_is_that_of_the_stored_communities(mask):
     zones = np.tile([0, 5, 5, 5, 5, 9, 9, 9, 9], (6, 1))
     sample = {} if mask is None else {"mask": np.tile(mask, (6, 1)).astype(int)}
     tree = driftlab.run_experiment(**keys(forecast={"zones": zones, "community": True}, sample=sample))
     later, found, by_zone = tree["forecast_community"], tree["forecast"], tree["forecast_zones"]
     ends = np.cumsum(later.records.values).reshape(later.records.shape)
-    extinct = np.zeros(tree["forecast_map"].extinctions.shape)
     for run, (*_, start) in zip(np.ndindex(3, 2), communities(tree["community"]), strict=True):
         for moment in np.ndindex(2, 4):
             at = run + moment
@@ -122,12 +127,6 @@ def test_every_count_and_map_is_that_of_the_stored_communities(mask):
                 assert dataset.declined.values[at + place].tolist() == [
                     sum(1 - share >= Fraction(decline) for share in left) for decline in ("0.3", "0.5", "0.8")
                 ]
-            for gone in set(start.species) - set(species):
-                its = start.species == gone
-                extinct[(run[1], *moment)][start.y[its], start.x[its]] += (
-                    start.individuals[its] / start.individuals[its].sum() / 3
-                )
-    np.testing.assert_allclose(tree["forecast_map"].extinctions, extinct, atol=1e-6)
     assert found.attrs["scope"] == ("landscape" if mask is None else "local")
     assert ("local" in found.extinctions.long_name) == (mask is not None)
     saved = (
@@ -187,8 +186,11 @@ def test_the_geotiff_lies_on_the_users_grid_and_the_figures_name_the_futures(fin
     tree = driftlab.open_results(finished / "results")["experiments/wood"]
     with rasterio.open(finished / "results/experiments/wood/forecast_map.tif") as raster:
         assert (raster.crs, raster.transform[:6]) == (making.UTM, making.transform())
-        band = raster.descriptions.index("extinctions, Clear = all $x$, after 5 generations, speciation 0.01")
-        np.testing.assert_array_equal(raster.read(band + 1), tree["forecast_map"].extinctions[1, 1, 2])
+        for name in "extinctions", "excess extinctions":
+            band = raster.descriptions.index(f"{name}, Clear = all $x$, after 125 years, speciation 0.01")
+            np.testing.assert_array_equal(
+                raster.read(band + 1), tree["forecast_map"][name.replace(" ", "_")][1, 1, 2]
+            )
     axes = driftlab.plot.forecast(tree, dpi=30).axes[0]
     assert [line.get_label() for line in axes.lines] == ["unchanged", r"Clear = all \$x\$"]
     assert axes.lines[0].get_xdata().tolist() == [0, 25, 125, 500]

@@ -27,9 +27,8 @@ FIGURES = {
     **_entries("experiments", "landscape", "landscape", "loss_habitat", "forecast_habitat"),
     **_entries("experiments", "ladder", "ladder"),
     **_entries("experiments", "diversity", "diversity"),
-    **_entries(
-        "experiments", "forecast", "forecast", "forecast_differences", "forecast_map", "forecast_zones"
-    ),
+    **_entries("experiments", "forecast", "forecast", "forecast_differences", "forecast_zones"),
+    **_entries("experiments", "forecast_map", "forecast_map"),
     **_entries("experiments", "fit", "fit", "fit_checks", "fit_coverage"),
     **_entries("experiments", "loss", "loss"),
     **_entries("experiments", "analyses", *Analyses.model_fields, "census"),

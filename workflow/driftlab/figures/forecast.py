@@ -1,4 +1,4 @@
-"""Figures of a forecast: species through time, the differences between futures, and where it happens."""
+"""Figures of a forecast: species through time, the differences between futures, and the zones."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -8,29 +8,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
-from driftlab.figures import layout, maps, settings, style
-from driftlab.figures.amounts import amount, may_be_chance, telling_time, when
+from driftlab.figures import layout, settings, style
+from driftlab.figures.amounts import amount, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast.summary import baseline_of
 from driftlab.study.forecast import UNCHANGED
-from driftlab.study.names import capital, listing
+from driftlab.study.names import listing
 
-MOST_ROWS, MOST_PAIRS, MOST_MAPS, MOST_ZONES = 4, 10, 8, 30
-FEW = 100  # extinctions; with fewer, a map shows each as a spot of its own
-HARD_TO_SEE = 0.003  # of a map's pixels, in strong colour
-SPECIES = LinearSegmentedColormap.from_list("species", [maps.BARE, "#9ECAE1", "#6A51A3", "#2D004B"])
-LOST = LinearSegmentedColormap.from_list("lost", [maps.BARE, "#F2B56B", style.PALETTE[1], "#5A1000"])
-EXCESS = LinearSegmentedColormap.from_list(
-    "excess", ["#00304D", style.PALETTE[0], "#9ECAE1", *LOST(np.linspace(0, 1, 4))]
-)
+MOST_ROWS, MOST_PAIRS, MOST_ZONES = 4, 10, 30
 
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
-    if name == "forecast_map":
-        return _maps(results(name), results("forecast"), bars)
     dataset = results("forecast_zones" if name == "forecast_zones" else "forecast")
     rows, futures = settings.split(dataset, most=MOST_ROWS), dataset.sizes["future"]
     kinds: dict[str, tuple[Callable[..., str], int, float]] = {
@@ -156,63 +146,3 @@ def _zones(dataset: xr.Dataset, bars: ErrorBars, axes: Axes) -> str:
         f"the largest mean loss {when(then)} is that of {names[zone]} in “{list(colours)[worst]}”: "
         f"{amount(lost.max())} of its {amount(starting[zone])} species."
     )
-
-
-def _maps(dataset: xr.Dataset, forecast: xr.Dataset, bars: ErrorBars) -> Figure:
-    """For the first setting: today's species, and each future's excess, or with no future the extinctions."""
-    (setting, chosen), (_, counts) = (settings.split(each, most=1)[0] for each in (dataset, forecast))
-    then, counts = (each.isel(after=telling_time(counts)) for each in (chosen, counts))
-    today, lost = then["endemism"].values, then["extinctions"]
-    futures = then["future"].values.tolist()[1 : 1 + MOST_MAPS]
-    variable = "excess_extinctions" if futures else "extinctions"
-    lost = lost - lost.sel(future=UNCHANGED, drop=True) if futures else lost
-    sheet = maps.Sheet(then, today > 0, settings.cell_size(then))
-    per, unit = (None, "per cell") if sheet.areas is None else (1e6, "per km²")
-    drawn, (first, *panels) = maps.panels(1 + max(1, len(futures)), sheet.ratio)
-
-    image = sheet.smoothed(sheet.pixels(today, per))
-    shown = sheet.draw(first, image, SPECIES, Normalize(0, _most([image])))
-    layout.title(first, "Today", f"{bars.in_words(counts['starting_richness'])} species")
-    label = f"Weighted endemism today (a)\n(species {unit})"
-    maps.colour_bar(drawn, shown, [first, *panels], label, extend="max", location="left")
-
-    names, what = futures or [UNCHANGED], f"{'excess ' if futures else ''}{_extinctions(dataset)}"
-    images = [sheet.smoothed(sheet.pixels(lost.sel(future=name).values, per)) for name in names]
-    most, signed = _most(images), bool(np.nanmin(images) < 0)
-    colours, norm = (EXCESS, Normalize(-most, most)) if signed else (LOST, Normalize(0, most))
-    specks = 0 < np.mean(np.abs(images) > most / 5, axis=(1, 2)).max() < HARD_TO_SEE
-    totals = {name: counts[variable].sel(future=name) for name in names}
-    for axes, name, image in zip(panels, names, images, strict=True):
-        shown = sheet.draw(axes, image, colours, norm)
-        if specks:
-            sheet.ring_peaks(axes, sheet.pixels(lost.sel(future=name).values, per), style.PALETTE[1])
-        chance = bool(futures) and may_be_chance(counts.sel(future=name), variable)
-        layout.title(
-            axes, name, f"{bars.in_words(totals[name])} {what}", "may be chance" if chance else "", width=44
-        )
-    label = f"{capital(what)} {when(then)}\n(species {unit})"
-    maps.colour_bar(drawn, shown, [first, *panels], label, extend="both" if signed else "max")
-    left = then.sizes["future"] - 1 - len(futures)
-    events = max(int(abs(total).sum()) for total in totals.values())
-    layout.note(
-        drawn,
-        f"With {setting}." if setting else "",
-        f"Smoothed over {sheet.distance(sheet.reach)} (Gaussian)."
-        if sheet.reach > sheet.sides.min() / 4
-        else "",
-        f"All replicates together have at most {events} {what} in a panel, so single spots are chance."
-        if 0 < events < FEW
-        else "",
-        "Rings mark the largest losses." if specks else "",
-        bars.meaning(counts),
-        f"{left} further futures are not shown." if left else "",
-    )
-    sums = listing(f"{amount(total.mean().item())} in “{name}”" for name, total in totals.items())
-    layout.finding(drawn, f"{when(then)}, the {what} add up to {sums}.", setting)
-    return drawn
-
-
-def _most(images: Sequence[np.ndarray]) -> float:
-    """The end of a colour scale. A few cells, such as specks, would leave all others pale."""
-    sizes = np.abs(images)
-    return float(np.quantile(sizes[sizes > 0], 0.995)) if (sizes > 0).any() else 1.0

@@ -52,7 +52,10 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     label = f"Weighted endemism today (a)\n(species {unit})"
     maps.colour_bar(drawn, shown, [first, *panels], label, extend="max", location="left")
 
-    names, what = list(against) or [UNCHANGED], "local extinctions" if then.attrs["scope"] == "local" else "extinctions"
+    names, what = (
+        list(against) or [UNCHANGED],
+        "local extinctions" if then.attrs["scope"] == "local" else "extinctions",
+    )
     images = [image_of(difference(then["extinctions"], each).values) for each in names]
     most = _most(images)
     signed = bool(np.nanmin(images) < -most / 50)

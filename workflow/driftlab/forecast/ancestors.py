@@ -35,7 +35,13 @@ class Sizes(NamedTuple):
 
 
 def ancestors_at(
-    start: Setup, stages: Sequence[Setup], times: Sequence[float], value: int, x: np.ndarray, y: np.ndarray, whole: bool
+    start: Setup,
+    stages: Sequence[Setup],
+    times: Sequence[float],
+    value: int,
+    x: np.ndarray,
+    y: np.ndarray,
+    whole: bool,
 ) -> Iterator[Ancestors]:
     """For each time of a future, in the sampled cells and with one of the speciation values.
 
@@ -45,8 +51,12 @@ def ancestors_at(
     if whole:
         x, y = _with_new_habitat(setups, x, y)
     sizes, begins = [_sizes(each, x, y) for each in setups], [each.periods[0].start for each in stages]
-    settled = [_settled(setups[at], sizes[at], sizes[at + 1], x, y) if whole else None for at in range(len(stages))]
-    graphs = [_moves(each, size, x, y) if whole else None for each, size in zip(stages, sizes[1:], strict=True)]
+    settled = [
+        _settled(setups[at], sizes[at], sizes[at + 1], x, y) if whole else None for at in range(len(stages))
+    ]
+    graphs = [
+        _moves(each, size, x, y) if whole else None for each, size in zip(stages, sizes[1:], strict=True)
+    ]
     for time in times:
         last = sum(begin <= time for begin in begins)
         lineages, end, lifetimes = sizes[last].demes, time, 0.0
@@ -79,7 +89,12 @@ def _moves(stage: Setup, sizes: Sizes, x: np.ndarray, y: np.ndarray) -> tuple[Gr
 
 
 def _moved(
-    moves: tuple[Graph, np.ndarray], lineages: np.ndarray, demes: np.ndarray, chance: float, since: float, until: float
+    moves: tuple[Graph, np.ndarray],
+    lineages: np.ndarray,
+    demes: np.ndarray,
+    chance: float,
+    since: float,
+    until: float,
 ) -> np.ndarray:
     if since == until:
         return lineages
@@ -105,10 +120,14 @@ def _sizes(setup: Setup, x: np.ndarray, y: np.ndarray) -> Sizes:
         scenario = setup.timeline.epochs[0].scenario
         return Sizes(demes_at(scenario, cells_at(x, y)).astype(float), scenario.turnover)
     demes, turnover = landscape.demes[y, x].astype(float), landscape.turnover
-    return Sizes(demes, np.where(demes > 0, turnover[y, x], 0) if isinstance(turnover, np.ndarray) else turnover)
+    return Sizes(
+        demes, np.where(demes > 0, turnover[y, x], 0) if isinstance(turnover, np.ndarray) else turnover
+    )
 
 
-def _settled(before: Setup, old: Sizes, new: Sizes, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _settled(
+    before: Setup, old: Sizes, new: Sizes, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The cells that become habitat, and for each the nearest that was."""
     if not len(gained := np.flatnonzero((new.demes > 0) & (old.demes == 0))):
         return None

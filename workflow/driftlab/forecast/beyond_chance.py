@@ -12,13 +12,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from driftkernels.coalescence.cells import cells_at
-from driftkernels.coalescence.runs import batches
-from driftkernels.multiscale.counts import by_place
-from driftlab.forecast import descent
 from driftlab.forecast.ancestors import Ancestors
-from driftlab.runtime import artefacts
+from driftlab.forecast.starting import by_places
 from driftlab.runtime.files import PathLike
-from driftlab.simulation.community import counts_in
 from driftlab.simulation.running import Runner
 
 BLOCKS = 8  # along the sample's longer side
@@ -40,21 +36,19 @@ def simulated(
     """
     start, cells, blocks = runner.setup, cells_at(x, y), blocks_of(x, y)
     found = np.zeros((start.runs, 1 + moments, BLOCKS**2))
-    with artefacts.open_lazily(community, "community") as dataset:
-        records = int(dataset["records"].max())
-        backend, at_once = runner.room_for(records, records * descent.BYTES_PER_RECORD)
-        for runs in batches(range(start.replicates), len(start.speciation), at_once):
-            run, species, block, individuals = by_place(backend, counts_in(dataset, cells, runs, backend), blocks)
-            rows = pd.DataFrame({"run": runs.first + run, "species": species, "block": block, "share": individuals})
-            rows["share"] /= rows.groupby(["run", "species"])["share"].transform("sum")
-            np.add.at(found[:, 0], (rows["run"], rows["block"]), rows["share"].to_numpy())
-            left = rows.merge(survivors)
-            np.add.at(found, (left["run"], 1 + left["moment"], left["block"]), left["share"].to_numpy())
+    for run, species, block, individuals in by_places(community, runner, cells, blocks):
+        rows = pd.DataFrame({"run": run, "species": species, "block": block, "share": individuals})
+        rows["share"] /= rows.groupby(["run", "species"])["share"].transform("sum")
+        np.add.at(found[:, 0], (run, block), rows["share"].to_numpy())
+        left = rows.merge(survivors)
+        np.add.at(found, (left["run"], 1 + left["moment"], left["block"]), left["share"].to_numpy())
     found[:, 1:] = (found[:, :1] - found[:, 1:]).clip(0)
     return found
 
 
-def plain_maps(demes: np.ndarray, ancestors: Sequence[Ancestors], speciation: float, richness: float) -> np.ndarray:
+def plain_maps(
+    demes: np.ndarray, ancestors: Sequence[Ancestors], speciation: float, richness: float
+) -> np.ndarray:
     """By layer and cell, for a log-series with this many species."""
     kept = [np.zeros(len(demes)), *(each.individuals for each in ancestors)]
     maps = np.array([demes * np.log((1 + speciation) / (each / demes + speciation)) for each in kept])
@@ -68,7 +62,7 @@ def with_what_stands_out(plain: np.ndarray, blocks: np.ndarray, runs: np.ndarray
         return plain
     shares = np.bincount(blocks, plain, BLOCKS**2) / plain.sum()
     departures = runs - shares * totals[:, None]
-    # Where extinctions are rare, all replicates may have none, and so no spread. Poisson's is the least taken.
+    # Where extinctions are rare, no replicate may have any. So their spread is at least Poisson's.
     errors = np.sqrt(np.maximum(departures.var(axis=0, ddof=1), shares * totals.mean()) / replicates)
     least = stdtrit(replicates - 1, 1 - FALSE_ALARMS / 2 / np.count_nonzero(shares))
     clear = (np.abs(departures.mean(axis=0)) > least * errors) & (shares > 0)

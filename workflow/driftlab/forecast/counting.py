@@ -10,12 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from driftkernels.coalescence.cells import cells_at
-from driftkernels.coalescence.runs import batches
 from driftkernels.forecast.descent import STARTING
-from driftkernels.multiscale.counts import by_place
-from driftlab.forecast import descent, immigrants, maps, tallies
-from driftlab.forecast.inputs import zone_at
+from driftlab.forecast import immigrants, maps, tallies
+from driftlab.forecast.inputs import read_future, zone_at
 from driftlab.forecast.specks import Specks
+from driftlab.forecast.starting import by_places
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import scenario_file
@@ -33,6 +32,7 @@ def count(
     scenario: PathLike,
     community: PathLike,
     futures: Mapping[str, Sequence[PathLike]],
+    stages: Mapping[str, Sequence[PathLike]],
     zones: PathLike | None,
     after: Sequence[float],
     is_open: bool,
@@ -41,9 +41,10 @@ def count(
     memory_gb: float | None,
     ladder: PathLike | None = None,
 ) -> None:
-    """`futures` has the tallies of each. `outputs` has `counts`, and any of `map`, `zones`, `community`.
+    """`futures` has the tallies of each, and `stages` its landscapes.
 
-    `is_open` says whether species can come from outside the sample.
+    `outputs` has `counts`, and any of `map`, `zones`, `community`. `is_open` says whether species can come
+    from outside the sample.
     """
     start, zoning = scenario_file.read(scenario), artefacts.read(zones, "zones") if zones else None
     runner = running.runner(start, backend, True, memory_gb, ladder=ladders.read(ladder) if ladder else None)
@@ -71,9 +72,7 @@ def count(
         "future": np.array(list(futures), object),
         "after": ("after", list(after), {"long_name": "generations from the start"}),
     }
-    axes, mapped = xr.Dataset(coords=coordinates), len(futures) * len(after) if "map" in outputs else 0
-    survivors = pd.concat(_survivors(tally) for tally in each_future()) if mapped else None
-    starting, specks, spread = _survey(community, runner, zoning, survivors, mapped)
+    axes, (starting, specks) = xr.Dataset(coords=coordinates), _survey(community, runner, zoning)
     whole = _counts((tally.assign(zone=0) for tally in each_future()), starting.assign(zone=0), axes, 1)
     stepped = [artefacts.attributes_of(paths[0]).get("stepped_times", 0) for paths in futures.values()]
     whole["stepped"] = MOMENTS, (np.arange(len(after)) < np.array(stepped)[:, None]).astype(np.int8), STEPPED
@@ -82,11 +81,19 @@ def count(
         parts = (_by_zone(tally, zoning) for tally in each_future())
         found = _counts(parts, _by_zone(starting, zoning), axes, zoning.sizes["zone"])
         write("zones", found.assign_coords(zone=zoning["zone"].values))
-    if spread:
-        grid = json.dumps(start.grid and dataclasses.asdict(start.grid))
-        write(
-            "map", spread.dataset({name: coordinates[name] for name in ("speciation", *MOMENTS)}), grid=grid
+    if "map" in outputs:
+        later = [
+            read_future(scenario, community, paths, None, after, False).stages for paths in stages.values()
+        ]
+        mapped = maps.maps_of(
+            community,
+            runner,
+            later,
+            whole.isel(zone=0),
+            is_open,
+            lambda: pd.concat(map(_survivors, each_future())),
         )
+        write("map", mapped, grid=json.dumps(start.grid and dataclasses.asdict(start.grid)))
     if "community" in outputs:
         write("community", _community(pd.concat(each_future(), ignore_index=True), start, axes))
 
@@ -103,33 +110,17 @@ def _survivors(tally: pd.DataFrame) -> pd.DataFrame:
 
 
 def _survey(
-    community: PathLike,
-    runner: running.Runner,
-    zoning: xr.Dataset | None,
-    survivors: pd.DataFrame | None,
-    moments: int,
-) -> tuple[pd.DataFrame, Specks, maps.Spread | None]:
-    """Go through the starting community once, for each run's species by part of the zones, those of specks,
-    and with `survivors` the maps of so many moments."""
+    community: PathLike, runner: running.Runner, zoning: xr.Dataset | None
+) -> tuple[pd.DataFrame, Specks]:
+    """Each run's starting species by part of the zones, and those of specks."""
     start, (x, y, _) = runner.setup, runner.setup.sample.cells()
-    specks, cells, values, found = Specks(start, x, y), cells_at(x, y), len(start.speciation), []
+    specks, cells, found = Specks(start, x, y), cells_at(x, y), []
     places = 2 * zone_at(zoning["place"].values, x, y).astype(np.int64) if zoning else np.zeros_like(x)
-    with artefacts.open_lazily(community, "community") as dataset:
-        records = int(dataset["records"].max())
-        size = records * descent.BYTES_PER_RECORD + 8 * len(cells) * (4 + values * (1 + moments))
-        backend, at_once = runner.room_for(records, size)
-        spread = maps.Spread(start, x, y, moments, backend) if moments else None
-        for runs in batches(range(start.replicates), values, at_once):
-            counts = stored.counts_in(dataset, cells, runs, backend)
-            run, species, place, individuals = by_place(backend, counts, places + specks.cells)
-            rows = pd.DataFrame({"run": runs.first + run, "species": species, "zone": place >> 1})
-            rows["individuals"] = individuals
-            specks.add(rows.assign(speck=place % 2 == 1))
-            found.append(rows)
-            if spread:
-                abundances = pd.Series(individuals).groupby([rows["run"], rows["species"]]).sum()
-                spread.add(counts, runs, abundances, survivors)
-    return pd.concat(found), specks, spread
+    for run, species, place, individuals in by_places(community, runner, cells, places + specks.cells):
+        rows = pd.DataFrame({"run": run, "species": species, "zone": place >> 1, "individuals": individuals})
+        specks.add(rows.assign(speck=place % 2 == 1))
+        found.append(rows)
+    return pd.concat(found), specks
 
 
 def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:

@@ -20,7 +20,7 @@ SECONDS_ANYWAY, SECONDS_PER_TRACED = 10, 2e-6
 
 
 def ladder_for(start: Setup, stored: Ladder | None) -> Ladder | None:
-    """For a sample of everybody on a closed or wrapped map. None if its species are beyond the expectation."""
+    """For a sample of everybody on a closed or wrapped map. None if it is beyond the expectation."""
     landscape, first = start.landscape, start.timeline.epochs[0].scenario
     if start.pool or not isinstance(landscape, KernelMap | MatrixMap):
         return None
@@ -45,7 +45,7 @@ def expected(
     ancestors: Sequence[Ancestors],
     runner: Runner,
 ) -> np.ndarray:
-    """By layer and sampled cell: all species, and then those that leave no descendants among each `ancestors`."""
+    """By layer and sampled cell: all species, and then those that none of each `ancestors` is of."""
     rungs = homes.graph_rungs(ladder)
     # One lane's steps, the graphs and the sums.
     size = sum(800 * rung.graph.nodes + 12 * len(rung.graph.targets) for rung in rungs)

@@ -50,12 +50,17 @@ def maps_of(
     sheet = Sheet(start, x, y, lost.shape)
     for value, speciation in enumerate(start.speciation):
         kept = [
-            each for stages in futures for each in ancestors_at(start, stages, after, value, x, y, bool(ladder))
+            each
+            for stages in futures
+            for each in ancestors_at(start, stages, after, value, x, y, bool(ladder))
         ]
         if ladder:
             shapes = expected.expected(start, ladder, value, (x, y, demes), kept, runner)
         else:
-            shapes, blocks = beyond_chance.plain_maps(demes, kept, speciation, richness[value]), beyond_chance.blocks_of(x, y)
+            shapes, blocks = (
+                beyond_chance.plain_maps(demes, kept, speciation, richness[value]),
+                beyond_chance.blocks_of(x, y),
+            )
             for layer, plain in enumerate(shapes):
                 shapes[layer] = beyond_chance.with_what_stands_out(plain, blocks, runs[value::values, layer])
         sheet.paint(value, shapes[0], shapes[1:].reshape(*lost.shape[1:], -1), richness[value], lost[value])
@@ -64,8 +69,8 @@ def maps_of(
 
 
 def with_total(shape: np.ndarray, total: float, otherwise: np.ndarray) -> np.ndarray:
-    """A map that adds up to `total`. Each cell takes a part of the difference in proportion to its size, so one
-    with a single sign is just scaled. An empty one takes the shape `otherwise`."""
+    """A map that adds up to `total`. Cells share the difference by their sizes, so a map with one sign is
+    just scaled. An empty one takes the shape `otherwise`."""
     sizes = np.abs(shape) if shape.any() else otherwise
     return shape + sizes * ((total - shape.sum()) / sizes.sum())
 
@@ -82,10 +87,14 @@ class Sheet:
         self.endemism = np.zeros((moments[0], size), np.float32)
         self.extinctions, self.excess = (np.zeros((*moments, size), np.float32) for _ in range(2))
 
-    def paint(self, value: int, endemism: np.ndarray, shapes: np.ndarray, richness: float, lost: np.ndarray) -> None:
+    def paint(
+        self, value: int, endemism: np.ndarray, shapes: np.ndarray, richness: float, lost: np.ndarray
+    ) -> None:
         """One speciation value's, from their shapes and totals. The first future is the unchanged one."""
         self.endemism[value, self.cells] = endemism * (richness / endemism.sum())
-        unchanged = threads.each(lambda time: with_total(shapes[0, time], lost[0, time], endemism), range(lost.shape[1]))
+        unchanged = threads.each(
+            lambda time: with_total(shapes[0, time], lost[0, time], endemism), range(lost.shape[1])
+        )
 
         def paint(moment: tuple[int, ...]) -> None:
             (future, time), total = moment, lost[moment]
@@ -116,7 +125,9 @@ class Sheet:
         )
 
 
-def write_geotiff(source: PathLike, target: PathLike, generation_years: float | None, start_year: float | None) -> None:
+def write_geotiff(
+    source: PathLike, target: PathLike, generation_years: float | None, start_year: float | None
+) -> None:
     """For each speciation value: endemism, each future's excess at each time, and then all extinctions."""
     dataset, bands = artefacts.read(source), {}
     futures = dataset["future"].values.tolist()
@@ -128,7 +139,9 @@ def write_geotiff(source: PathLike, target: PathLike, generation_years: float | 
         for name, first in ("excess_extinctions", 1), ("extinctions", 0):
             for future in range(first, len(futures)):
                 for time, when in enumerate(times):
-                    bands[f"{name.replace('_', ' ')}, {futures[future]}, {when}{setting}"] = one[name].values[future, time]
+                    bands[f"{name.replace('_', ' ')}, {futures[future]}, {when}{setting}"] = one[name].values[
+                        future, time
+                    ]
     corner = int(dataset["x"][0]), int(dataset["y"][0])
     write_bands(
         bands, json.loads(dataset.attrs["grid"]), corner, target, meaning=f"species in a cell, {SPREAD}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from driftlab.forecast import specks
+from driftlab.forecast import maps, specks
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import InMemory, PathLike
@@ -127,11 +127,12 @@ def gather_maps(
     generation_years: Sequence[float | None],
     local: bool,
     path: PathLike,
+    start_year: float | None = None,
 ) -> None:
     datasets = [artefacts.read(each) for each in points]
     local = local or any("cut_by_region" in each.attrs for each in datasets)
-    dataset = sweeps.with_folders(datasets, places, {"endemism": 0, "extinctions": 0})
-    dataset = in_years(dataset, places, generation_years, "years from the start")
+    dataset = sweeps.with_folders(datasets, places, dict.fromkeys(maps.MEANINGS, 0))
+    dataset = in_years(dataset, places, generation_years, "years from the start", start_year)
     dataset = sweeps.georeferenced(dataset, {each.attrs["grid"] for each in datasets})
     attributes = {"swept": json.dumps(list(places[0])), "scope": "local" if local else "landscape"}
     artefacts.write(dataset, path, artefacts.derived("forecast_map", points) | attributes)

@@ -47,7 +47,8 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
         yield "forecast", _habitats(name, points)
         shown = {"forecast_habitat": ["forecast_habitat"]} | shown
     if all(point.experiment.scenario.kind not in WITHOUT_SPACE for point in points):
-        yield gathering("forecast_map", "map", path=Writes(f"{folder}/forecast_map.nc"))
+        path = Writes(f"{folder}/forecast_map.nc")
+        yield gathering("forecast_map", "map", path=path, start_year=forecasts[0].start_year)
         shown["forecast_map"] = ["forecast_map", "forecast"]
     if forecasts[0].zones:
         shown["forecast_zones"] = ["forecast_zones"]
@@ -93,8 +94,10 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
         yield None, Step("generate_zones", {"case": case}, arguments, settings, files=files)
     common = start | {"zones": zones, "after": forecast.after, "backend": BACKEND, "memory_gb": MEMORY_GB}
     tallies: dict[str, list[Reads]] = {}
+    landscapes: dict[str, list[Reads]] = {}
     for future, stages in forecast.stages().items():
         own, paths = folder_of(future), _stage_files(folder, future, stages)
+        landscapes[future] = list(map(Reads, paths))
         if stages:
             arguments = {
                 "start": start["scenario"],
@@ -112,7 +115,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
             part = f"-{at + 1}-of-{experiment.shards}" if shard else ""
             tallies.setdefault(future, []).append(Reads(f"{folder}/futures/{own}/tally{part}.nc"))
             arguments = common | {
-                "stages": list(map(Reads, paths)),
+                "stages": landscapes[future],
                 "by_cell": forecast.community,
                 "may_step": experiment.has_ladder() and not experiment.samples_a_part(),
                 "shard": shard,
@@ -122,7 +125,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
             wildcards = {"case": case, "future": own, "tally": f"tally{part}"}
             settings = [forecast.after, forecast.community, shard]
             yield None, Step("simulate_future", wildcards, arguments, settings, simulates=True)
-    yield from _counting(case, experiment, common | {"futures": tallies})
+    yield from _counting(case, experiment, common | {"futures": tallies, "stages": landscapes})
 
 
 def _counting(case: str, experiment: Experiment, arguments: dict[str, Any]) -> Staged:
@@ -137,7 +140,7 @@ def _counting(case: str, experiment: Experiment, arguments: dict[str, Any]) -> S
     # Where species can come from outside the sample, naming them takes a simulation.
     is_open = experiment.samples_a_part()
     arguments = arguments | {"outputs": outputs, "is_open": is_open}
-    if is_open and experiment.has_ladder():
+    if experiment.has_ladder():
         arguments["ladder"] = Reads(f"{folder}/ladder.nc")
     settings, variant = [list(arguments["futures"]), list(outputs)], "_".join(outputs)
     yield "forecast", Step("count_species", {"case": case}, arguments, settings, variant, simulates=True)
@@ -148,4 +151,6 @@ def _counting(case: str, experiment: Experiment, arguments: dict[str, Any]) -> S
         log.warning("rasterio is not installed, so forecasts' maps are not written as GeoTIFF")
     elif "map" in outputs:
         files = {"source": Reads(outputs["map"]), "target": Writes(f"{folder}/forecast_map.tif")}
-        yield "forecast", Step("export_forecast_map", {"case": case}, files)
+        assert experiment.forecast
+        years = {key: getattr(experiment.forecast, key) for key in ("generation_years", "start_year")}
+        yield "forecast", Step("export_forecast_map", {"case": case}, files | years, years)

@@ -8,7 +8,7 @@ VERSIONS = {
     "generate_scenario": 6,
     "generate_future": 2,
     "generate_zones": 2,
-    "count_species": 3,
+    "count_species": 4,
     "build_ladder": multiscale.VERSION,
     "simulate": STREAM_VERSION,
     "simulate_pause": STREAM_VERSION,

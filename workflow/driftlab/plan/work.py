@@ -22,6 +22,7 @@ SECONDS_PER_BIRTH, SETTING_OUT = 8e-8, 3  # of a forecast's lineage; seeding and
 SECONDS_PER_EVENT, SECONDS_PER_LOGGED_EVENT, BYTES_PER_TRACED = 3e-8, 1e-6, 600  # see docs/events.md
 # What a future's maps and counts take on the host, whatever the back end; and a record on being counted.
 SECONDS_PER_MAP_CELL, SECONDS_PER_CELL, SECONDS_PER_COUNTED_RECORD = 5e-8, 2e-7, 6e-8
+SECONDS_PER_MAPPED_CELL, BYTES_PER_MAPPED_CELL, MOST_FOR_LANES = 8e-6, 2e4, 5e8  # for each expected map
 BYTES_PER_ROW, BYTES_PER_COUNT = 250, 80  # of a tally, and of a result; both with their working copies
 REPEATED_SPECIES, MOST_REPEATS = 1e4, 100  # the trials for `richness` take as long as runs with so many
 CORES_OF_A_GPU = 300  # an H100 does the work of so many; see docs/performance.md
@@ -103,10 +104,12 @@ class Work:
         moments, records = futures * times, self.runs * self.records
         rows = moments * records if by_cell else times * min(self.species * zones, self.lineages)
         counts = moments * zones * (self.runs + self.values * futures) + moments * self.species
-        maps = self.values * (1 + moments) * (8 * self.cells + 12 * self.map_cells)
+        maps = self.values * (1 + moments) * (24 * self.cells + 16 * self.map_cells)
         memory = BYTES_PER_ROW * rows + BYTES_PER_COUNT * counts + maps + 24 * self.records
+        memory += min(self.cells * BYTES_PER_MAPPED_CELL, MOST_FOR_LANES)
         serial = self.map_cells * SECONDS_PER_MAP_CELL + self.cells * SECONDS_PER_CELL
-        return Work(self.lineages, memory, records * SECONDS_PER_COUNTED_RECORD, serial)
+        mapping = self.values * (1 + moments) * self.cells * SECONDS_PER_MAPPED_CELL
+        return Work(self.lineages, memory, records * SECONDS_PER_COUNTED_RECORD + mapping, serial)
 
     def solving(self, on_a_ladder: bool) -> "Work":
         """Trials for `richness` repeat only the last lineages, which cost little on a ladder."""

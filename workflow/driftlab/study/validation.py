@@ -28,6 +28,7 @@ GROUPS = {
         "reproduction",
         "short_forms",
         "forecasts",
+        "expected_maps",
         "events",
         "normal_cell_sizes",
         "clark_cell_sizes",

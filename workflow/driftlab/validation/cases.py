@@ -19,7 +19,16 @@ from driftkernels.coalescence.landscape import (
     Normal,
     SpatiallyImplicit,
 )
-from driftlab.validation import cell_sizes, checks, events, extensions, fits, forecasts, multiscale
+from driftlab.validation import (
+    cell_sizes,
+    checks,
+    events,
+    expected_maps,
+    extensions,
+    fits,
+    forecasts,
+    multiscale,
+)
 from driftlab.validation.checks import (
     ewens,
     identity,
@@ -206,6 +215,7 @@ CASES = {
     ],
     "normal_cell_sizes": [_square("normal", cell_sizes.NORMAL)],
     "clark_cell_sizes": [_square("Clark", cell_sizes.CLARK)],
+    "expected_maps": expected_maps.CASES,
     **multiscale.CASES,
     "multiscale_origins": forecasts.ON_THE_LADDER,
     "fits": fits.CASES,

@@ -18,24 +18,32 @@ from driftlab.validation.trial import Case, Trial
 
 BLOCKS = 4  # along each side
 IN_BLOCKS, BETWEEN_SEEDS = 0.1, 0.03
+MOST_REPLICATES = 4000
 FUTURE, TALLY = "cleared", "futures/cleared/tally"
 
 
 def _results(found: list[Point], backend: str, *stems: str) -> list[xr.Dataset]:
     plan, files = in_memory.plan_of(found), [f"{in_memory.FOLDER}/{stem}.nc" for stem in stems]
-    made = in_memory.performed(plan.leading_to([plan.maker[each] for each in files]), in_memory.options(backend, None))
+    made = in_memory.performed(
+        plan.leading_to([plan.maker[each] for each in files]), in_memory.options(backend, None)
+    )
     datasets = {each.name: artefacts.read(each) for each in made if each.name in files}
     return [datasets[each] for each in files]
 
 
 def against_replicates(trial: Trial) -> list[Comparison]:
     """Each replicate's species are spread over the blocks here, from its community and its survivors."""
-    keys = trial.case.experiment() | {"replicates": trial.replicates, "seed": trial.seed}
+    replicates = min(trial.replicates, MOST_REPLICATES)
+    keys = trial.case.experiment() | {"replicates": replicates, "seed": trial.seed}
     maps, community, tally = _results(points(keys), trial.backend, "forecast_map", "community", TALLY)
     times, (height, width) = maps["after"].values, maps["endemism"].shape[1:]
-    left = tally.to_dataframe().query(f"tally_origin == {STARTING}").groupby(["tally_run", "tally_time"])["tally_low"]
+    left = (
+        tally.to_dataframe()
+        .query(f"tally_origin == {STARTING}")
+        .groupby(["tally_run", "tally_time"])["tally_low"]
+    )
     survivors = {key: each.to_numpy(np.int64) for key, each in left}
-    runs = np.zeros((trial.replicates, 1 + len(times), BLOCKS**2))
+    runs = np.zeros((replicates, 1 + len(times), BLOCKS**2))
     for run, _, (x, y, labels, individuals) in communities(community):
         names, species = np.unique(labels, return_inverse=True)
         shares, block = individuals / np.bincount(species, individuals)[species], _block(x, y, width, height)
@@ -46,10 +54,12 @@ def against_replicates(trial: Trial) -> list[Comparison]:
     layers = [maps["endemism"].values[0], *maps["extinctions"].sel(future=FUTURE).values[0]]
     quantities = ["endemism", *(f"extinctions after {time:g}" for time in times)]
     return [
-        within(of_mean("expected map", quantity, expected, runs[:, layer, block]), IN_BLOCKS)._replace(at=block)
+        within(of_mean("expected map", quantity, expected, runs[:, layer, block]), IN_BLOCKS)._replace(
+            at=block
+        )
         for layer, quantity in enumerate(quantities)
         for block, expected in enumerate(np.bincount(_block(x, y, width, height), layers[layer].ravel()))
-        if expected * trial.replicates > 20  # fewer species have no standard error to speak of
+        if expected * replicates > 20  # fewer species have no standard error to speak of
     ]
 
 
@@ -61,7 +71,11 @@ def between_seeds(trial: Trial) -> list[Comparison]:
     """On the default study's island. A map's total is its seed's mean, so each is taken as shares of that."""
     [island] = next(iter(load(locations.DEFAULT_STUDY).points.values()))
     maps = [
-        _results([replace(island, experiment=island.experiment.model_copy(update={"seed": seed}))], trial.backend, "forecast_map")[0]
+        _results(
+            [replace(island, experiment=island.experiment.model_copy(update={"seed": seed}))],
+            trial.backend,
+            "forecast_map",
+        )[0]
         for seed in (trial.seed, trial.seed + 1)
     ]
     found = []
@@ -69,21 +83,34 @@ def between_seeds(trial: Trial) -> list[Comparison]:
         one, other = (each[name].isel(future=1, after=-1, missing_dims="ignore").values for each in maps)
         shown = np.abs(one) > 0.01 * np.abs(one).max()
         gap = float(np.abs(other[shown] / other.sum() / (one[shown] / one.sum()) - 1).max())
-        comparison = of_equals("another seed", f"largest difference in a cell's share of {name}", 0, gap, island.experiment.replicates)
+        comparison = of_equals(
+            "another seed",
+            f"largest difference in a cell's share of {name}",
+            0,
+            gap,
+            island.experiment.replicates,
+        )
         found.append(comparison._replace(z=0.0 if gap < BETWEEN_SEEDS else np.inf))
     return found
 
 
 def _case(name: str, demes: np.ndarray, sigma: float, speciation: float, kept: np.ndarray) -> Case:
     keys = {"forecast": {"after": [0, 20], "futures": {FUTURE: {"habitat": demes * kept}}}}
-    return Case(f"maps, {name}", KernelMap(demes, 1.0, Normal(sigma)), speciation, [against_replicates], cost=20, keys=keys)
+    return Case(
+        f"maps, {name}",
+        KernelMap(demes, 1.0, Normal(sigma)),
+        speciation,
+        [against_replicates],
+        cost=4,
+        keys=keys,
+    )
 
 
 ROWS, COLUMNS = np.indices((36, 36))
 NOISE = ndimage.gaussian_filter(np.random.default_rng(21).normal(size=(36, 36)), 1.0, mode="wrap")
 TEETH = (ROWS % 9 // 2 == 2) | ((COLUMNS > 29) & (ROWS % 9 > 0) & (ROWS % 9 < 8))
 
-SPECKS = _case("specks", 6 * ((COLUMNS < 18) | (NOISE > 1.2 * NOISE.std())), 0.6, 1e-3, ROWS < 20)
+SPECKS = _case("specks", 6 * ((COLUMNS < 18) | (NOISE / NOISE.std() > 1.2)), 0.6, 1e-3, ROWS < 20)
 CASES = [
     SPECKS,
     _case("corridors", 6 * ((COLUMNS < 14) | TEETH), 0.8, 5e-4, (COLUMNS < 21) | (ROWS < 9)),
