@@ -12,7 +12,7 @@ import numpy as np
 
 from driftkernels.arrays import empty, free_on_device, on_backend, on_host, zeros
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
-from driftkernels.expectation.gradient import Past, nodes_of
+from driftkernels.expectation.gradient import Nodes, Past, nodes_of
 from driftkernels.loops import Loop, first_above
 from driftkernels.multiscale.graph import place_of
 from driftkernels.multiscale.ladder import GraphRung, Ladder
@@ -111,14 +111,18 @@ def residents_per_individual(
 
     By lowest node: all of them; and by map too, those of the patches in which nobody is kept.
     """
-    by_level, anybody = [], kept > 0
+    by_level, anybody, held = [], kept > 0, np.zeros(0)
     for at, level in enumerate(past.levels):
+        nodes, by_children = nodes_of(level.rung.graph), 0.0
         if at:
             parents, count = level.rung.parents, level.rung.graph.nodes
             everybody = np.bincount(parents, everybody, count)
             anybody = np.array([np.bincount(parents, each, count) > 0 for each in anybody])
-        last = level.steps[-1]
-        species = _residents(past, at, level.steps[0].time, last.time + last.length) / everybody
+            odds = np.bincount(parents, held / np.maximum(1 - held, 1e-12), count)
+            by_children = odds / (1 + odds)
+        # A node adds a species only by the chance that it holds a last lineage and none of its parts does.
+        held = np.maximum(_holding(past, nodes), by_children)
+        species = _residents(past, nodes, held - by_children) / everybody
         by_level.append((species, species * ~anybody))
     species, lost = by_level.pop()
     for level in past.levels[:0:-1]:
@@ -127,30 +131,27 @@ def residents_per_individual(
     return species, lost
 
 
-def _residents(past: Past, level: int, first: float, end: float) -> np.ndarray:
-    """Of each node, between two times.
+def _holding(past: Past, nodes: Nodes) -> np.ndarray:
+    """The chance that a node's last lineage makes a species.
 
-    A lineage that has stayed for t makes a species at the rate ν. If it leaves, it still does with the chance
+    One that has stayed for t speciates at the rate ν. If it leaves, it still makes a species with the chance
     1 - exp(-νt). Together that is as if it speciated at 2ν, and was lost on leaving.
     """
-    nodes = nodes_of(past.levels[level].rung.graph)
-    leaving, species, lifetimes = nodes.degree / nodes.mass, np.zeros(len(nodes.mass)), 0.0
-    for (since, chance), until in zip(
-        past.speciation, [*(each for each, _ in past.speciation[1:]), end], strict=True
-    ):
-        start, stop = max(since, first), min(until, end)
-        if chance and start < stop:
-            rate = chance * nodes.turnover
-            alive = np.exp(-2 * nodes.turnover * (lifetimes + chance * (start - since)) - leaving * start)
-            # Ewens's formula has one more species than a mean density where θ is small, and else a half.
-            excess = 0.5 + 0.5 / (1 + 5 * (rate + leaving) * nodes.merging_time)
-            species += (
-                excess
-                * alive
-                * 2
-                * rate
-                / (2 * rate + leaving)
-                * -np.expm1(-(2 * rate + leaving) * (stop - start))
+    leaving, chances, lifetimes = nodes.degree / nodes.mass, np.zeros(len(nodes.mass)), 0.0
+    ends = [*(since for since, _ in past.speciation[1:]), math.inf]
+    for (since, chance), until in zip(past.speciation, ends, strict=True):
+        if chance:
+            rate, alive = (
+                2 * chance * nodes.turnover,
+                np.exp(-2 * nodes.turnover * lifetimes - leaving * since),
             )
-        lifetimes += chance * (until - since)
-    return species
+            chances += alive * rate / (rate + leaving) * -np.expm1(-(rate + leaving) * (until - since))
+            lifetimes += chance * (until - since)
+    return chances
+
+
+def _residents(past: Past, nodes: Nodes, chances: np.ndarray) -> np.ndarray:
+    """Ewens's formula has one more species than a mean density where θ is small, and else a half."""
+    least = min(chance for _, chance in past.speciation if chance)
+    theta = (least * nodes.turnover + nodes.degree / nodes.mass) * nodes.merging_time
+    return chances * (0.5 + 0.5 / (1 + 5 * theta))
