@@ -24,7 +24,7 @@ def ladder_for(start: Setup, stored: Ladder | None) -> Ladder | None:
     landscape, first = start.landscape, start.timeline.epochs[0].scenario
     if start.pool or not isinstance(landscape, KernelMap | MatrixMap):
         return None
-    if any(epoch.scenario.digest != first.digest for epoch in start.timeline.epochs[1:]):
+    if not all(epoch.scenario.repeats(first) for epoch in start.timeline.epochs[1:]):
         return None
     try:
         if stored:

@@ -129,8 +129,7 @@ def _multiscale_cost(setup: Setup, community: bool) -> Cost:
         theta = everybody * speciation + around
         species += setup.replicates * min(size, 1 + theta * math.log1p(size / theta))
         events += setup.replicates * multiscale.events(setup, speciation, around)
-    far = isinstance(getattr(oldest.landscape, "kernel", None), plain.Clark2Dt)
-    effort, (memory, on_host) = multiscale.FAT_TAILS_COST if far else 1, multiscale.ladder_cost(setup)
+    effort, (memory, on_host) = multiscale.effort_on(oldest.landscape), multiscale.ladder_cost(setup)
     memory += species * BYTES_PER_SPECIES + min(size * setup.runs, PIECE["cpu"]) * BYTES_PER_LINEAGE
     ancestors = setup.runs * len(method.start.cells) * method.start.ancestors if method.start else 0
     if ancestors:

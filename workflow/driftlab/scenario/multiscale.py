@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftkernels.coalescence import jumps
-from driftkernels.coalescence.landscape import Infinite, KernelMap, MatrixMap
+from driftkernels.coalescence.landscape import Clark2Dt, Infinite, KernelMap, MatrixMap
 from driftkernels.multiscale.costs import expected_records
 from driftkernels.multiscale.engine import MARGIN
 from driftkernels.multiscale.graph import NoLadder
@@ -24,7 +24,7 @@ SECONDS_PER_NODE, SECONDS_PER_EDGE, SECONDS_PER_PAIR = 1e-5, 3e-7, 1e-8
 BYTES_PER_NODE, BYTES_PER_EDGE, BYTES_PER_CELL = 700, 45, 12
 EVENTS_PER_ANCESTOR, SECONDS_PER_DRAW, SECONDS_PER_STEPPED_RECORD = 100, 6e-7, 1.3e-7
 BYTES_PER_FAMILY, BYTES_PER_KEPT_RECORD = 48, 40
-FAT_TAILS_COST = 3  # in large cells, each of which then has many more neighbours
+FAT_TAILS_COST = 3  # with a tail of 1 or more, as each cell then has many more neighbours
 EVENTS_EARLY, EVENTS_PER_RUNG = 5, 200  # of the simplest kind: for each exact turnover, and for each rung
 
 
@@ -73,6 +73,12 @@ def ladder_cost(setup: Setup) -> tuple[float, float]:
         size.nodes * BYTES_PER_NODE + size.edges * BYTES_PER_EDGE + size.grid * BYTES_PER_CELL,
         size.nodes * SECONDS_PER_NODE + size.edges * SECONDS_PER_EDGE + size.pairs * SECONDS_PER_PAIR,
     )
+
+
+def effort_on(landscape: object) -> float:
+    """The factor by which a fat tail slows the climb and the steps of large cells."""
+    kernel = getattr(landscape, "kernel", None)
+    return FAT_TAILS_COST / min(max(kernel.tail, 0.5), 1) ** 3 if isinstance(kernel, Clark2Dt) else 1
 
 
 def _leaving(setup: Setup) -> float:
