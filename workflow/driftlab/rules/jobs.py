@@ -4,7 +4,7 @@ import atexit
 import contextlib
 import functools
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -98,19 +98,11 @@ class Jobs:
                 found, step = self._inputs, self._step(rule, wildcards)
                 if self._targets.plotting_only and step not in self._targets.status.wanted:
                     return {"lacking": "a target that computes"}  # so Snakemake takes its files as they are
-                if step not in self._seen and self.workflow.is_main_process:
-                    self._ownership.refuse_to_replace(step)
-                    found.refuse_to_delete(step)
-                    if self._is_running:
-                        found.redate(step)
-                self._seen[step] = None
                 given = found.of(step, arguments)
-                if (
-                    step is self._targets.gate
-                    and self.workflow.is_main_process
-                    and self._ownership.leftovers()
-                ):
-                    given["stamp"] = inputs.stamp_of(self.results)
+                if self.workflow.is_main_process:
+                    self._prepare(step)
+                    if step is self._targets.gate and self._ownership.leftovers():  # it clears them away
+                        given["stamp"] = inputs.stamp_of(self.results)
                 return given
 
         return planned
@@ -121,13 +113,9 @@ class Jobs:
         def files(_: Any) -> list[str]:
             self._names.add(name)
             with exit_on_mistake():
-                status = self._inputs.status
-                results = self._targets.results(name)
-                if (
-                    name in REPORTED
-                    and self._is_running
-                    and not status.is_due(self.plan.maker[reporting.PAGE])
-                ):
+                status, results = self._targets.status, self._targets.results(name)
+                page = self.plan.maker[reporting.PAGE]
+                if name in REPORTED and self._is_running and not status.is_due(page):  # else its job says so
                     terminal.say(f"report: {os.path.abspath(status.ledger.path(reporting.PAGE))}")
                 return [*map(status.ledger.path, results), *self.own.of_target(name)]
 
@@ -233,14 +221,23 @@ class Jobs:
         )
 
     def _step(self, rule: str, wildcards: Any) -> Step:
-        return self._by_wildcards[rule][frozenset(wildcards.items())]
+        if step := self._by_wildcards.get((rule, frozenset(wildcards.items()))):
+            return step
+        raise InputError(f"the study makes no file of `{rule}` for {', '.join(wildcards)}")
 
     @functools.cached_property
-    def _by_wildcards(self) -> dict[str, dict[Any, Step]]:
-        found: dict[str, dict[Any, Step]] = defaultdict(_Steps)
-        for step in self._targets.plan.steps.values():
-            found[step.rule][frozenset(step.wildcards.items())] = step
-        return found
+    def _by_wildcards(self) -> dict[Any, Step]:
+        steps = self._targets.plan.steps.values()
+        return {(step.rule, frozenset(step.wildcards.items())): step for step in steps}
+
+    def _prepare(self, step: Step) -> None:
+        """Before any job starts, make sure that this one will harm no file of the user's."""
+        if step not in self._seen:
+            self._seen[step] = None
+            self._ownership.refuse_to_replace(step)
+            self._inputs.refuse_to_delete(step)
+            if self._is_running:
+                self._inputs.redate(step)
 
     def _stop_idle_workers(self) -> None:
         for pool in list(self._pools.values()):
@@ -261,8 +258,3 @@ class Jobs:
             if made and not ledger.agrees(maker, absent_files=True):
                 log.error("%s is out of date, and the rule for %s lacks an input", maker.outputs[0], made[0])
                 raise WorkflowError(FAILED)
-
-
-class _Steps(dict[Any, Step]):
-    def __missing__(self, wildcards: Any) -> Step:
-        raise InputError(f"the study makes no such file for {', '.join(sorted(dict(wildcards).values()))}")

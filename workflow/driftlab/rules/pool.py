@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -29,7 +30,8 @@ class Worker:
             self.connection.send(job)
             return self.connection.recv()
         except (EOFError, OSError):
-            log.error("%s was killed (status %d), perhaps for lack of memory", job[0], self.process.wait())
+            if (status := self.process.wait()) != -signal.SIGINT:
+                log.error("%s ended abruptly (status %d), perhaps for lack of memory", job[0], status)
             return False
 
     def stop(self) -> None:

@@ -73,7 +73,8 @@ def write_flag(path: PathLike) -> None:
 def without_home(text: str) -> str:
     """The text with `~` for the user's home folder, whose name has no place in files that are shared."""
     home = os.path.expanduser("~").rstrip("/")
-    return re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", "~", text) if home else text
+    # Only where a path starts, and so never within a picture in base64.
+    return re.sub(rf"(?<![\w./+-]){re.escape(home)}(?![\w.-])", "~", text) if home else text
 
 
 def _refusal(error: Exception, file: Path) -> OSError | None:
