@@ -19,7 +19,7 @@ from driftlab.runtime.files import PathLike, atomic, without_home
 from driftlab.runtime.terminal import say
 from driftlab.study.experiment import Experiment
 
-OUTDATED = "The study or its input files have changed, so until it is run again these are out of date"
+OUTDATED = "The study, its inputs or driftlab have changed, so until it is run again these are out of date"
 NO_METHODS = "The stored results are not those of the study as it now stands. Run it again for their methods."
 SELF_CHECKS = ("validation", "accuracy", "benchmarks", "tuning")
 

@@ -79,7 +79,7 @@ class Inputs:
             return list(map(self.result, results))
         # It keeps the shards and pauses that it was made from, since others would give the same.
         kept = []
-        for result in self.ledger.record(step.name).get("via", []):
+        for result in self.ledger.record(step.name).get("via", results):
             if os.path.exists(path := self.ledger.path(result)):
                 stands = result in results and not self.status.is_due(self.plan.maker[result])
                 kept.append(ancient(path) if stands else _as_it_is(path))
