@@ -14,7 +14,7 @@ project = html_title = "driftlab"
 release = metadata.version("driftlab")
 extensions = ["myst_parser", "tutorials"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/*.md"]
 exclude_patterns = [".*", "build", "results"]
 
 myst_enable_extensions = ["html_image"]
@@ -32,7 +32,7 @@ def add_menu(app: Sphinx, page: str, source: list[str]) -> None:
     """The README's table of pages is the menu, so a page that it leaves out fails the build."""
     if page == root_doc:
         for part, links in re.findall(r"^\| (.+) \| (\[.+) \|$", source[0], re.M):
-            pages = "\n".join(re.findall(r"\((docs/[\w-]+)\.md\)", links))
+            pages = "\n".join(re.findall(r"\(([\w/-]+)\.md\)", links))
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {part}\n\n{pages}\n```\n"
 
 
