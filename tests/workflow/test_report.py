@@ -83,7 +83,8 @@ def test_the_page_is_whole_in_itself_and_users_text_stays_text(finished):
 @pytest.mark.parametrize("width", [360, 1280])
 def test_in_a_browser_the_answer_comes_first_and_nothing_is_wider_than_the_window(finished, tmp_path, width):
     seen = browser.look_at(finished[0] / "results/report.html", width, tmp_path)
-    assert seen["title"] == HOSTILE and seen["sections"][:4] == ["answer", "warnings", "figures", "methods"]
+    assert seen["title"] == HOSTILE
+    assert seen["sections"][:5] == ["answer", "assumed", "warnings", "figures", "methods"]
     assert seen["answerTop"] < browser.HEIGHT / 2 and not seen["deadLinks"]
     assert seen["pageWidth"] <= width and seen["unfoldedWidth"] <= width
     assert len(seen["pictures"]) == 3 and all(250 < shown <= width for shown in seen["pictures"])
