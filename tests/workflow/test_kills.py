@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -11,6 +12,7 @@ import yaml
 from tests.workflow.running import run
 
 import driftlab
+from driftlab.rules import pool
 
 EXPERIMENT = {
     "scenario": {"kind": "non_spatial", "individuals": 200_000},
@@ -23,6 +25,15 @@ def is_alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def test_once_a_worker_is_told_to_end_no_waiting_job_starts_another(monkeypatch):
+    monkeypatch.setattr(pool, "STOPPED", threading.Event())
+    worker = pool.Worker(None)
+    worker.process.terminate()
+    assert not worker.perform("a job")
+    monkeypatch.setattr(pool, "Worker", None)
+    assert not pool.Pool(None).perform("the next")
 
 
 def test_a_live_run_refuses_a_second_and_a_killed_one_goes_on_from_its_checkpoint(tmp_path):

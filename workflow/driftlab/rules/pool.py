@@ -13,6 +13,7 @@ from typing import Any
 from driftlab.runtime.errors import log
 
 PATIENCE = 4  # seconds that a job waits for the only worker before it starts another; less if there are more
+STOPPED = threading.Event()  # set once a worker was told to end, as the whole run then is
 
 
 class Worker:
@@ -30,7 +31,9 @@ class Worker:
             self.connection.send(job)
             return self.connection.recv()
         except (EOFError, OSError):
-            if (status := self.process.wait()) != -signal.SIGINT:
+            if -(status := self.process.wait()) in (signal.SIGINT, signal.SIGTERM):
+                STOPPED.set()
+            else:
                 log.error("%s ended abruptly (status %d), perhaps for lack of memory", job[0], status)
             return False
 
@@ -50,11 +53,8 @@ class Pool:
 
     def perform(self, *job: Any, keep: bool = True) -> bool:
         """Whether the job succeeded. Its worker stays for the next if it did, and if told to `keep` it."""
-        with self._front:
-            try:
-                worker = self._idle.get(timeout=PATIENCE / len(self._workers) if self._workers else 0)
-            except queue.Empty:
-                self._workers.add(worker := Worker(self._gpu))
+        if not (worker := self._next_worker()):
+            return False
         succeeded = worker.perform(*job)
         if succeeded and keep:
             self._idle.put(worker)
@@ -66,6 +66,18 @@ class Pool:
         with contextlib.suppress(queue.Empty):
             while True:
                 self._stop(self._idle.get_nowait())
+
+    def _next_worker(self) -> Worker | None:
+        """None once the run is stopped. Snakemake waits for the jobs that it has started, even those here."""
+        with self._front:
+            count = len(self._workers)
+            patience = PATIENCE / count if count and not STOPPED.is_set() else 0
+            with contextlib.suppress(queue.Empty):
+                return self._idle.get(timeout=patience)
+            if STOPPED.is_set():
+                return None
+            self._workers.add(worker := Worker(self._gpu))
+            return worker
 
     def _stop(self, worker: Worker) -> None:
         self._workers.remove(worker)
