@@ -82,7 +82,8 @@ class Past:
                 time, lifetimes = end, lifetimes + chance * slowest * (end - time)
             if steps:
                 below = (rung.parents, grouped(rung.parents, rung.graph.nodes)) if at else (None, None)
-                self.levels.append(Level(rung, *on_backend(backend, (nodes_of(rung.graph), *below)), steps))
+                nodes, (parents, children) = on_backend(backend, (nodes_of(rung.graph), below))
+                self.levels.append(Level(rung, nodes, parents, children, steps))
 
     @property
     def bytes_per_lane(self) -> int:

@@ -113,7 +113,7 @@ def residents_per_individual(
     """
     by_level, anybody, held = [], kept > 0, np.zeros(0)
     for at, level in enumerate(past.levels):
-        nodes, by_children = nodes_of(level.rung.graph), 0.0
+        nodes, by_children = nodes_of(level.rung.graph), np.zeros(1)
         if at:
             parents, count = level.rung.parents, level.rung.graph.nodes
             everybody = np.bincount(parents, everybody, count)

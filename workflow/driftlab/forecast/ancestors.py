@@ -85,7 +85,9 @@ def _moves(stage: Setup, sizes: Sizes, x: np.ndarray, y: np.ndarray) -> tuple[Gr
         ladder = homes.finest(landscape)
     except NoLadder:
         return None
-    return ladder and (homes.graph_rungs(ladder)[0].graph, homes.lowest_nodes(ladder, x[habitat], y[habitat]))
+    if not ladder:
+        return None
+    return (homes.graph_rungs(ladder)[0].graph, homes.lowest_nodes(ladder, x[habitat], y[habitat]))
 
 
 def _moved(
