@@ -180,3 +180,16 @@ def test_a_study_is_checked_without_a_trial_and_solved_once(tmp_path, monkeypatc
     assert "replicates" not in assumed and "pool.individuals" not in assumed  # these have been changed
     wood["forecast"]["after"] = [0, 3]
     assert not any(step.startswith("solve") for step in run_here(tmp_path, study, "forecast"))
+
+
+def test_a_study_goes_from_speciation_to_richness_and_back(tmp_path):
+    def stored(**keys):
+        run_here(
+            tmp_path, {"backend": "cpu", "experiments": {"pond": {"scenario": POND, **keys}}}, "experiments"
+        )
+        return driftlab.open_results(tmp_path / "results")["experiments/pond/summary"]["speciation"].item()
+
+    assert stored(speciation=0.125) == 0.125
+    assert stored(richness=30) == solved(scenario=POND, richness=30)
+    assert stored(speciation=0.125) == 0.125
+    assert stored(richness=30) == solved(scenario=POND, richness=30)
