@@ -201,6 +201,8 @@ def _forecast(experiment: Experiment) -> Iterator[str]:
         + f", and we counted its species{where} after "
         f"{_listed([number(time) for time in forecast.after])} generations."
     )
+    if experiment.protracted and not experiment.pool:
+        yield "A starting species survived while any descendant lived, and no new one was counted."
     if forecast.generation_years:
         yield f"A generation was taken to last {counted(forecast.generation_years, 'year')}."
     if forecast.start_year is not None:
