@@ -169,7 +169,7 @@ def test_an_island_shares_species_with_the_mainland_through_a_fat_tail(init):
     kernel = written().scenario.dispersal
     median = 40 * np.sqrt(2 * np.log(2))  # of a normal kernel's jumps
     assert (1 + median**2 / kernel.shape) ** -kernel.tail == pytest.approx(0.5, abs=0.005)
-    community = simulated(forecast=None, replicates=1)["community"]
+    community = simulated(forecast=None, replicates=1, engine="multiscale")["community"]
     species, across = community["species"].values, community["x"].values > 50
     assert np.isin(np.unique(species[across]), species[~across]).mean() > 0.5
 
