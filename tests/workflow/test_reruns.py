@@ -14,11 +14,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 import yaml
-from hatchling.builders.wheel import WheelBuilder
 from tests.driftlab.maps import making
 from tests.workflow.running import rules_run, steps_run
 
 from driftlab.locations import ROOT
+
+WheelBuilder = pytest.importorskip("hatchling.builders.wheel").WheelBuilder
 
 NAMES = ["keyed", "swapped", "projected", "tiled", "untouched"]
 OWN_RULE = """
