@@ -91,8 +91,7 @@ def test_species_only_go_and_less_habitat_has_no_more_and_the_maps_add_up(seed, 
     np.testing.assert_allclose(
         maps.excess_extinctions.sum(["y", "x"]), found.excess_extinctions_mean, atol=1e-4
     )
-    excess = maps.extinctions - maps.extinctions.sel(future="unchanged", drop=True)
-    np.testing.assert_allclose(maps.excess_extinctions, excess, atol=1e-5)
+    assert not maps.excess_extinctions.sel(future="unchanged").any()
     assert (maps.extinctions >= 0).all() and not maps.extinctions.values[..., now == 0].any()
 
 

@@ -67,7 +67,8 @@ def test_specks_have_the_species_and_losses_of_the_replicates_and_a_flat_map_wou
 def test_no_seed_moves_the_shape_of_a_map(keys):
     one, other = (maps(seed=seed, **keys) for seed in (1, 2))
     assert one["expected"] and not one["extinctions"].equals(other["extinctions"])
-    for name, where in ("endemism", {}), ("excess_extinctions", {"future": "east", "after": 0}):
+    last = {"future": "east", "after": one["after"][-1]}
+    for name, where in ("endemism", {}), ("extinctions", last), ("excess_extinctions", last | {"after": 0}):
         shapes = [each[name].sel(where) / each[name].sel(where).sum(["y", "x"]) for each in (one, other)]
         np.testing.assert_allclose(*shapes, rtol=1e-4, atol=1e-9, equal_nan=False)
 

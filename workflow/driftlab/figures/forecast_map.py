@@ -56,7 +56,9 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
         list(against) or [UNCHANGED],
         "local extinctions" if then.attrs["scope"] == "local" else "extinctions",
     )
-    images = [image_of(difference(then["extinctions"], each).values) for each in names]
+    # Each map of all extinctions has the chance of its own total, which a difference would show as a pattern.
+    layer = "excess_extinctions" if against and not is_noisy else "extinctions"
+    images = [image_of(difference(then[layer], each).values) for each in names]
     most = _most(images)
     signed = bool(np.nanmin(images) < -most / 50)
     colours, norm = (EXCESS, Normalize(-most, most)) if signed else (LOST, Normalize(0, most))

@@ -92,18 +92,15 @@ class Sheet:
     ) -> None:
         """One speciation value's, from their shapes and totals. The first future is the unchanged one."""
         self.endemism[value, self.cells] = endemism * (richness / endemism.sum())
-        unchanged = threads.each(
-            lambda time: with_total(shapes[0, time], lost[0, time], endemism), range(lost.shape[1])
-        )
 
         def paint(moment: tuple[int, ...]) -> None:
             (future, time), total = moment, lost[moment]
-            # The excess is scaled by itself, or chance in the two totals would leave a pattern in it.
-            excess = with_total(shapes[moment] - shapes[0, time], total - lost[0, time], endemism)
-            extinctions = with_total(np.maximum(unchanged[time] + excess, 0), total, endemism)
-            self.extinctions[value, future, time, self.cells] = extinctions
+            self.extinctions[value, future, time, self.cells] = with_total(shapes[moment], total, endemism)
             if future:
-                self.excess[value, future, time, self.cells] = extinctions - unchanged[time]
+                # The excess is scaled by itself, or chance in the two totals would leave a pattern in it.
+                self.excess[value, future, time, self.cells] = with_total(
+                    shapes[moment] - shapes[0, time], total - lost[0, time], endemism
+                )
 
         threads.each(paint, np.ndindex(lost.shape))
 
