@@ -15,7 +15,7 @@ experiments:
       dispersal: {kind: normal, sigma: 30, units: m}
     speciation: 1e-4 # the chance that a new tree is of a species that is new to the island
     protracted: {min_age: 100} # generations; a younger family, often a single tree, is no species yet
-    replicates: 100 # enough to know the losses to about 1%
+    replicates: 100 # for a standard error of under 2% on what the clearing costs
     seed: 1
     forecast:
       start_year: 2025
