@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
@@ -55,12 +55,20 @@ def performed(steps: list[Step], options: Mapping[str, Any]) -> Iterator[InMemor
                 yield held.pop(result)
 
 
+def results(
+    found: list[Point], stems: Sequence[str], backend: str, memory_gb: float | None = None
+) -> dict[str, xr.Dataset]:
+    """Some of an experiment's results, by stem and in that order. Only the steps that they need are run."""
+    plan, files = plan_of(found), {f"{FOLDER}/{stem}.nc": stem for stem in stems}
+    made = performed(plan.leading_to([plan.maker[each] for each in files]), options(backend, memory_gb))
+    read = {files[each.name]: artefacts.read(each) for each in made if each.name in files}
+    return {stem: read[stem] for stem in stems}
+
+
 def _result(stem: str, found: list[Point], backend: str, memory_gb: float | None) -> xr.Dataset:
     if stem in ("summary", "community"):
         found = [Point(point.experiment.alone(stem == "community"), point.coordinates) for point in found]
-    plan, wanted = plan_of(found), f"{FOLDER}/{stem}.nc"
-    results = performed(plan.leading_to([plan.maker[wanted]]), options(backend, memory_gb))
-    return next(artefacts.read(result) for result in results if result.name == wanted)
+    return results(found, [stem], backend, memory_gb)[stem]
 
 
 def result(stem: str, *, backend: str = "auto", **experiment: Any) -> xr.Dataset:

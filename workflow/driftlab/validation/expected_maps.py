@@ -3,16 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-import xarray as xr
 from scipy import ndimage
 
 from driftkernels.coalescence.landscape import KernelMap, Normal
 from driftkernels.forecast.descent import STARTING
 from driftlab.plan import in_memory
-from driftlab.runtime import artefacts, locations
+from driftlab.runtime import locations
 from driftlab.simulation.community import communities
 from driftlab.study.load import load
-from driftlab.study.sweep import Point, points
+from driftlab.study.sweep import points
 from driftlab.validation.comparisons import Comparison, of_equals, of_mean, within
 from driftlab.validation.trial import Case, Trial
 
@@ -22,20 +21,12 @@ MOST_REPLICATES = 4000
 FUTURE, TALLY = "cleared", "futures/cleared/tally"
 
 
-def _results(found: list[Point], backend: str, *stems: str) -> list[xr.Dataset]:
-    plan, files = in_memory.plan_of(found), [f"{in_memory.FOLDER}/{stem}.nc" for stem in stems]
-    made = in_memory.performed(
-        plan.leading_to([plan.maker[each] for each in files]), in_memory.options(backend, None)
-    )
-    datasets = {each.name: artefacts.read(each) for each in made if each.name in files}
-    return [datasets[each] for each in files]
-
-
 def against_replicates(trial: Trial) -> list[Comparison]:
     """Each replicate's species are spread over the blocks here, from its community and its survivors."""
     replicates = min(trial.replicates, MOST_REPLICATES)
     keys = trial.case.experiment() | {"replicates": replicates, "seed": trial.seed}
-    maps, community, tally = _results(points(keys), trial.backend, "forecast_map", "community", TALLY)
+    stems = "forecast_map", "community", TALLY
+    maps, community, tally = in_memory.results(points(keys), stems, trial.backend).values()
     times, (height, width) = maps["after"].values, maps["endemism"].shape[1:]
     left = (
         tally.to_dataframe()
@@ -71,11 +62,11 @@ def between_seeds(trial: Trial) -> list[Comparison]:
     """On the default study's island. A map's total is its seed's mean, so each is taken as shares of that."""
     [island] = next(iter(load(locations.DEFAULT_STUDY).points.values()))
     maps = [
-        _results(
+        in_memory.results(
             [replace(island, experiment=island.experiment.model_copy(update={"seed": seed}))],
+            ["forecast_map"],
             trial.backend,
-            "forecast_map",
-        )[0]
+        )["forecast_map"]
         for seed in (trial.seed, trial.seed + 1)
     ]
     found = []

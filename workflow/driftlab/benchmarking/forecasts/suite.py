@@ -13,7 +13,6 @@ from driftkernels.multiscale.schedule import Schedule, Stage, Stepper
 from driftlab.benchmarking.forecasts.cases import CASES
 from driftlab.benchmarking.harness import Bench
 from driftlab.plan import in_memory
-from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, unsaid
 from driftlab.scenario.preparation import prepare
 from driftlab.simulation.community import counts_in
@@ -59,12 +58,8 @@ def run(bench: Bench, settings: ForecastsSuite) -> None:
 
 
 def _forecast(keys: dict[str, Any], backend: Backend) -> Results:
-    plan, stems = in_memory.plan_of(points(keys)), {f"{in_memory.FOLDER}/{stem}.nc": stem for stem in RESULTS}
     with unsaid():
-        made = in_memory.performed(
-            plan.leading_to([plan.maker[each] for each in stems]), in_memory.options(backend, None)
-        )
-        return {stems[each.name]: artefacts.read(each) for each in made if each.name in stems}
+        return in_memory.results(points(keys), RESULTS, backend)
 
 
 def is_right(found: Results, first: Results) -> bool:
