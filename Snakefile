@@ -5,6 +5,8 @@
 include: "workflow/rules/study.smk"
 include: "workflow/rules/scenario.smk"
 include: "workflow/rules/simulation.smk"
+include: "workflow/rules/futures.smk"
+include: "workflow/rules/planning.smk"
 include: "workflow/rules/forecast.smk"
 include: "workflow/rules/fit.smk"
 include: "workflow/rules/analysis.smk"

@@ -4,13 +4,14 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from driftlab.plan import stages
 from driftlab.plan.figures import figure
 from driftlab.plan.fits import over_the_posterior
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Writes
 from driftlab.runtime.errors import log
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.experiment import Experiment
-from driftlab.study.forecast import Stage, folder_of
+from driftlab.study.forecast import folder_of
 from driftlab.study.model import Figures
 from driftlab.study.scenario import input_files
 from driftlab.study.sweep import Point
@@ -41,7 +42,7 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
     }.items():
         tables = {"netcdf": Writes(f"{folder}/{stem}.nc"), "csv": Writes(f"{folder}/{stem}.csv")}
         yield gathering(stem, part, kind=stem, **tables, **framing)
-    futures = forecasts[0].futures
+    futures = forecasts[0].names()[1:]
     shown = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
     if futures and all(point.experiment.scenario.kind == "map" for point in points):
         yield "forecast", _habitats(name, points)
@@ -62,19 +63,16 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
         yield stage, figure(f"{folder}/{stem}", folder, sources, figures)
 
 
-def _stage_files(folder: str, future: str, stages: Sequence[Stage]) -> list[str]:
-    count = sum(stage.steps or 1 for stage in stages)
-    return [f"{folder}/futures/{folder_of(future)}/stage-{at}.nc" for at in range(count)]
-
-
 def _habitats(name: str, points: Sequence[Point]) -> Step:
     ends = [
         {
-            future: Reads([f"{folder}/scenario.nc", *_stage_files(folder, future, stages)][-1])
-            for future, stages in point.experiment.forecast.stages().items()
+            future: Reads(
+                [f"experiments/{case}/scenario.nc", *stages.stage_files(case, forecast, future)][-1]
+            )
+            for future in forecast.names()
         }
         for point in points
-        if point.experiment.forecast and (folder := f"experiments/{name}{point.subfolder}")
+        if (forecast := point.experiment.forecast) and (case := name + point.subfolder)
     ]
     places = [point.coordinates for point in points]
     arguments = {"points": ends, "places": places, "path": Writes(f"experiments/{name}/forecast_habitat.nc")}
@@ -95,21 +93,10 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
     common = start | {"zones": zones, "after": forecast.after, "backend": BACKEND, "memory_gb": MEMORY_GB}
     tallies: dict[str, list[Reads]] = {}
     landscapes: dict[str, list[Reads]] = {}
-    for future, stages in forecast.stages().items():
-        own, paths = folder_of(future), _stage_files(folder, future, stages)
-        landscapes[future] = list(map(Reads, paths))
-        if stages:
-            arguments = {
-                "start": start["scenario"],
-                "experiment": experiment,
-                "future": future,
-                "stages": stages,
-                "paths": list(map(Writes, paths)),
-            }
-            settings = [stage.model_dump(exclude_defaults=True) for stage in stages]
-            wildcards, files = {"case": f"{case}/futures/{own}"}, input_files(stages)
-            variant = f"{len(paths)}_stages" if len(paths) > 1 else ""
-            yield None, Step("generate_future", wildcards, arguments, settings, variant, files=files)
+    yield from stages.steps(case, experiment)
+    for future in forecast.names():
+        own = folder_of(future)
+        landscapes[future] = list(map(Reads, stages.stage_files(case, forecast, future)))
         for at in range(experiment.shards):
             shard = (at, experiment.shards, experiment.shard_by) if experiment.shards > 1 else None
             part = f"-{at + 1}-of-{experiment.shards}" if shard else ""

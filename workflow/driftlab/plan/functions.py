@@ -27,7 +27,7 @@ def function_of(rule: str) -> Callable[..., Any]:
         case "generate_zones":
             from driftlab.forecast.inputs import generate_zones as function
         case "generate_future":
-            from driftlab.forecast.inputs import generate_stages as function
+            from driftlab.forecast.stages import generate_stages as function
         case "simulate_future":
             from driftlab.forecast.futures import simulate_future as function
         case "check_counting":

@@ -32,6 +32,15 @@ OTHER_DIMENSIONS = {
 
 
 @dataclass(frozen=True)
+class Variation:
+    """How each replicate's map differs from the first's. Rows are replicates, and columns are cells."""
+
+    more_demes: sparse.csr_array
+    other_turnover: sparse.csr_array
+    more_in_guilds: sparse.csr_array | None  # with a column for each cell of each guild
+
+
+@dataclass(frozen=True)
 class Period:
     """An epoch as the study states it."""
 
@@ -40,6 +49,8 @@ class Period:
     start: float = 0.0
     out_of_deme: Any = "abort"
     out_of_habitat: Any = "abort"
+    guilds: sparse.csr_array | None = None  # with `types`: the demes, split by guild and cell
+    variation: Variation | None = None  # in a future with `clearing`
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +66,7 @@ class Setup:
     cell_size: float | None = None  # in metres, where there is no grid to say
     pool: Pool | None = None
     protracted: bool = False  # whether the periods limit the ages of species
+    guild_names: tuple[str, ...] = ()  # of the rows of each period's `guilds`
 
     @property
     def landscape(self) -> Landscape:
@@ -90,6 +102,12 @@ class Setup:
         digest = hashlib.sha256(json.dumps([epochs, stream]).encode())
         for array in (*self.sample, *([self.start.lineages] if self.start else [])):
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
+        for period in self.periods:
+            for matrix in [period.guilds, *(vars(period.variation).values() if period.variation else [])]:
+                if matrix is not None:
+                    entries = sparse.csr_array(matrix).sorted_indices()
+                    for array in entries.indptr, entries.indices, entries.data:
+                        digest.update(array.astype(float).data)
         if self.pool:
             counts = None if self.pool.counts is None else self.pool.counts.tolist()
             digest.update(json.dumps({**vars(self.pool), "counts": counts}).encode())
@@ -110,6 +128,8 @@ def to_dataset(setup: Setup) -> xr.Dataset:
     } | ({"cell_size": setup.cell_size} if setup.cell_size else {})
     if setup.protracted:
         dataset.attrs["protracted"] = 1
+    if setup.guild_names:
+        dataset.attrs["guilds"] = json.dumps(setup.guild_names, ensure_ascii=False)
     if setup.pool:
         dataset.attrs["pool"] = json.dumps(_flattened(setup.pool, "pool", dataset))
     return setup.grid.attach(dataset) if setup.grid else dataset
@@ -153,6 +173,7 @@ def _from_dataset(dataset: xr.Dataset) -> Setup:
         cell_size=float(dataset.attrs["cell_size"]) if "cell_size" in dataset.attrs else None,
         pool=_restored(json.loads(dataset.attrs.get("pool", "null")), dataset),
         protracted="protracted" in dataset.attrs,
+        guild_names=tuple(json.loads(dataset.attrs.get("guilds", "[]"))),
     )
 
 
@@ -170,8 +191,9 @@ def _flattened(value: Any, name: str, dataset: xr.Dataset) -> Any:
     if sparse.issparse(value):
         entries = value.tocoo()
         for suffix, column in ("from", entries.row), ("to", entries.col), ("weight", entries.data):
-            dataset[f"{name}_{suffix}"] = f"{name}_entry", column, {"long_name": f"dispersal: {suffix}"}
-        return {"matrix": name, "cells": value.shape[0]}
+            meaning = {"long_name": f"{name.partition('_')[2]}, a sparse matrix: {suffix}"}
+            dataset[f"{name}_{suffix}"] = f"{name}_entry", column, meaning
+        return {"matrix": name, "rows": value.shape[0], "cells": value.shape[1]}
     return value
 
 
@@ -184,6 +206,8 @@ def _restored(value: Any, dataset: xr.Dataset) -> Any:
         rows, columns, weights = (
             dataset[f"{value['matrix']}_{end}"].values for end in ("from", "to", "weight")
         )
-        return sparse.csr_array((weights, (rows, columns)), shape=(value["cells"],) * 2)
-    kind = {**vars(plain), "Period": Period, "Pool": Pool, "OwnLandscape": OwnLandscape}[value["class"]]
+        shape = value.get("rows", value["cells"]), value["cells"]
+        return sparse.csr_array((weights, (rows, columns)), shape=shape)
+    own = {each.__name__: each for each in (Period, Variation, Pool, OwnLandscape)}
+    kind = (vars(plain) | own)[value["class"]]
     return kind(**{key: _restored(part, dataset) for key, part in value["fields"].items()})

@@ -68,6 +68,10 @@ class Forecast(Section):
     community: bool = False
     """Whether to store the count of each species in each cell, at each time."""
 
+    def names(self) -> list[str]:
+        """Of every future that is simulated, with the control first."""
+        return [UNCHANGED, *self.futures]
+
     def stages(self) -> dict[str, list[Stage]]:
         """Of every future, with the control first."""
         return {UNCHANGED: []} | {
