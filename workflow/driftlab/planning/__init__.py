@@ -1,0 +1,1 @@
+"""Choosing the land to protect or restore."""
