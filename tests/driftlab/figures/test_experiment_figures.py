@@ -19,7 +19,7 @@ def test_futures_have_their_names_letters_and_one_colour_scale():
     figure = driftlab.plot.forecast_map(tree, dpi=30)
     today, *panels = figure.axes[:3]
     assert [axes.texts[0].get_text().strip() for axes in (today, *panels)] == ["a", "b", "c"]
-    assert [axes.get_title("left").split("\n")[0] for axes in panels] == [r"half \$left\$", "a tenth"]
+    assert [axes.get_title("left").split("\n")[0].strip() for axes in panels] == [r"half \$left\$", "a tenth"]
     assert len({axes.images[0].get_clim() for axes in panels}) == 1
     assert "95% confidence intervals of the mean of 3 replicates" in " ".join(figure.get_supxlabel().split())
     habitats = driftlab.plot.forecast_habitat(tree, dpi=30).axes

@@ -153,15 +153,12 @@ def _patches(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
 
 def _plots(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
     names = dataset["plot"].values
-    places, step = np.arange(len(names)), -(-len(names) // MOST_NAMES)
+    places = np.arange(len(names))
 
     def draw(axes: Axes, parts: list[Series]) -> None:
         for at, ((name, part), colour) in enumerate(zip(parts, layout.colours(len(parts)), strict=True)):
             bars.draw(axes, places, part.richness, colour, name, (at, len(parts)), joined=False)
-        labels = [style.literal(name[:24]) for name in names[::step]]
-        axes.set_xticks(
-            places[::step], labels, rotation=90 if len("".join(labels)) > 30 else 0, fontsize="x-small"
-        )
+        layout.columns(axes, names.tolist(), MOST_NAMES)
         axes.set(xlabel="Plot", ylabel="Species", xlim=(-0.5, len(names) - 0.5))
 
     figure = _panels(dataset, bars, draw)

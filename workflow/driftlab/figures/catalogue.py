@@ -49,7 +49,7 @@ IN_YEARS = ("ladder", "species_ages", "lineages_through_time")  # they take `gen
 def plot(name: str, results: layout.Results, settings: Mapping[str, Any], **options: Any) -> Figure:
     figure = pkgutil.resolve_name(f"driftlab.figures.{FIGURES[name].module}:figure")
     plotted = figure(name, results, ErrorBars(settings["error_bars"], settings["interval"]), **options)
-    layout.letter(plotted)
+    layout.finish(plotted)
     return plotted
 
 

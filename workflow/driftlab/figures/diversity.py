@@ -1,6 +1,5 @@
 """An experiment's summary, against speciation or a swept key."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from driftlab.figures import layout, settings, style
+from driftlab.figures import layout, settings
 from driftlab.figures.amounts import amount
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.study.names import number
@@ -66,14 +65,11 @@ def against_settings(
 
 def _axis(axes: Axes, dataset: xr.Dataset, key: str) -> np.ndarray:
     """Lay out the horizontal axis, and say where each value goes."""
-    axes.set_xlabel(style.literal(settings.heading(dataset, key)))
+    axes.set_xlabel(layout.wrapped(settings.heading(dataset, key)))
     axes.margins(x=0.1)
     if dataset[key].dtype.kind not in "iuf":
-        places, step = np.arange(dataset.sizes[key]), -(-dataset.sizes[key] // settings.MOST_SHOWN)
-        names = [style.literal(textwrap.fill(each, 24)) for each in settings.texts(dataset, key)[::step]]
-        slant = {"rotation": 30, "ha": "right"} if len("".join(names)) > 36 else {}
-        axes.set_xticks(places[::step], names, fontsize="small", **slant)  # type: ignore[arg-type]
-        return places
+        layout.columns(axes, settings.texts(dataset, key), settings.MOST_SHOWN)
+        return np.arange(dataset.sizes[key])
     values = settings.values(dataset, key)
     if _wide(values):
         axes.set_xscale("log")

@@ -3,7 +3,7 @@
 import math
 import string
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -21,7 +21,10 @@ from driftlab.study.names import capital, number
 Results = Callable[[str], xr.Dataset]  # gives each result by its node's name, such as `analyses/octaves`
 
 LETTERS_PER_INCH = 12  # of small text
+LINE_INCHES = 0.18  # of small text
+NAME_LETTERS = 36  # in a line of a name, such as a future's
 MOST_TICKS = 7
+INDENT = "\N{EM SPACE}\N{EN SPACE}"  # of a title, to leave room for its panel's letter
 
 
 def inches(width: float, height: float) -> tuple[float, float]:
@@ -44,18 +47,70 @@ def grid(count: int, columns: int = 3, share: bool = False) -> tuple[Figure, lis
     return figure, list(axes.flat[:count])
 
 
-def title(axes: Axes, *lines: str, width: int = 36) -> None:
-    text = "\n".join(textwrap.fill(line, width) for line in lines if line)
-    axes.set_title(style.literal(text), loc="left", fontsize="small")
+def wrapped(text: object, width: int = NAME_LETTERS) -> str:
+    """Users' text as a label, whole, in lines of at most so many letters. Its own line breaks stay."""
+    return style.literal(_filled(str(text), width))
 
 
-def letter(figure: Figure) -> None:
-    """Give each of several panels its letter."""
+def _filled(text: str, width: int) -> str:
+    return "\n".join(textwrap.fill(line, width) for line in text.splitlines())
+
+
+def _lines(texts: Iterable[str]) -> int:
+    """How many the longest has."""
+    return max((text.count("\n") + 1 for text in texts), default=1)
+
+
+def _heighten(figure: Any, lines: float) -> None:
+    figure.set_figheight(figure.get_figheight() + inches(1, LINE_INCHES)[1] * max(lines, 0))
+
+
+def title(axes: Axes, *lines: str, width: int = NAME_LETTERS) -> None:
+    axes.set_title(wrapped("\n".join(filter(None, lines)), width), loc="left", fontsize="small")
+
+
+def rows(axes: Axes, names: Sequence[str], width: int = NAME_LETTERS) -> None:
+    """Name the rows 0, 1, ... of a panel from its top down. The figure grows until the names fit."""
+    labels = [wrapped(name, width) for name in names]
+    axes.set_yticks(range(len(labels)), labels, fontsize="small")
+    axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+    figure: Any = axes.figure
+    needed = len(labels) * 1.25 * _lines(labels) * inches(1, LINE_INCHES)[1]
+    figure.set_figheight(max(figure.get_figheight(), needed / axes.get_position().height))
+
+
+def columns(axes: Axes, names: Sequence[str], most: int) -> None:
+    """Name the places 0, 1, ... along a panel's foot, or evenly spaced ones if there are more than `most`.
+
+    Names that would not fit side by side stand upright.
+    """
+    places = range(0, len(names), -(-len(names) // most))
+    figure: Any = axes.figure
+    room = _letters(figure) * axes.get_position().width / len(places)  # letters for each
+    shown = [names[at] for at in places]
+    if max(len(word) for name in shown for word in name.split() or [""]) < room:
+        axes.set_xticks(places, [wrapped(name, int(room)) for name in shown], fontsize="small")
+        return
+    lines = max(1, int(room / (LETTERS_PER_INCH * LINE_INCHES)) - 1)  # that fit, with one to spare
+    width = max(NAME_LETTERS // 2, math.ceil(max(map(len, shown)) / lines))
+    axes.set_xticks(places, [wrapped(name, width) for name in shown], fontsize="x-small", rotation=90)
+
+
+def finish(figure: Figure) -> None:
+    """Give each of several panels its letter, and make the figure taller by what long labels take."""
     panels = [axes for axes in figure.axes if axes.axison and axes.get_label() != "<colorbar>"]
     for axes, mark in zip(panels if len(panels) > 1 else [], string.ascii_lowercase, strict=False):
-        raised = mark + "\n" * axes.get_title("left").count("\n")
-        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "right"}
-        axes.annotate(raised, (0, 1), (-7, plt.rcParams["axes.titlepad"]), weight="bold", **place)
+        # Above the panel and not beside it, where the ticks are.
+        text = INDENT + axes.get_title("left").replace("\n", f"\n{INDENT}")
+        heading = axes.set_title(text, loc="left", fontsize="small")
+        axes.annotate(mark, (0, 1), xycoords=heading, va="top", fontsize="small", weight="bold")
+    if panels:
+        title_lines = _lines(axes.get_title("left") for axes in panels)
+        foot = [label for axes in panels for label in axes.get_xticklabels() if label.get_rotation()]
+        upright = max((len(line) for label in foot for line in label.get_text().splitlines()), default=0)
+        tick_lines = _lines(label.get_text() for axes in panels for label in axes.get_xticklabels())
+        extra = max(title_lines - 2, 0) + max(upright / 2.5, tick_lines) - 1
+        _heighten(figure, extra * panels[0].get_gridspec().nrows)  # type: ignore[union-attr]
 
 
 def _letters(figure: Figure) -> float:
@@ -66,17 +121,21 @@ def _letters(figure: Figure) -> float:
 def legend(figure: Figure, axes: Axes) -> None:
     """Of the named series of this panel, which stand for those of all."""
     handles, labels = axes.get_legend_handles_labels()
-    if labels:
-        in_a_row = sum(len(label) + 8 for label in labels) <= _letters(figure)
-        columns = len(labels) if in_a_row else max(1, int(_letters(figure) // (8 + max(map(len, labels)))))
-        figure.legend(handles, labels, loc="outside upper center", ncols=columns, fontsize="small")
+    if not labels:
+        return
+    labels = [_filled(label, min(2 * NAME_LETTERS, int(_letters(figure)) - 12)) for label in labels]
+    widths = [8 + max(map(len, label.splitlines())) for label in labels]
+    across = len(labels) if sum(widths) <= _letters(figure) else max(1, int(_letters(figure) // max(widths)))
+    figure.legend(handles, labels, loc="outside upper center", ncols=across, fontsize="small")
+    _heighten(figure, math.ceil(len(labels) / across) * (_lines(labels) + 0.3) - 1.3)
 
 
 def note(figure: Figure, *sentences: str) -> None:
     """What must stay with the picture wherever it goes, such as the meaning of its bars."""
     if text := " ".join(filter(None, sentences)):
-        wrapped = textwrap.fill(text, int(1.2 * _letters(figure)))
-        figure.supxlabel(style.literal(wrapped), fontsize="x-small", color="0.3")
+        text = wrapped(text, int(1.2 * _letters(figure)))
+        figure.supxlabel(text, fontsize="x-small", color="0.3")
+        _heighten(figure, _lines([text]) - 1)
 
 
 def finding(figure: Figure, sentence: str, setting: str = "") -> None:

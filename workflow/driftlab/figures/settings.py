@@ -16,7 +16,6 @@ from driftlab.study.names import capital, listing, name_of, number
 Series = tuple[str, xr.Dataset]
 
 MOST_SHOWN = 12  # panels in a figure, and series in a panel
-MOST_LETTERS = 60
 CELL_SIZES = ("scenario.cell_size", "scenario.grid.cell_size")
 UNITS = {"cell_size": "m", "buffer": "m"}
 
@@ -99,8 +98,7 @@ def texts(dataset: xr.Dataset, key: str) -> list[str]:
     if dataset[key].dtype.kind in "iuf":
         unit = _unit(dataset, key)[0]
         return [f"{number(each)} {unit}".strip() for each in values(dataset, key).tolist()]
-    found = _told_apart(dataset[key].values.tolist())
-    return [each if len(each) <= MOST_LETTERS else "…" + each[-MOST_LETTERS:] for each in found]
+    return _told_apart(dataset[key].values.tolist())
 
 
 def cell_size(dataset: xr.Dataset) -> float | None:
