@@ -1,5 +1,6 @@
 """The `plans` of a forecast: land to protect or restore, which driftlab chooses."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -14,6 +15,13 @@ REFERENCES: Final = ("random", "cheapest", "one block")
 def reference_names(plan: str) -> list[str]:
     """The futures that a plan is compared with, in the order of `REFERENCES`."""
     return [f"{plan} ({reference})" for reference in REFERENCES]
+
+
+def without_references(futures: Sequence[str]) -> list[str]:
+    """The futures that the study itself names. Only a plan's own table and figure show its references."""
+    named = set(futures)
+    references = {name for each in futures if named >= set(names := reference_names(each)) for name in names}
+    return [future for future in futures if future not in references]
 
 
 class Squares(Section):
