@@ -54,7 +54,7 @@ def widened(region: Shapes, metres: float) -> Shapes:
 
 def chosen_grid(settings: GridSettings, region: Shapes | None, habitat: list[Source]) -> Grid:
     """Square cells, north up, over as much of the habitat's maps as the region takes in."""
-    maps = [_extent(source) for source in habitat]
+    maps = [extents_of(source) for source in habitat]
     extents = [extent for each in maps for extent in each]
     first, name = extents[0], habitat[0].name
     if region:
@@ -106,7 +106,7 @@ def _splits_into(raster: Grid, side: float, crs: str | None) -> bool:
     return raster.crs == crs and np.allclose(ratios, np.round(ratios))
 
 
-def _extent(source: Source) -> list[Grid]:
+def extents_of(source: Source) -> list[Grid]:
     if isinstance(source, PolygonSource):
         if not source.shapes.crs or not len(source.shapes.values):
             problem = (

@@ -117,14 +117,12 @@ def _values(whole: Combined, grid: Grid, method: Method, role: Role, region: Out
         return on(grid)
     main = [leaf for leaf in whole.leaves(covers=False) if isinstance(leaf, RasterSource)]
     if rasters := [raster for leaf in main for raster in leaf.rasters]:
-        finest = max(rasters, key=lambda raster: round(_cells_across(raster.grid, grid), 2))
+        finest = finest_of(rasters, grid)
         split = math.ceil(0.99 / _cells_across(finest.grid, grid))  # over 1 where the grid is finer still
         cells, tile = finest.grid, (finest.tile_rows * split, finest.tile_columns * split)
     else:
-        cells, tile, split = grid, (1, 1), min(max(math.isqrt(SPLIT_CELLS // grid.cells), 1), MOST_SPLIT)
-    a, b, c, d, e, f = cells.affine[:2].ravel() / [split, split, 1, split, split, 1]
-    shape = cells.shape[0] * split, cells.shape[1] * split
-    fine = Grid(shape, (a, b, c, d, e, f), cells.crs or grid.crs, chosen=True)
+        cells, tile, split = grid, (1, 1), split_for_polygons(grid)
+    fine = split_cells(cells, split, grid.crs)
     for leaf in leaves:
         if isinstance(leaf, PolygonSource):
             leaf.cells = split**2
@@ -136,6 +134,21 @@ def _values(whole: Combined, grid: Grid, method: Method, role: Role, region: Out
 
     view = Raster(fine, np.dtype(float), read, tile_rows=tile[0], tile_columns=tile[1])
     return regrid(view, grid, method, whole.name, endless=True)
+
+
+def finest_of(rasters: list[Raster], grid: Grid) -> Raster:
+    return max(rasters, key=lambda raster: round(_cells_across(raster.grid, grid), 2))
+
+
+def split_for_polygons(grid: Grid) -> int:
+    return min(max(math.isqrt(SPLIT_CELLS // grid.cells), 1), MOST_SPLIT)
+
+
+def split_cells(cells: Grid, split: int, crs: str | None) -> Grid:
+    """With each side of a cell cut into so many. It has `crs` if it had none."""
+    a, b, c, d, e, f = cells.affine[:2].ravel() / [split, split, 1, split, split, 1]
+    shape = cells.shape[0] * split, cells.shape[1] * split
+    return Grid(shape, (a, b, c, d, e, f), cells.crs or crs, chosen=True)
 
 
 def _cells_across(source: Grid, grid: Grid) -> float:

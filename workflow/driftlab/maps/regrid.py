@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from driftlab.maps import projections
 from driftlab.maps.grid import Grid, between
@@ -25,10 +26,7 @@ def regrid(raster: Raster, target: Grid, method: Method, name: str, endless: boo
 
     An `endless` raster can be read beyond its shape, in any direction.
     """
-    side = np.abs(target.affine[:2, :2]).max() * projections.rough_metres(target.crs)
-    step = int(np.clip(STRAIGHT_METRES / side, 1, STRAIGHT_CELLS))
-    knots = [np.append(np.arange(0, size, step), size) for size in target.shape]
-    totals = None
+    knots, totals = _knots(target), None
     for x, y in _placements(raster.grid, target, knots, endless):
         corner = _shift(x, y, knots)
         for there, here in _windows(raster, x, y, knots, corner, name, endless):
@@ -45,6 +43,42 @@ def regrid(raster: Raster, target: Grid, method: Method, name: str, endless: boo
                 )
                 _add(values, columns, rows, method, totals[here])
     return np.zeros(target.shape, bool) if totals is None else totals
+
+
+def overlaps(source: Grid, places: np.ndarray, target: Grid, mean: bool) -> sparse.csc_array:
+    """`regrid` as a matrix, by the target's cells and these of the source's, both numbered row by row."""
+    shape = target.cells, len(places)
+    if source == target or not len(places):
+        return sparse.csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)), shape)
+    from driftkernels.overlap_table import list_overlaps
+
+    wanted = np.zeros(source.shape, bool)
+    wanted.flat[places] = True
+    raster, knots = Raster(source, wanted.dtype, lambda *window: wanted[window]), _knots(target)
+    found = []
+    for x, y in _placements(source, target, knots, endless=False):
+        for there, here in _windows(raster, x, y, knots, None, "the habitat map", endless=False):
+            rows, columns = (
+                np.ascontiguousarray(_corners(z, knots, here) - at.start)
+                for z, at in zip((y, x), there, strict=True)
+            )
+            above, below, shares = list_overlaps(wanted[there].copy(), columns, rows, mean)
+            found.append((shares, _numbers(above, here, target), _numbers(below, there, source)))
+    shares, above, below = map(np.concatenate, zip(*found, strict=True))
+    return sparse.csc_array((shares, (above, np.searchsorted(places, below))), shape)
+
+
+def _numbers(cells: np.ndarray, window: Window, grid: Grid) -> np.ndarray:
+    """The grid's numbers for cells of a window."""
+    rows, columns = np.divmod(cells, window[1].stop - window[1].start)
+    return (rows + window[0].start) * grid.shape[1] + columns + window[1].start
+
+
+def _knots(target: Grid) -> list[np.ndarray]:
+    """The rows and columns at which corners are projected."""
+    side = np.abs(target.affine[:2, :2]).max() * projections.rough_metres(target.crs)
+    step = int(np.clip(STRAIGHT_METRES / side, 1, STRAIGHT_CELLS))
+    return [np.append(np.arange(0, size, step), size) for size in target.shape]
 
 
 def _placements(

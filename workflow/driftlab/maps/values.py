@@ -10,7 +10,17 @@ from driftlab.runtime.errors import InputError, log
 from driftlab.study.maps import MapFile
 
 Role = Literal[
-    "habitat", "turnover", "mask", "labels", "within", "without", "outside", "reproduction", "effort"
+    "habitat",
+    "turnover",
+    "mask",
+    "labels",
+    "within",
+    "without",
+    "outside",
+    "reproduction",
+    "effort",
+    "risk",
+    "cost",
 ]
 CODES_SHOWN = 20
 # The largest numbers of the usual types, and others that mark nodata by custom.

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     JsonValue,
@@ -15,6 +16,7 @@ from driftlab.study.base import (
     InputFile,
     Integer,
     Number,
+    OneOrMore,
     Section,
     unquoted,
 )
@@ -159,6 +161,38 @@ class NoiseScenario(NoiseSettings, _Unbounded):
     kind: Literal["noise"]
 
 
+class EdgeEffect(Section):
+    """Habitat near non-habitat is degraded. The map's border, and the cut of `grid.region`, are no edge."""
+
+    depth: Metres
+    """How far from non-habitat, in metres between the centres of the habitat map's own cells. On a map with
+    no metres it is in cells."""
+    density: Annotated[Number, Field(ge=0, le=100)] = 1.0
+    """Multiplies the individuals there."""
+    turnover: Annotated[Number, Field(ge=0.01, le=100)] = 1.0
+    """Multiplies their turnover."""
+
+
+def _rising(breaks: list[float]) -> list[float]:
+    if breaks != sorted(set(breaks)):
+        raise ValueError("should rise from each number to the next")
+    return breaks
+
+
+class HabitatTypes(Section):
+    """Types of habitat, such as belts of altitude, each with species of its own."""
+
+    map: MapSource
+    """Labels, where 0 is none; polygons with an `attribute`; or, with `breaks`, numbers."""
+    breaks: Annotated[OneOrMore[Number], AfterValidator(_rising)] | None = None
+    """Cuts the map's numbers into types. A number that equals a break belongs to the type above it."""
+    generalists: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    """The share of each cell's individuals that form one community across all types."""
+    gaps: Literal["nearest"] | None = None
+    """`nearest` gives all habitat with no type that of the nearest habitat with one. Without it, that is
+    done only where maps with different cells miss each other at a coast, and other gaps are refused."""
+
+
 class MapScenario(Section):
     """A habitat map."""
 
@@ -174,6 +208,10 @@ class MapScenario(Section):
     smallest_patch: Annotated[Integer, Field(ge=0, lt=2**63)] | None = None
     """Connected patches with fewer individuals than this are emptied. Without it, a forecast stops where
     isolated specks would decide its answer; 0 keeps them."""
+    edge_effect: EdgeEffect | None = None
+    """Degrades the habitat near its edges, anew in each epoch and stage."""
+    types: HabitatTypes | None = None
+    """Gives each type of habitat a community of its own."""
     turnover: Turnover = 1.0
     """Deaths per individual and generation: a number or a map."""
     reproduction: MapSource | None = None
@@ -204,7 +242,19 @@ class MapScenario(Section):
             )
         if self.dispersal.kind != "matrix" and self.repair != "none":
             raise ValueError(f"`repair: {self.repair}` applies only to a dispersal matrix; remove it")
+        if self.types:
+            self.check_divisible("types")
         return self
+
+    def check_divisible(self, key: str) -> None:
+        """Refuse a key that leaves only some of the habitat, where others would decide on its parents."""
+        if self.dispersal.kind == "matrix":
+            raise ValueError(f"`{key}` needs a kernel, for a matrix names every parent; remove one of them")
+        if self.edges not in ("closed", "wrap"):
+            raise ValueError(
+                f"`{key}` needs `edges: closed` or `wrap`, for it knows no habitat beyond the map; "
+                f"remove `edges: {self.edges}`"
+            )
 
 
 class OwnScenario(Section):
