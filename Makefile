@@ -4,8 +4,10 @@
 # make install    install only; EXTRAS=cuda,slurm chooses the extras, and cuda12 or cuda13 the compiler
 # make reference  write the manual's pages of keys, commands and the API, and the study's schema, anew
 
-PYTHON ?= $(shell for python in python3 python3.12 python3.11 python3.13; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+# A Python that driftlab has been tried with, or else any that is new enough.
+python_if = $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(not $(1))' 2>/dev/null && echo $$python && break; done)
+PYTHON ?= $(or $(call python_if,11 <= sys.version_info.minor <= 13),$(call python_if,11 <= sys.version_info.minor))
 # cuda12 or cuda13, as this machine's driver and GPUs need; or nothing.
 CUDA := $(shell PYTHONPATH=kernels $(PYTHON) -m driftkernels.cards 2>/dev/null)
 EXTRAS ?= $(CUDA)

@@ -6,11 +6,11 @@ from driftlab.runtime.locations import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIALS = [page for page in PAGES if page.read_text("utf-8").startswith("# Tutorial")]
-FENCED = re.compile(r"^(<!-- tested -->\n)?```(\w*)\n(.*?)^```", re.M | re.S)
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
 
 
 def blocks(page, language):
-    return [code for _, kind, code in FENCED.findall((ROOT / page).read_text("utf-8")) if kind == language]
+    return [code for kind, code in FENCED.findall((ROOT / page).read_text("utf-8")) if kind == language]
 
 
 def execute(page, **names):
@@ -22,7 +22,7 @@ def execute(page, **names):
 
 def commands(text):
     """The lines of blocks that are marked `sh`, not marked, or indented, without their comments."""
-    code = [code for _, kind, code in FENCED.findall(text) if kind in ("sh", "")]
+    code = [code for kind, code in FENCED.findall(text) if kind in ("sh", "")]
     code += re.findall(r"(?<=\n\n)(?:    .*\n)+", FENCED.sub("", text))
     lines = "".join(code).replace("\\\n", " ").splitlines()
     return [re.sub(r"\s+#.*", "", line).strip() for line in lines if line.strip()]

@@ -6,7 +6,6 @@ The pages stay plain Markdown. In one whose title starts with "Tutorial":
   value of a last expression. A block that fails stops the build.
 - A `yaml` block whose first line is `# PATH` is that file.
 - `<!-- show PATH -->` shows a picture or a study that they made, or links to a report.
-- `<!-- tested -->` leaves the block below it to tests/workflow/test_manual.py.
 """
 
 import ast
@@ -28,7 +27,7 @@ from sphinx.errors import ExtensionError
 from driftlab.runtime.locations import ROOT
 
 STEP = re.compile(
-    r"^(?P<tested><!-- tested -->\n)?```(?P<language>sh|python|yaml)\n(?P<code>.*?)^```$"
+    r"^```(?P<language>sh|python|yaml)\n(?P<code>.*?)^```$"
     r"|^<!-- show (?P<shown>\S+) -->$",
     re.M | re.S,
 )
@@ -44,8 +43,6 @@ class Reader:
     def follow(self, step: re.Match[str]) -> str:
         if step["shown"]:
             return self.shown(Path(step["shown"]))
-        if step["tested"]:
-            return step[0].removeprefix(step["tested"])
         return f"{step[0]}\n\n{getattr(self, step['language'])(step['code'])}"
 
     def sh(self, code: str) -> str:

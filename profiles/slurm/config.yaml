@@ -1,4 +1,4 @@
-# The account, partitions and GPUs come from the study's `cluster` section. See docs/clusters.md.
+# The account, partitions and GPUs come from the study's `cluster` section. See docs/running.md.
 executor: slurm
 jobs: 100
 latency-wait: 60

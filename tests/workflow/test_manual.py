@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from tests.driftlab.maps import making
-from tests.manual import FENCED, PAGES, TUTORIALS, blocks, commands, execute, mentions
+from tests.manual import PAGES, TUTORIALS, blocks, commands, execute, mentions
 from tests.workflow.running import rules_run, run_here
 
 from driftlab.benchmarking.harness import recording
@@ -24,6 +24,7 @@ WheelBuilder = pytest.importorskip("hatchling.builders.wheel").WheelBuilder
 TEXTS = {page: page.read_text("utf-8") for page in PAGES if page.name != "commands.md"}
 SHOWN = {each for text in TEXTS.values() for each in commands(text)}
 IN_TUTORIALS = {each for page in TUTORIALS for each in commands(TEXTS[page])}
+INSTALLING = {*commands(TEXTS[ROOT / "docs/install.md"])}
 IN_CI = set(re.findall(r"^ *(make\b.*)", (ROOT / ".ci/run").read_text(), re.M))
 IN_OTHER_TESTS = {
     "make reference": ("tests/driftlab/study/test_documented.py", "def test_the_reference_is_up_to_date"),
@@ -47,7 +48,7 @@ def is_part_of(command, others):
 
 def left_to_run(shown, mentioned):
     """What neither the build, nor CI, nor another test runs. A new command lands here."""
-    elsewhere = IN_TUTORIALS | IN_CI | set(IN_OTHER_TESTS)
+    elsewhere = IN_TUTORIALS | INSTALLING | IN_CI | set(IN_OTHER_TESTS)
     left = set(shown) - elsewhere
     return sorted(left | {each for each in mentioned if not is_part_of(each, left | elsewhere)})
 
@@ -97,9 +98,9 @@ def test_a_command_of_the_manual_runs(clone, command):
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
-def test_the_tutorial_installs_from_a_git_url_and_from_a_wheel(tmp_path):
+def test_the_manual_installs_from_a_git_url_and_from_a_wheel(tmp_path):
     """The libraries are this environment's, so nothing is downloaded."""
-    (block,) = [code for page in TUTORIALS for left, _, code in FENCED.findall(TEXTS[page]) if left]
+    (block,) = blocks("docs/install.md", "sh")
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     offline = {f"PIP_{name}": "1" for name in ("NO_INDEX", "NO_DEPS", "IGNORE_INSTALLED")}
     offline |= {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_COMPILE": "0"}  # pip reads these two inverted

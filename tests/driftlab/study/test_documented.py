@@ -1,5 +1,6 @@
 """The studies that ship with driftlab and that its manual shows, and the generated reference."""
 
+import ast
 import doctest
 import importlib
 import inspect
@@ -59,30 +60,33 @@ def test_a_study_in_the_manual_has_methods_with_no_raw_values(name):
         assert "We traced" in text and not re.search(r"None|[{}\[\]]", text), text
 
 
-def test_the_manuals_call_of_the_engine_agrees_with_simulate():
-    names = execute("docs/kernels.md")
+@pytest.fixture(scope="module")
+def names():
+    """What the kernel library's page leaves, given the arrays that it searches."""
+    random = np.random.default_rng(0)
+    points, centres = random.uniform(0, 9, (40, 2)), random.uniform(0, 9, (7, 2))
+    given = {"points": points, "centres": centres, "k": 2, "mass": np.arange(40.0), "totals": np.zeros(7)}
+    return execute("docs/kernels.md", **given, lower=points, upper=points, radii=2.5)
+
+
+def test_the_manuals_call_of_the_engine_agrees_with_simulate(names):
     summary = driftlab.simulate(
         scenario=MAP | {"habitat": names["demes"]}, speciation=[1e-3, 1e-2], replicates=10
     )
     assert (summary["richness"].values == names["richness"]).all()
 
 
-def test_the_manuals_partitions_are_those_in_its_comments():
-    names = execute("docs/partition.md")
-    calls = re.findall(r"^(.*) = .*  # (.*)", *blocks("docs/partition.md", "python"), re.M)
+def test_the_manuals_partitions_are_those_in_its_comments(names):
+    calls = re.findall(r"^(.*) = .*  # (\[.*)", "".join(blocks("docs/kernels.md", "python")), re.M)
     assert len(calls) == 3
     for results, comment in calls:
         assert ", ".join(str(names[name]) for name in results.split(", ")) == comment
 
 
-def test_the_manuals_searches_agree_with_all_distances():
-    random = np.random.default_rng(0)
-    points, centres, mass = random.uniform(0, 9, (40, 2)), random.uniform(0, 9, (7, 2)), np.arange(40.0)
-    given = {"points": points, "queries": centres, "centres": centres, "q": 0, "k": 2, "mass": mass}
-    names = execute("docs/search.md", **given, lower=points, upper=points, radii=2.5, totals=np.zeros(7))
-    near = np.linalg.norm(centres[:, None] - points, axis=2) <= 2.5
+def test_the_manuals_searches_agree_with_all_distances(names):
+    near = np.linalg.norm(names["centres"][:, None] - names["points"], axis=2) <= 2.5
     assert names["counts"].tolist() == near.sum(axis=1).tolist()
-    assert names["totals"].tolist() == (near @ mass).tolist()
+    assert names["totals"].tolist() == (near @ names["mass"]).tolist()
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(ROOT)))
@@ -144,6 +148,15 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_messages_that_the_manual_quotes_are_in_the_source():
+    files = [*ROOT.glob("workflow/driftlab/**/*.py"), ROOT / "kernels/driftkernels/backend.py"]
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text("utf-8"))))
+    source = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+    page = " ".join((ROOT / "docs/troubleshooting.md").read_text("utf-8").split())
+    quotes = re.findall(r'"(.+?)"', " ".join(re.findall(r' - (".+?"):', page)))
+    assert quotes and not [part for quote in quotes for part in quote.split(" … ") if part not in source]
 
 
 def test_the_planners_study_varies_the_default_one():
