@@ -17,6 +17,38 @@ rule generate_scenario:
         JOBS.perform(input, output, threads, resources)
 
 
+rule generate_clearing:
+    """Learn the risk of a future's clearing, and draw when each place goes. The case is the future's folder."""
+    input:
+        unpack(JOBS.planned("generate_clearing", "start", "draw")),
+    output:
+        clearing=update(f"{CASE}/clearing.nc"),
+    log:
+        f"{LOGS}/generate_clearing/{{case}}.log",
+    wildcard_constraints:
+        **JOBS.cases("generate_clearing"),
+    resources:
+        **MACHINE.small,
+    run:
+        JOBS.perform(input, output, threads, resources)
+
+
+rule summarise_clearing:
+    """Gather the chance of clearing, and one draw, from each future that has any."""
+    input:
+        unpack(JOBS.planned("summarise_clearing", "futures")),
+    output:
+        clearing=update(f"{EXPERIMENT}/forecast_clearing.nc"),
+    log:
+        f"{LOGS}/summarise_clearing/{{experiment}}.log",
+    wildcard_constraints:
+        **JOBS.cases("summarise_clearing"),
+    resources:
+        **MACHINE.small,
+    run:
+        JOBS.perform(input, output, threads, resources)
+
+
 rule check_inputs:
     """Hold the simulations back until every map and census has been read, and say what they will cost."""
     input:

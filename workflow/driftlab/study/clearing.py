@@ -56,6 +56,11 @@ class Spell(NamedTuple):
     clearing: Clearing
 
 
+def calendar_year(forecast: Any, generations: float) -> float:
+    """So many generations after a `Forecast`'s start."""
+    return round(forecast.start_year + generations * forecast.generation_years, 9)
+
+
 def spells(forecast: Any, future: str) -> list[Spell]:
     """Of a future of a `Forecast`, in order. Each ends at its `until`, at the next, or at the last time."""
     stages: Sequence[Any] = forecast.stages().get(future, [])
@@ -65,14 +70,10 @@ def spells(forecast: Any, future: str) -> list[Spell]:
         raise ValueError(
             f"`futures.{future}.clearing` counts calendar years; add `start_year` and `generation_years`"
         )
-
-    def year(generations: float) -> float:
-        return round(forecast.start_year + generations * forecast.generation_years, 9)
-
     numbers = [number for number, stage in enumerate(stages) if stage.clearing]
-    starts = [year(stages[number].at) for number in numbers]
-    found = []
-    for number, start, latest in zip(numbers, starts, [*starts[1:], year(forecast.after[-1])], strict=True):
+    starts = [calendar_year(forecast, stages[number].at) for number in numbers]
+    ends, found = [*starts[1:], calendar_year(forecast, forecast.after[-1])], []
+    for number, start, latest in zip(numbers, starts, ends, strict=True):
         clearing = stages[number].clearing
         if clearing.until is not None and clearing.until <= start:
             raise ValueError(
