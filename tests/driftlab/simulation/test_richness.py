@@ -97,7 +97,7 @@ def test_the_lives_of_merging_lineages_are_integrated_exactly(size, share):
     def lineages(time):
         return size / (1 + time)
 
-    lived = trials._lived(2, lineages(2), 9, lineages(9), 2 + 7 * share)
+    lived = trials._births(2, lineages(2), 9, lineages(9), 2 + 7 * share)
     assert lived == pytest.approx(size * np.log(10 / (3 + 7 * share)), abs=1e-9 * size)
 
 

@@ -1,7 +1,7 @@
 """Figures of a forecast: species through time, the differences between futures, and the zones."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,6 +15,7 @@ from driftlab.figures.amounts import amount, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast.summary import baseline_of
 from driftlab.study.forecast import UNCHANGED
+from driftlab.study.plans import without_references
 from driftlab.study.names import listing
 
 MOST_ROWS, MOST_PAIRS, MOST_ZONES = 4, 10, 30
@@ -22,6 +23,7 @@ MOST_ROWS, MOST_PAIRS, MOST_ZONES = 4, 10, 30
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     dataset = results("forecast_zones" if name == "forecast_zones" else "forecast")
+    dataset = dataset.sel(future=without_references(dataset["future"].values.tolist()))
     rows, futures = settings.split(dataset, most=MOST_ROWS), dataset.sizes["future"]
     kinds: dict[str, tuple[Callable[..., str], int, float]] = {
         "forecast": (_species, 1 + (futures > 1), 3.3),
@@ -59,7 +61,7 @@ def _curves(axes: Axes, dataset: xr.Dataset, runs: xr.DataArray, bars: ErrorBars
         bars.draw(axes, times, runs.sel(future=future), colours[future], future, (at, runs.sizes["future"]))
     axes.set(
         xlabel="Year (logarithmic from the start)" if years else f"{unit.capitalize()}s from now",
-        ylabel=style.literal(label),
+        ylabel=layout.wrapped(label, 30),
     )
 
 
@@ -92,7 +94,7 @@ def _differences(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes) 
     worst = ranked[-1]
     against = worst if baseline_of(dataset) == UNCHANGED else baseline_of(dataset)
     saved = kept.drop_sel(future=against) - kept.sel(future=against, drop=True)
-    _curves(left, dataset, saved, bars, f"Species saved\nagainst “{against:.24}”")
+    _curves(left, dataset, saved, bars, f"Species saved\nagainst “{against}”")
     left.axhline(0, color=_colours(dataset)[against], linewidth=1, zorder=0, label=style.literal(against))
     choices = [name for name in ranked if name != UNCHANGED] if len(ranked) > 3 else ranked
     pairs = sorted(itertools.combinations(choices, 2), key=lambda pair: against not in pair)[:MOST_PAIRS]
@@ -104,19 +106,13 @@ def _differences(dataset: xr.Dataset, bars: ErrorBars, left: Axes, right: Axes) 
         right.hlines(place, low, high, color=colour, linewidth=1.5)
         right.plot(mean, place, "o", color=colour, markerfacecolor=colour if low > 0 else "white")
         clear += bool(low > 0)
-    _rows(right, [f"{better:.30}\nagainst {worse:.30}" for better, worse in pairs])
+    layout.rows(right, [f"{better}\nagainst {worse}" for better, worse in pairs])
     right.axvline(0, color="0.4", linewidth=1, zorder=0)
     right.set_xlabel(f"Species saved {when(then)}")
     return (
         f"the future “{worst}” keeps the fewest of today's species {when(then)}. The interval excludes 0 "
         f"for {clear} of the {len(pairs)} pairs of futures shown."
     )
-
-
-def _rows(axes: Axes, names: Sequence[str]) -> None:
-    size = "small" if len(names) <= 6 else "x-small"
-    axes.set_yticks(range(len(names)), [style.literal(name) for name in names], fontsize=size)
-    axes.set_ylim(len(names) - 0.5, -0.5)
 
 
 def _zones(dataset: xr.Dataset, bars: ErrorBars, axes: Axes) -> str:
@@ -133,8 +129,8 @@ def _zones(dataset: xr.Dataset, bars: ErrorBars, axes: Axes) -> str:
     for place in places[1::2]:
         axes.axhspan(place - 0.5, place + 0.5, color="0.95", linewidth=0, zorder=0)
     zones, starting = then["zone"].values.tolist(), then["starting_richness_mean"].values
-    names = [f"{zone:.40}" if isinstance(zone, str) else f"zone {zone}" for zone in zones]
-    _rows(
+    names = [zone if isinstance(zone, str) else f"zone {zone}" for zone in zones]
+    layout.rows(
         axes, [f"{name}\n{amount(count)} species today" for name, count in zip(names, starting, strict=True)]
     )
     further = f", in the {len(places)} richest of {dataset.sizes['zone']:,} zones"

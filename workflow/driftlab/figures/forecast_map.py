@@ -12,6 +12,7 @@ from driftlab.figures.amounts import amount, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast.summary import baseline_of
 from driftlab.study.forecast import UNCHANGED
+from driftlab.study.plans import without_references
 from driftlab.study.names import capital, listing
 
 MOST_MAPS = 8
@@ -33,7 +34,7 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     (setting, chosen), (_, counts) = (settings.split(each, most=1)[0] for each in (dataset, forecast))
     then, counts = (each.isel(after=telling_time(counts)) for each in (chosen, counts))
     today, baseline = then["endemism"].values, baseline_of(forecast)
-    futures = sorted(then["future"].values.tolist()[1:], key=lambda future: future != baseline)
+    futures = sorted(without_references(then["future"].values.tolist()[1:]), key=lambda each: each != baseline)
     against = {future: UNCHANGED if future == baseline else baseline for future in futures[:MOST_MAPS]}
     sheet = maps.Sheet(then, today > 0, settings.cell_size(then))
     per, unit = (None, "per cell") if sheet.areas is None else (1e6, "per km²")
@@ -70,10 +71,7 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
             sheet.ring_peaks(axes, image, style.PALETTE[1])
         runs = difference(counts["extinctions"], future)
         mean, low, high = bars.spread(runs)
-        if not against:
-            words = what
-        else:
-            words = f"{'fewer' if mean < 0 else 'more'} {what} than “{against[future]:.24}”"
+        words = f"{'fewer' if mean < 0 else 'more'} {what} than “{against[future]}”" if against else what
         chance = "may be chance" if against and runs.any() and not low * high > 0 else ""
         total = bars.in_words(-runs if mean < 0 else runs)
         layout.title(axes, future, f"{total} {words}", chance, width=44)

@@ -6,6 +6,7 @@ and a map of extinctions hangs only on the logarithm of their number.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def ancestors_at(
         x, y = _with_new_habitat(setups, x, y)
     sizes, begins = [_sizes(each, x, y) for each in setups], [each.periods[0].start for each in stages]
     settled = [
-        _settled(setups[at], sizes[at], sizes[at + 1], x, y) if whole else None for at in range(len(stages))
+        _settled(sizes[at], sizes[at + 1], x, y) if whole else None for at in range(len(stages))
     ]
     graphs = [
         _moves(each, size, x, y) if whole else None for each, size in zip(stages, sizes[1:], strict=True)
@@ -69,8 +70,9 @@ def ancestors_at(
                 life = -np.expm1(-chance * births) / chance if chance else births
                 lineages = lineages * np.exp(-chance * births) / (1 + lineages * life / np.maximum(demes, 1))
             if pairs := settled[at]:
-                np.add.at(lineages, pairs[1], lineages[pairs[0]])
-            lineages = np.minimum(lineages, sizes[at].demes)
+                lineages = lineages + np.bincount(pairs[1], lineages[pairs[0]], len(lineages))
+            # What a change clears leaves no descendants, though the same change adds habitat elsewhere.
+            lineages = np.minimum(lineages, np.minimum(sizes[at].demes, demes))
             end, lifetimes = begins[at], lifetimes + chance * float(np.mean(births))
         yield Ancestors(lineages[:sampled], math.exp(-lifetimes))
 
@@ -80,6 +82,9 @@ def _moves(stage: Setup, sizes: Sizes, x: np.ndarray, y: np.ndarray) -> tuple[Gr
     landscape, habitat = stage.landscape, sizes.demes > 0
     if not isinstance(landscape, KernelMap | MatrixMap) or np.count_nonzero(habitat) > homes.MOST_EDGES // 8:
         return None
+    if not habitat.any():
+        return None
+    landscape = replace(landscape, demes=np.ceil(landscape.demes).astype(np.int64))  # a mean has fractions
     try:
         check(landscape)
         ladder = homes.finest(landscape)
@@ -127,13 +132,13 @@ def _sizes(setup: Setup, x: np.ndarray, y: np.ndarray) -> Sizes:
     )
 
 
-def _settled(
-    before: Setup, old: Sizes, new: Sizes, x: np.ndarray, y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The cells that become habitat, and for each the nearest that was."""
-    if not len(gained := np.flatnonzero((new.demes > 0) & (old.demes == 0))):
+def _settled(old: Sizes, new: Sizes, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The cells that become habitat, and for each the nearest that was and stays so."""
+    gained, stays = (np.flatnonzero((new.demes > 0) & was) for was in (old.demes == 0, old.demes > 0))
+    if not (len(gained) and len(stays)):
         return None
-    habitat = before.landscape.demes > 0  # type: ignore[union-attr]
+    habitat = np.zeros((y.max() + 1, x.max() + 1), bool)
+    habitat[y[stays], x[stays]] = True
     edge = np.flatnonzero((habitat & ~ndimage.binary_erosion(habitat))[y, x])
     nearest = KDTree(np.column_stack([x[edge], y[edge]])).query(np.column_stack([x[gained], y[gained]]))[1]
     return gained, edge[nearest]

@@ -12,19 +12,21 @@ import xarray as xr
 from driftkernels.coalescence.cells import cells_at
 from driftkernels.forecast.descent import STARTING
 from driftlab.forecast import immigrants, maps, tallies
-from driftlab.forecast.inputs import read_future, zone_at
+from driftlab.forecast.inputs import read_stages, zone_at
 from driftlab.forecast.specks import Specks
 from driftlab.forecast.starting import by_places
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
-from driftlab.scenario import scenario_file
+from driftlab.scenario import guilds, scenario_file
 from driftlab.scenario.scenario_file import Setup
+from driftlab.scenario.variation import on_average
 from driftlab.simulation import community as stored
 from driftlab.simulation import ladders, running
 from driftlab.simulation.community import RUNS, Community
 from driftlab.study.forecast import DECLINES
 
 MOMENTS = ("future", "after")
+BY_TYPE = ["starting_richness", "individuals", "original_species"]
 STEPPED = {"long_name": "1 where the counts were stepped forward, and 0 where individuals were traced"}
 
 
@@ -47,7 +49,8 @@ def count(
     from outside the sample.
     """
     start, zoning = scenario_file.read(scenario), artefacts.read(zones, "zones") if zones else None
-    runner = running.runner(start, backend, True, memory_gb, ladder=ladders.read(ladder) if ladder else None)
+    rungs = ladders.read(ladder) if ladder else []
+    runner = running.runner(start, backend, True, memory_gb, ladder=rungs[0] if rungs else None)
     outsiders = immigrants.species_of(map(_read, futures.values()), runner) if is_open else None
     known = stored.known_of_pool(community) if start.pool else None
 
@@ -76,18 +79,20 @@ def count(
     whole = _counts((tally.assign(zone=0) for tally in each_future()), starting.assign(zone=0), axes, 1)
     stepped = [artefacts.attributes_of(paths[0]).get("stepped_times", 0) for paths in futures.values()]
     whole["stepped"] = MOMENTS, (np.arange(len(after)) < np.array(stepped)[:, None]).astype(np.int8), STEPPED
-    write("counts", whole.isel(zone=0).merge(specks.dataset()))
+    found = whole.isel(zone=0).merge(specks.dataset())
+    if start.guild_names:
+        found = found.merge(_by_type(each_future(), starting, axes, start))
+    write("counts", found)
     if zoning:
         parts = (_by_zone(tally, zoning) for tally in each_future())
         found = _counts(parts, _by_zone(starting, zoning), axes, zoning.sizes["zone"])
         write("zones", found.assign_coords(zone=zoning["zone"].values))
     if "map" in outputs:
-        later = [
-            read_future(scenario, community, paths, None, after, False).stages for paths in stages.values()
-        ]
+        later = [list(map(on_average, read_stages(start, paths))) for paths in stages.values()]
         mapped = maps.maps_of(
             community,
             runner,
+            rungs,
             later,
             whole.isel(zone=0),
             is_open,
@@ -130,6 +135,18 @@ def _by_zone(rows: pd.DataFrame, zoning: xr.Dataset) -> pd.DataFrame:
     return rows.rename(columns={"zone": "part"}).merge(members).drop(columns="part")
 
 
+def _by_type(
+    futures: Iterable[pd.DataFrame], starting: pd.DataFrame, axes: xr.Dataset, start: Setup
+) -> xr.Dataset:
+    """The counts of each type's specialists, and of the generalists."""
+    starting = starting.assign(zone=guilds.Numbering(start).guild_of(starting["species"].to_numpy()))
+    tallied = (tally.assign(zone=tally["guild"]) for tally in futures)
+    found = _counts(tallied, starting, axes, len(start.guild_names))[BY_TYPE]
+    found = found.rename({"zone": "type", **{name: f"type_{name}" for name in BY_TYPE}})
+    meaning = {"long_name": "the type whose specialists are counted, or the generalists"}
+    return found.assign_coords(type=("type", np.array(start.guild_names, object), meaning))
+
+
 def _counts(
     futures: Iterable[pd.DataFrame], starting: pd.DataFrame, axes: xr.Dataset, zones: int
 ) -> xr.Dataset:
@@ -146,7 +163,7 @@ def _counts(
         np.add.at(totals, (rows["run"], rows["moment"], rows["zone"]), np.asarray(amounts))
 
     for tally in futures:
-        names = ["run", "moment", "zone", "origin", "high", "low"]
+        names = ["run", "moment", "zone", "guild", "origin", "high", "low"]
         species = tally.groupby(names, as_index=False, sort=False)["individuals"].sum()
         old = species[species["origin"] == STARTING]
         old = old.assign(species=old["low"].astype(np.int64)).merge(starting, on=keys)
@@ -167,7 +184,7 @@ def _counts(
 def _labels(tally: pd.DataFrame, size: int) -> np.ndarray:
     """Starting species keep their labels, which are below the sample's size. Others get labels from it up."""
     species, others = tally["low"].to_numpy().astype(np.int64), (tally["origin"] != STARTING).to_numpy()
-    number = tally[others].groupby(["run", "origin", "high", "low"]).ngroup()
+    number = tally[others].groupby(["run", "guild", "origin", "high", "low"]).ngroup()
     species[others] = size + number - number.groupby(tally["run"][others]).transform("min")
     return species
 

@@ -1,6 +1,8 @@
 """The expected homes of today's species and of those that are lost, which no seed moves."""
 
+import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,51 @@ from driftkernels.expectation import homes
 from driftkernels.expectation.gradient import Past
 from driftkernels.multiscale.graph import NoLadder
 from driftkernels.multiscale.ladder import Ladder, build
-from driftlab.forecast.ancestors import Ancestors
-from driftlab.scenario import multiscale
+from driftlab.forecast.ancestors import Ancestors, ancestors_at
+from driftlab.scenario import guilds, multiscale
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation.running import Runner
 
 # A ladder is built for the maps alone if it takes no longer than this, or than tracing a future would.
 SECONDS_ANYWAY, SECONDS_PER_TRACED = 10, 2e-6
+
+
+class Guild(NamedTuple):
+    number: int
+    start: Setup
+    ladder: Ladder
+
+
+def communities_of(start: Setup, stored: Sequence[Ladder]) -> list[Guild] | None:
+    """Each guild with its ladder, or None if any is beyond the expectation."""
+    found = []
+    for number, rungs in itertools.zip_longest(guilds.sampled(start), stored):
+        own = guilds.of_guild(start, number)
+        if not (ladder := ladder_for(own, rungs)):
+            return None
+        found.append(Guild(number, own, ladder))
+    return found
+
+
+def of_all(
+    communities: Sequence[Guild],
+    futures: Sequence[Sequence[Setup]],
+    after: Sequence[float],
+    value: int,
+    cells: tuple[np.ndarray, np.ndarray],
+    runner: Runner,
+) -> np.ndarray:
+    """By layer and sampled cell: all species, and then those that each future has lost at each time."""
+    shapes, width = np.zeros((1 + len(futures) * len(after), len(cells[0]))), cells[0].max() + 1
+    for number, start, ladder in communities:
+        x, y, demes = start.sample.cells()
+        kept: list[Ancestors] = []
+        for stages in futures:
+            own = [guilds.on_own_maps(stage, number) for stage in stages]
+            kept += ancestors_at(start, own, after, value, x, y, True)
+        places = np.searchsorted(cells[1] * width + cells[0], y * width + x)
+        shapes[:, places] += expected(start, ladder, value, (x, y, demes), kept, runner)
+    return shapes
 
 
 def ladder_for(start: Setup, stored: Ladder | None) -> Ladder | None:

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from driftkernels.backend import Backend
 from driftkernels.coalescence.engine import Checkpoint, Progress
 from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.runs import Runs, batches
 from driftkernels.forecast.descent import slots_of
 from driftkernels.multiscale import costs
+from driftkernels.multiscale.counts import Counts
 from driftkernels.multiscale.schedule import Stepper
 from driftlab.forecast import descent, stepping, tallies
 from driftlab.forecast.inputs import Future, read_future
@@ -21,6 +23,7 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike, checksum
 from driftlab.runtime.memory import require_memory
+from driftlab.scenario import guilds
 from driftlab.simulation import ladders, running
 from driftlab.simulation.checkpoints import Checkpoints
 from driftlab.simulation.community import counts_in
@@ -48,35 +51,68 @@ def simulate_future(
 
     `may_step` is for the multiscale engine, where everybody on a map is sampled.
     """
-    future = read_future(scenario, community, stages, zones, after, by_cell)
+    future = read_future(scenario, stages, zones, after, by_cell)
     runner = running.runner(future.start, backend, by_cell or bool(zones), memory_gb)
+    own, parts = running.Shard(*shard) if shard else None, future.parts()
+    if own and future.varies:  # then shards take whole replicates
+        own, parts = None, parts[own.number :: own.count]
+    saved = None
+    if checkpoint:
+        what = [[each.identity for each in (future.start, *future.stages)], list(after), by_cell, shard]
+        how = [may_step and ladders.VERSION, runner.backend]
+        saved = Checkpoints(checkpoint, json.dumps([*what, *how, zones and checksum(zones)]))
+    found, stepped, used = [tallies.empty(future)], 0, runner.backend
+    resumed, first, done = saved.latest() if saved else None, 0, 0
+    if saved and resumed:
+        found, first = [tallies.from_dataset(saved.beside)], int(saved.beside["part"])
+        done, stepped = int(saved.beside["pieces"]), int(saved.beside["stepped"])
     with artefacts.open_lazily(community, "community") as start, steady_bar() as show:
-        simulation = Simulation(future, start, runner, may_step, running.Shard(*shard) if shard else None)
-        saved, parts, done, used = None, [tallies.empty(future)], 0, simulation.runner.backend
-        if checkpoint:
-            what = [[each.identity for each in (future.start, *future.stages)], list(after), by_cell, shard]
-            how = [may_step and ladders.VERSION, used, simulation.at_once]
-            saved = Checkpoints(checkpoint, json.dumps([*what, *how, zones and checksum(zones)]))
-        resumed = saved.latest() if saved else None
-        if saved and resumed:
-            parts, done = [tallies.from_dataset(saved.beside)], int(saved.beside["pieces"])
+        for number in range(first, len(parts)):
+            if not (part := future.part(*parts[number])).after:
+                continue
+            simulation = Simulation(part, _Start(start, future, part), runner, may_step, own)
+            if saved and resumed:  # its pieces are numbered by these
+                simulation.at_once = int(saved.beside["at_once"])
+            stepped, used = max(stepped, len(simulation.stepped)), simulation.runner.backend
+            place = {"part": number, "stepped": stepped, "at_once": simulation.at_once}
 
-        def observe(piece: int, share: float, progress: Progress) -> None:
-            show(share)
-            # A future that resumes may step up to its piece again, and must keep that piece's checkpoint.
-            if saved and piece >= done:
-                saved(progress, lambda: tallies.to_dataset(pd.concat(parts)).assign(pieces=piece))
+            def observe(
+                piece: int, share: float, progress: Progress, place: dict[str, int] = place, done: int = done
+            ) -> None:
+                show((place["part"] + share) / len(parts))
+                # A future that resumes may step up to its piece again, and must keep that piece's checkpoint.
+                if saved and piece >= done:
+                    saved(
+                        progress, lambda: tallies.to_dataset(pd.concat(found)).assign(**place, pieces=piece)
+                    )
 
-        try:
-            for part in simulation.tallies(done, resumed or Checkpoint(), observe):
-                parts.append(part)
-        except DoesNotFit as error:
-            raise InputError(f"{error} That key goes in the future's stage.") from None
+            try:
+                for tally in simulation.tallies(done, resumed or Checkpoint(), observe):
+                    found.append(tally)
+            except DoesNotFit as error:
+                raise InputError(f"{error} That key goes in the future's stage.") from None
+            resumed, done = None, 0
     attributes = artefacts.derived("tally", [scenario, community, *stages], backend=used)
-    attributes["stepped_times"] = len(simulation.stepped)
-    artefacts.write(tallies.to_dataset(tallies.summed(pd.concat(parts))), path, attributes)
+    attributes["stepped_times"] = stepped
+    artefacts.write(tallies.to_dataset(tallies.summed(pd.concat(found))), path, attributes)
     if saved:
         saved.discard()
+
+
+class _Start:
+    """The communities that a part of a future starts from, in an open file."""
+
+    def __init__(self, dataset: xr.Dataset, whole: Future, part: Future) -> None:
+        self.dataset, self.guild, self.cells = dataset, part.guild, part.start.sample.cell_words()
+        self.numbering = guilds.Numbering(whole.start) if whole.start.guild_names else None
+        self.most_records = int(dataset["records"].max())
+
+    def counts(self, runs: Runs, backend: Backend) -> Counts:
+        if not (numbering := self.numbering):
+            return counts_in(self.dataset, self.cells, runs, backend)
+        return counts_in(
+            self.dataset, self.cells, runs, backend, lambda labels: numbering.guild_of(labels) == self.guild
+        )
 
 
 class Simulation:
@@ -88,17 +124,17 @@ class Simulation:
     def __init__(
         self,
         future: Future,
-        start: xr.Dataset,
+        start: _Start,
         runner: running.Runner,
         may_step: bool,
         shard: running.Shard | None,
     ) -> None:
-        schedule, cells = stepping.schedule_of(future) if may_step else None, future.start.sample.cell_words()
-        self.future, self.start, self.cells, self.shard = future, start, cells, shard
+        schedule, cells = stepping.schedule_of(future) if may_step else None, start.cells
+        self.future, self.start, self.shard = future, start, shard
         self.rest = stepping.rest_of(future, schedule) if schedule else future
         self.stepped = list(future.after[: len(future.after) - len(self.rest.after)])
-        self.replicates = range(future.start.replicates)
-        items = records = int(start["records"].max())
+        self.replicates = future.replicates
+        items = records = start.most_records
         size = records * float(descent.BYTES_PER_RECORD)
         if schedule:
             growth = max(len(stage.cells) for stage in schedule.stages) / len(cells)
@@ -135,7 +171,7 @@ class Simulation:
     ) -> Iterator[pd.DataFrame]:
         """Its steps are piece 0, and the pieces to be traced follow."""
         backend, rest, stepping_share = self.runner.backend, self.rest, 0.0
-        counts = counts_in(self.start, self.cells, runs, backend)
+        counts = self.start.counts(runs, backend)
         if self.stepper:
             # Steps end where they have cost about as much as the tracing will.
             stepping_share, progress = 0.5 if pieces else 1.0, Progress(0.0, 0, 1.0, Checkpoint)

@@ -16,10 +16,11 @@ from driftlab.maps.zones import read_zones, split_into_parts
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, unsaid
 from driftlab.runtime.files import PathLike
-from driftlab.scenario import scenario_file
+from driftlab.scenario import guilds, scenario_file
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import check_parents
 from driftlab.scenario.scenario_file import Setup
+from driftlab.scenario.variation import in_replicate
 from driftlab.study.maps import MapSource
 from driftlab.study.scenario import input_files
 
@@ -27,11 +28,34 @@ from driftlab.study.scenario import input_files
 @dataclass(frozen=True, eq=False)
 class Future:
     start: Setup
-    community: PathLike
     stages: Sequence[Setup]  # the first starts at 0
     after: Sequence[float]
     places: np.ndarray | None  # each cell's part of the zones, or -1
     by_cell: bool
+    replicates: range
+    guild: int = 0
+
+    @property
+    def varies(self) -> bool:
+        """Whether its replicates differ in their maps."""
+        return any(stage.periods[0].variation for stage in self.stages)
+
+    def parts(self) -> list[tuple[range, int]]:
+        """The replicates and guild of each part that has one map for each stage."""
+        groups = [range(at, at + 1) for at in self.replicates] if self.varies else [self.replicates]
+        return list(itertools.product(groups, guilds.sampled(self.start)))
+
+    def part(self, replicates: range, guild: int) -> "Future":
+        """As an engine can run it. Its times end where nobody is left."""
+        start, stages, after = guilds.of_guild(self.start, guild), list[Setup](), self.after
+        for whole in self.stages:
+            stage = guilds.of_guild(in_replicate(whole, replicates[0], self.start), guild)
+            if _leaves_nobody([start, *stages][-1].landscape, stage.landscape):
+                after = [time for time in after if time < stage.periods[0].start]
+                break
+            stages.append(stage)
+        stages = _losses_first(start, stages)
+        return replace(self, start=start, stages=stages, after=after, replicates=replicates, guild=guild)
 
     def sample_at(self, time: float) -> Sample:
         return [each.sample for each in self.stages if each.periods[0].start <= time][-1]
@@ -43,18 +67,28 @@ class Future:
 
 def read_future(
     scenario: PathLike,
-    community: PathLike,
     stages: Sequence[PathLike],
     zones: PathLike | None,
     after: Sequence[float],
     by_cell: bool,
 ) -> Future:
     start = scenario_file.read_to_simulate(scenario)
-    later = [scenario_file.read_to_simulate(stage) for stage in stages]
-    if not later or later[0].periods[0].start > 0:
-        later.insert(0, _unchanged(start))
     places = artefacts.read(zones, "zones")["place"].values if zones else None
-    return Future(start, community, _losses_first(start, later), after, places, by_cell)
+    return Future(start, read_stages(start, stages), after, places, by_cell, range(start.replicates))
+
+
+def read_stages(start: Setup, paths: Sequence[PathLike]) -> list[Setup]:
+    """A future's landscapes, the first of which starts at 0."""
+    stages = [scenario_file.read_to_simulate(path) for path in paths]
+    if not stages or stages[0].periods[0].start > 0:
+        stages.insert(0, _unchanged(start))
+    return stages
+
+
+def _leaves_nobody(old: Landscape, new: Landscape) -> bool:
+    if not (isinstance(old, KernelMap) and isinstance(new, KernelMap)):
+        return False
+    return not np.minimum(old.demes, new.demes).any()
 
 
 def _unchanged(start: Setup) -> Setup:
@@ -79,7 +113,7 @@ def after_the_loss(old: Landscape, new: Landscape) -> KernelMap | MatrixMap | No
     if not (isinstance(old, KernelMap | MatrixMap) and isinstance(new, KernelMap | MatrixMap)):
         return None
     kept = np.minimum(old.demes, new.demes)
-    if not kept.any():
+    if new.demes.any() and not kept.any():
         raise InputError(
             "it clears all the habitat at once, so nobody is left to settle the new; add the new habitat in "
             "an earlier stage than the clearing"

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from driftkernels import threads
+from driftkernels.multiscale.ladder import Ladder
 from driftlab.forecast import beyond_chance, expected
 from driftlab.forecast.ancestors import ancestors_at
 from driftlab.maps.geotiff import write_bands
@@ -32,6 +33,7 @@ EXPECTED = "1 where the maps show expected values, and 0 where they show only wh
 def maps_of(
     community: PathLike,
     runner: Runner,
+    rungs: Sequence[Ladder],
     futures: Sequence[Sequence[Setup]],
     counts: xr.Dataset,
     is_open: bool,
@@ -45,27 +47,24 @@ def maps_of(
     (x, y, demes), values = start.sample.cells(), len(start.speciation)
     richness = counts["starting_richness"].values.mean(axis=0)
     lost = richness[:, None, None] - counts["original_species"].values.mean(axis=0)
-    if not (ladder := None if is_open else expected.ladder_for(start, runner.ladder)):
+    communities = None if is_open else expected.communities_of(start, rungs)
+    if not communities:
         runs = beyond_chance.simulated(community, runner, x, y, survivors(), lost[0].size)
     sheet = Sheet(start, x, y, lost.shape)
     for value, speciation in enumerate(start.speciation):
-        kept = [
-            each
-            for stages in futures
-            for each in ancestors_at(start, stages, after, value, x, y, bool(ladder))
-        ]
-        if ladder:
-            shapes = expected.expected(start, ladder, value, (x, y, demes), kept, runner)
+        if communities:
+            shapes = expected.of_all(communities, futures, after, value, (x, y), runner)
         else:
-            shapes, blocks = (
-                beyond_chance.plain_maps(demes, kept, speciation, richness[value]),
-                beyond_chance.blocks_of(x, y),
-            )
+            kept = [
+                each for stages in futures for each in ancestors_at(start, stages, after, value, x, y, False)
+            ]
+            shapes = beyond_chance.plain_maps(demes, kept, speciation, richness[value])
+            blocks = beyond_chance.blocks_of(x, y)
             for layer, plain in enumerate(shapes):
                 shapes[layer] = beyond_chance.with_what_stands_out(plain, blocks, runs[value::values, layer])
         sheet.paint(value, shapes[0], shapes[1:].reshape(*lost.shape[1:], -1), richness[value], lost[value])
     dataset = sheet.dataset().assign_coords(counts[["speciation", "future", "after"]].coords)
-    return dataset.assign(expected=((), np.int8(bool(ladder)), {"long_name": EXPECTED}))
+    return dataset.assign(expected=((), np.int8(bool(communities)), {"long_name": EXPECTED}))
 
 
 def with_total(shape: np.ndarray, total: float, otherwise: np.ndarray) -> np.ndarray:

@@ -44,6 +44,8 @@ def derived(counts: xr.Dataset, local: bool) -> xr.Dataset:
     for name, words in MEANINGS.items():
         found[name].attrs = {"long_name": words.format("local " * local)}
         found.update(intervals(name, found[name].long_name, found[name]))
+    if "type" in counts.dims:
+        found.update(_by_type(counts, local))
     original = counts["original_species"]
     meaning = "original species in `future`, less those in `against`, in the same replicate"
     # One future at a time, since all replicates of all pairs would take the most memory by far.
@@ -61,6 +63,19 @@ def derived(counts: xr.Dataset, local: bool) -> xr.Dataset:
     return found.assign_attrs(
         scope="local" if local else "landscape", **({"comment": LOCAL} if local else {})
     )
+
+
+def _by_type(counts: xr.Dataset, local: bool) -> dict[str, xr.DataArray]:
+    found = {name: counts[f"type_{name}"] for name in MEANINGS if f"type_{name}" in counts}
+    left = found["original_species"]
+    found["extinctions"] = lost = (found["starting_richness"] - left).transpose(*left.dims)
+    found["excess_extinctions"] = lost - lost.sel(future=UNCHANGED, drop=True)
+    described = {}
+    for name, runs in found.items():
+        meaning = f"of the type, {MEANINGS[name].format('local ' * local)}"
+        described[f"type_{name}"] = runs.assign_attrs(long_name=meaning)
+        described |= intervals(f"type_{name}", meaning, runs)
+    return described
 
 
 def _half_paid(found: xr.Dataset) -> xr.DataArray:
@@ -100,7 +115,8 @@ def summarise(
     """Of the whole landscape or, for the kind `forecast_zones`, of each zone."""
     datasets = [artefacts.read(path) for path in points]
     local = local or any("cut_by_region" in each.attrs for each in datasets)
-    counts = sweeps.with_folders(datasets, places, dict.fromkeys(MEANINGS, 0))
+    nobody = {prefix + name: 0 for prefix in ("", "type_") for name in MEANINGS}
+    counts = sweeps.with_folders(datasets, places, nobody)
     dataset = derived(counts, local or "zone" in counts.dims).assign_attrs(baseline=baseline)
     dataset = in_years(dataset, places, generation_years, "years from the start", start_year)
     if kind == "forecast" and (warning := specks.warning(dataset)):

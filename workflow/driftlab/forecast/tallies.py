@@ -11,6 +11,7 @@ from driftlab.forecast.inputs import Future, zone_at
 TYPES = {
     "run": np.int64,
     "time": np.int64,
+    "guild": np.int32,
     "origin": np.int8,
     "high": np.uint64,
     "low": np.uint64,
@@ -20,6 +21,7 @@ PLACES = ("zone", "y", "x")  # only where they are asked for
 MEANINGS = {
     "run": "replicate x speciation values + the place of the speciation value",
     "time": "place among the forecast's times",
+    "guild": "place among the scenario's guilds, or 0 without `types`",
     "origin": "the ancestor: 0 sampled at the start, 1 a new species, 2 not sampled",
     "high": "upper word of the ancestor's name",
     "low": "its lower word",
@@ -37,6 +39,7 @@ def empty(future: Future) -> pd.DataFrame:
 def tally_of(found: Descendants, future: Future, first_run: int, time: int) -> pd.DataFrame:
     """Of a batch of runs, at the future's time with this number."""
     columns = found._asdict() | {"run": first_run + found.run, "time": np.full(len(found.run), time)}
+    columns["guild"] = np.full(len(found.run), future.guild)
     tally = pd.DataFrame({name: columns[name].astype(kind) for name, kind in TYPES.items()})
     if future.by_cell:
         tally["x"], tally["y"] = x, y = [axis.astype(np.int64) for axis in positions(found.place)]

@@ -124,9 +124,10 @@ class ExperimentSteps:
         swept = list(self._places[0])
         yield "experiments", Step("summarise_experiment", {"experiment": self.name}, arguments, swept)
         experiments = [point.experiment for point in self.points]
+        typed = getattr(experiments[0].scenario, "types", None)  # then each guild has a ladder
         if all(each.scenario.kind == "map" and not each.loss for each in experiments):
             yield self._figure("landscape", "summary", *self._each("scenario"))
-        if experiments[0].has_ladder() and not experiments[0].posterior:
+        if experiments[0].has_ladder() and not (experiments[0].posterior or typed):
             yield self._figure(
                 "ladder", "summary", self._each("ladder")[0], self._each("scenario")[0], **self._years
             )

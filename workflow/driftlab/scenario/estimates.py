@@ -21,7 +21,7 @@ from driftkernels.threads import cores
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.memory import require_memory
 from driftlab.runtime.terminal import duration
-from driftlab.scenario import isolation, multiscale
+from driftlab.scenario import guilds, isolation, multiscale
 from driftlab.scenario.isolation import Patches
 from driftlab.scenario.scenario_file import Setup
 
@@ -159,10 +159,13 @@ def _multiscale_cost(setup: Setup, community: bool) -> Cost:
 
 
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
-    found = (
-        _multiscale_cost(setup, community)
-        if engine == "multiscale"
-        else _exact_cost(setup, community, engine)
+    each = [
+        _multiscale_cost(own, community) if engine == "multiscale" else _exact_cost(own, community, engine)
+        for own in guilds.split(setup)
+    ]
+    largest = max(each, key=lambda own: own.core_seconds)
+    found = Cost(*map(sum, zip(*each, strict=True)))._replace(
+        stepped_generations=largest.stepped_generations, stepping_bytes=largest.stepping_bytes
     )
     cells = int(setup.sample.lengths.sum())
     return found._replace(cells=cells, map_cells=math.prod(setup.grid.shape) if setup.grid else cells)
@@ -225,7 +228,7 @@ def _offer_multiscale(setup: Setup, community: bool, seconds: float) -> None:
         multiscale.check_ladder(setup)
     except InputError:
         return
-    if (quicker := _seconds(_multiscale_cost(setup, community))) < seconds:
+    if (quicker := _seconds(cost(setup, community, "multiscale"))) < seconds:
         log.warning(
             "on this machine's CPU, this would take about %s. `engine: multiscale` would take about %s, and "
             "its mean richness is within a few per cent",

@@ -9,7 +9,7 @@ import scipy
 from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.pool import Pool
 from driftlab.runtime.errors import InputError
-from driftlab.scenario import isolation
+from driftlab.scenario import guilds, isolation
 from driftlab.scenario.scenario_file import Setup
 from driftlab.study.experiment import Experiment
 from driftlab.study.history import SMALLEST_SPECIATION, SMALLEST_WITH_MULTISCALE
@@ -115,13 +115,14 @@ def guessed(setup: Setup, experiment: Experiment) -> Setup:
         theta = fishers_alpha(species, lineages)
         return min(max(theta / (theta + _everybody(setup)), math.pi * smallest), HIGHEST_GUESS)
 
-    speciation = mixed(wanted)
-    while (patches := _isolated_patches(setup, speciation)) > wanted:
+    speciation, communities = mixed(wanted), guilds.split(setup)
+    while (patches := sum(_isolated_patches(each, speciation) for each in communities)) > wanted:
         if speciation <= math.pi * smallest:
+            of_types = " of the `types`" if setup.guild_names else ""
             raise InputError(
-                f"`richness: {experiment.richness:g}` is too few for the {patches:,} isolated patches, each "
-                "of which breeds a species of its own. Let seeds reach them with `kind: clark2dt`, leave "
-                "the small ones out with `smallest_patch`, or raise `richness`"
+                f"`richness: {experiment.richness:g}` is too few for the {patches:,} isolated patches"
+                f"{of_types}, each of which breeds a species of its own. Let seeds reach them with `kind: "
+                "clark2dt`, leave the small ones out with `smallest_patch`, or raise `richness`"
             )
         speciation = max(speciation / LEAP, math.pi * smallest)
     return at_speciation(setup, min(speciation, mixed(wanted - patches + 1)))

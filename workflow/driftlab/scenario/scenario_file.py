@@ -97,6 +97,8 @@ class Setup:
     @functools.cached_property
     def identity(self) -> str:
         """A digest of all that decides the communities, the engine's tables included."""
+        if isinstance(self.landscape, plain.KernelMap) and not self.landscape.demes.any():
+            return f"cleared at {self.periods[0].start}"  # a future's stage, for which there are no tables
         epochs = [{**vars(epoch), "scenario": epoch.scenario.digest} for epoch in self.timeline.epochs]
         stream = STREAM_VERSION, self.seed, self.replicates, self.first_stream
         digest = hashlib.sha256(json.dumps([epochs, stream]).encode())

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from driftkernels.coalescence.landscape import KernelMap
-from driftlab.scenario.scenario_file import Period, Variation
+from driftkernels.coalescence.sample import from_grid
+from driftlab.scenario.scenario_file import Period, Setup, Variation
 
 
 def difference(first: Period, other: Period) -> Variation:
@@ -31,18 +32,43 @@ def with_differences(first: Period, differences: Sequence[Variation]) -> Period:
     return replace(first, variation=Variation(demes, turnover, guilds))
 
 
-def in_replicate(period: Period, replicate: int) -> Period:
-    """The period as one replicate has it."""
-    if not (variation := period.variation):
-        return period
-    landscape, guilds, row = period.landscape, period.guilds, slice(replicate, replicate + 1)
-    assert isinstance(landscape, KernelMap)
-    shape = landscape.demes.shape
-    demes = landscape.demes.astype(np.int64) + variation.more_demes[row].toarray().reshape(shape)
-    landscape = replace(landscape, demes=demes.astype(landscape.demes.dtype))
-    if (turnover := variation.other_turnover[row]).nnz:
-        other = turnover.toarray().reshape(shape)
-        landscape = replace(landscape, turnover=np.where(other > 0, other, landscape.turnover))
-    if guilds is not None and variation.more_in_guilds is not None:
-        guilds = sparse.csr_array(guilds + variation.more_in_guilds[row].reshape(guilds.shape))
+def in_replicate(stage: Setup, replicate: int, start: Setup) -> Setup:
+    """A future's stage as one replicate has it."""
+    if not stage.periods[0].variation:
+        return stage
+    weights = np.zeros((1, start.replicates), np.int64)
+    weights[0, replicate] = 1
+    period = _mixed(stage.periods[0], weights)
+    assert isinstance(period.landscape, KernelMap) and isinstance(start.landscape, KernelMap)
+    sampled = period.landscape.demes
+    if start.sample.size != start.landscape.demes.sum():  # a mask takes whole cells
+        masked = np.zeros(sampled.shape, bool)
+        for x, y, _ in start.sample.cells(), stage.sample.cells():
+            masked[y, x] = True
+        sampled = sampled * masked
+    return replace(stage, periods=[period], sample=from_grid(sampled))
+
+
+def on_average(stage: Setup) -> Setup:
+    """With the mean map of all replicates. Its individuals are fractions, so no engine can run it."""
+    if not stage.periods[0].variation:
+        return stage
+    weights = np.full((1, stage.replicates), 1 / stage.replicates)
+    return replace(stage, periods=[_mixed(stage.periods[0], weights)])
+
+
+def _mixed(period: Period, weights: np.ndarray) -> Period:
+    """The mean of the replicates' maps, with these weights."""
+    landscape, guilds, variation = period.landscape, period.guilds, period.variation
+    assert isinstance(landscape, KernelMap) and variation
+    shape, row = landscape.demes.shape, sparse.csr_array(weights)
+    demes = (landscape.demes + (row @ variation.more_demes).toarray().reshape(shape)).round(6)
+    turnover = landscape.turnover
+    if (other := row @ variation.other_turnover).nnz:
+        differing = (row @ variation.other_turnover.sign()).toarray().reshape(shape)
+        turnover = other.toarray().reshape(shape) + (1 - differing) * turnover
+    if guilds is not None:
+        guilds = sparse.csr_array(guilds + (row @ variation.more_in_guilds).reshape(guilds.shape))
+        guilds.data = guilds.data.round(6)
+    landscape = replace(landscape, demes=demes, turnover=turnover)
     return replace(period, landscape=landscape, guilds=guilds, variation=None)

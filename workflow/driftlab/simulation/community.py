@@ -1,6 +1,6 @@
 """Communities: the count of each species in each sampled cell, and the file that holds them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -95,12 +95,26 @@ def located(dataset: xr.Dataset, grid: Grid | None) -> xr.Dataset:
     return dataset.assign_coords(place.coords)
 
 
-def counts_in(dataset: xr.Dataset, cells: np.ndarray, runs: Runs, backend: Backend) -> Counts:
-    """Some runs of an open community file, in a back end's memory. `cells` are those of its sample."""
+def counts_in(
+    dataset: xr.Dataset,
+    cells: np.ndarray,
+    runs: Runs,
+    backend: Backend,
+    wanted: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Counts:
+    """Some runs of an open community file, in a back end's memory. `cells` are those of its sample.
+
+    `wanted` may choose among the species, by their labels.
+    """
     lengths = dataset["records"].values.ravel()
     records = slice(int(lengths[: runs.first].sum()), int(lengths[: runs.span.stop].sum()))
     columns = tuple(dataset.variables[name][records].values for name in MEANINGS)
-    return from_records(backend, cells, columns, lengths[runs.span])
+    lengths = lengths[runs.span]
+    if wanted:
+        kept = np.flatnonzero(wanted(Community(*columns).species))
+        columns = tuple(column[kept] for column in columns)
+        lengths = np.diff(np.searchsorted(kept, np.cumsum(lengths)), prepend=0)
+    return from_records(backend, cells, columns, lengths)
 
 
 def communities(path: artefacts.Stored) -> Iterator[tuple[int, float, Community]]:

@@ -16,7 +16,7 @@ from driftkernels.multiscale.plane import Walk
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory, PathLike
-from driftlab.scenario import scenario_file
+from driftlab.scenario import guilds, scenario_file
 from driftlab.scenario.scenario_file import Period
 
 APPROXIMATION = (
@@ -42,17 +42,21 @@ RAGGED = {
 
 
 def build_ladder(scenario: PathLike, path: PathLike) -> None:
-    oldest = scenario_file.read(scenario).periods[-1]
-    ladder = build(oldest.landscape)
+    """With `types`, each further guild has its ladder in a group of the file."""
+    oldest = [each.periods[-1] for each in guilds.split(scenario_file.read(scenario))]
+    ladders = [build(each.landscape) for each in oldest]
     attributes = artefacts.derived("ladder", [scenario]) | {
         "approximation": APPROXIMATION,
         "ladder_version": VERSION,
     }
     if isinstance(path, InMemory):
-        path.source, path.attributes = ladder, attributes
-        path.dataset = lambda: _to_dataset(ladder, oldest).assign_attrs(attributes)
-    else:  # conductances hardly shrink, and compressing them would take longer than finding them
-        artefacts.write(_to_dataset(ladder, oldest), path, attributes, compress=False)
+        path.source, path.attributes = ladders, attributes
+        path.dataset = lambda: _to_dataset(ladders[0], oldest[0]).assign_attrs(attributes)
+        return
+    first, *others = map(_to_dataset, ladders, oldest)
+    groups = {f"guild{at}": each for at, each in enumerate(others, 1)}
+    # Conductances hardly shrink, and compressing them would take longer than finding them.
+    artefacts.write(first, path, attributes, compress=False, groups=groups)
 
 
 def _to_dataset(ladder: Ladder, oldest: Period) -> xr.Dataset:
@@ -109,12 +113,17 @@ def _view(ladder: Ladder, demes: np.ndarray) -> np.ndarray:
     return view
 
 
-def read(path: PathLike) -> Ladder:
+def read(path: PathLike) -> list[Ladder]:
+    """One for each guild."""
     if isinstance(path, InMemory):
         return path.source
     dataset = artefacts.read(path, "ladder")
     if dataset.attrs["ladder_version"] != VERSION:
         raise InputError(f"{path} is from another version of driftlab; delete it and run again")
+    return [_from_dataset(each) for each in (dataset, *artefacts.groups_in(path, dataset).values())]
+
+
+def _from_dataset(dataset: xr.Dataset) -> Ladder:
     if "first_place" not in dataset:
         return Ladder([_plane_rung(rung) for rung in _by_rung(dataset)])
     rungs = [_graph_rung(rung) for rung in _by_rung(dataset)]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -14,7 +14,7 @@ from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import lineage_file, scenario_file
-from driftlab.simulation import community, ladders, running, summary
+from driftlab.simulation import community, guilds, ladders, running, summary
 from driftlab.simulation.checkpoints import Checkpoints
 
 
@@ -33,13 +33,7 @@ class Leg:
 def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None) -> None:
     """Write `lineages` at a shard's end or a pause; at the very end, `diversity` and perhaps `community`."""
     setup = scenario_file.read_to_simulate(leg.scenario)
-    checkpoints = None
-    if leg.checkpoint:
-        # Which lineages a shard has depends on the pause that it starts from.
-        start = [Path(path).name for path in leg.earlier]
-        method = [ladders.VERSION] if leg.ladder else []
-        identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard, *method])
-        checkpoints = Checkpoints(leg.checkpoint, identity)
+    saved: list[Checkpoints] = []
     used: Backend = "cpu"
     chosen: dict[str, str] = {}
     began = perf_counter()
@@ -48,16 +42,22 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         _announce(setup, used)
         state = running.sequentially(setup)
     else:
-        ladder = ladders.read(leg.ladder) if leg.ladder else None
-        runner = running.runner(
-            setup, backend, leg.community, memory_gb, checkpoints=checkpoints, ladder=ladder
-        )
-        earlier, used = [lineage_file.read(setup, path) for path in leg.earlier], runner.backend
+        rungs = ladders.read(leg.ladder) if leg.ladder else []
+        runners = guilds.runners(setup, rungs, backend, leg.community, memory_gb)
+        earlier, used = [lineage_file.read(setup, path) for path in leg.earlier], runners[0].backend
         _announce(setup, used)
-        shard = leg.shard and running.Shard(*leg.shard)
-        state = runner.shard(shard, earlier, leg.before) if shard else runner.leg(earlier, leg.before)
-        if ladder:
-            chosen["method"] = runner.method.name
+        shard, states = leg.shard and running.Shard(*leg.shard), []
+        for guild, runner in enumerate(runners):
+            if leg.checkpoint:
+                saved.append(_checkpoints(leg, setup, guild))
+                runner = replace(runner, checkpoints=saved[-1])
+            states.append(
+                runner.shard(shard, earlier, leg.before) if shard else runner.leg(earlier, leg.before)
+            )
+        state = guilds.joined(setup, states)
+        del states
+        if rungs:
+            chosen["method"] = "; ".join(dict.fromkeys(runner.method.name for runner in runners))
     log.info("simulated in %.2f s, with any compiling", perf_counter() - began)
 
     def provenance(kind: str) -> dict[str, Any]:
@@ -73,8 +73,18 @@ def simulate(leg: Leg, outputs: Mapping[str, PathLike], backend: str, memory_gb:
         artefacts.write(community.located(dataset, setup.grid), outputs["community"], provenance("community"))
     if "diversity" in outputs:
         artefacts.write(summary.diversity(setup, state), outputs["diversity"], provenance("diversity"))
-    if checkpoints:
+    for checkpoints in saved:
         checkpoints.discard()
+
+
+def _checkpoints(leg: Leg, setup: scenario_file.Setup, guild: int) -> Checkpoints:
+    assert leg.checkpoint
+    path = Path(leg.checkpoint)
+    # Which lineages a shard has depends on the pause that it starts from.
+    start = [Path(each).name for each in leg.earlier]
+    method = [ladders.VERSION] if leg.ladder else []
+    identity = json.dumps([setup.identity, start, leg.before, leg.community, leg.shard, *method])
+    return Checkpoints(path.with_stem(f"{path.stem}-guild-{guild}") if guild else path, identity)
 
 
 def simulate_leg(outputs: Mapping[str, PathLike], backend: str, memory_gb: float | None, **leg: Any) -> None:

@@ -1,14 +1,16 @@
 """The step that finds the speciation probability at which an experiment has its `richness`."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from driftkernels.backend import resolve
 from driftkernels.multiscale.ladder import Ladder
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import InMemory, PathLike
-from driftlab.scenario import estimates, richness, scenario_file
+from driftlab.scenario import estimates, guilds, richness, scenario_file
 from driftlab.scenario.draws import Draw, at_draw
 from driftlab.scenario.preparation import estimates_as_attributes
 from driftlab.scenario.richness import LEAP, at_speciation
@@ -17,6 +19,7 @@ from driftlab.simulation import ladders
 from driftlab.simulation.trials import Trials
 from driftlab.study.experiment import Experiment
 
+SEED = 0x5EED  # not the study's, so that every seed has the same ν
 # Each is the logarithm of a trial's species over those that are wanted.
 NEAR, CLOSE = 0.04, 0.015  # for a rough trial to give way to a full one, and for that to be the last
 MOST_TRIALS, MOST_FULL_TRIALS = 40, 6
@@ -64,7 +67,11 @@ def root(
 
 
 def solve(
-    setup: Setup, experiment: Experiment, ladder: Ladder | None, backend: str, memory_gb: float | None = None
+    setup: Setup,
+    experiment: Experiment,
+    rungs: Sequence[Ladder],
+    backend: str,
+    memory_gb: float | None = None,
 ) -> float:
     """From a setup at the first guess. The result has four digits, and is the same on every back end."""
     assert experiment.richness
@@ -72,19 +79,22 @@ def solve(
         richness.speciations_for(experiment.richness, setup.sample.size, setup.pool),
         richness.smallest_speciation(experiment),
     )
-    trials = Trials(setup, experiment, wanted, ladder, backend, memory_gb)
+    trials = [
+        Trials(own, experiment, wanted, own.sample.size / setup.sample.size, ladder, backend, memory_gb)
+        for own, ladder in itertools.zip_longest(guilds.split(replace(setup, seed=SEED)), rungs)
+    ]
     stated = f"`richness: {experiment.richness:g}`"
 
     def species_at(speciation: float, rough: bool) -> float:
         if (
-            not ladder
+            not rungs
             and estimates.cost(at_speciation(setup, speciation), False).serial_seconds > LONGEST_TAIL
         ):
             raise InputError(
                 f"{stated} needs a speciation probability of about {speciation:.0e} or less, where each "
                 "trial of the exact engine takes hours; use `engine: multiscale`, or raise `richness`"
             )
-        found = trials.speciations(speciation, rough)
+        found = sum(each.speciations(speciation, rough) for each in trials)
         log.info("at speciation %.4g, a run has %.5g speciations; %.5g are wanted", speciation, found, wanted)
         return found
 
@@ -130,7 +140,7 @@ def solve_speciation(
     resolve(backend)  # `cuda` with no GPU is an error, wherever the trials then run
     setup, experiment = scenario_file.read_to_simulate(guess), at_draw(experiment, draw)
     try:
-        rungs = ladders.read(ladder) if ladder else None
+        rungs = ladders.read(ladder) if ladder else []
         setup = at_speciation(setup, solve(setup, experiment, rungs, backend, memory_gb))
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
     except InputError as error:

@@ -158,6 +158,23 @@ class Experiment(ExperimentKeys):
         return self
 
     @model_validator(mode="after")
+    def _types_are_possible(self) -> Self:
+        if not getattr(self.scenario, "types", None):
+            return self
+        of_one_community = {
+            "engine: sequential": self.engine == "sequential",
+            "pool": self.pool,
+            "pause_before": self.pause_before,
+            "shards": self.shards > 1,
+            "sample.lineages": self.sample.lineages,
+        }
+        if keys := [*self.traced_for(), *filter(of_one_community.get, of_one_community)]:
+            raise ValueError(f"`{keys[0]}` follows one community, and `types` makes several; remove one")
+        if self.forecast and self.sample.mask:
+            raise ValueError("a `forecast` with `types` takes no `sample.mask`; use `forecast.zones` instead")
+        return self
+
+    @model_validator(mode="after")
     def _fit_is_possible(self) -> Self:
         if not self.fit:
             return self
