@@ -15,8 +15,8 @@ from driftlab.figures.amounts import amount, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast.summary import baseline_of
 from driftlab.study.forecast import UNCHANGED
-from driftlab.study.plans import without_references
 from driftlab.study.names import listing
+from driftlab.study.plans import without_references
 
 MOST_ROWS, MOST_PAIRS, MOST_ZONES = 4, 10, 30
 

@@ -12,8 +12,8 @@ from driftlab.figures.amounts import amount, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast.summary import baseline_of
 from driftlab.study.forecast import UNCHANGED
-from driftlab.study.plans import without_references
 from driftlab.study.names import capital, listing
+from driftlab.study.plans import without_references
 
 MOST_MAPS = 8
 HARD_TO_SEE = 0.003  # of a map's pixels, in strong colour
@@ -34,7 +34,9 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     (setting, chosen), (_, counts) = (settings.split(each, most=1)[0] for each in (dataset, forecast))
     then, counts = (each.isel(after=telling_time(counts)) for each in (chosen, counts))
     today, baseline = then["endemism"].values, baseline_of(forecast)
-    futures = sorted(without_references(then["future"].values.tolist()[1:]), key=lambda each: each != baseline)
+    futures = sorted(
+        without_references(then["future"].values.tolist()[1:]), key=lambda each: each != baseline
+    )
     against = {future: UNCHANGED if future == baseline else baseline for future in futures[:MOST_MAPS]}
     sheet = maps.Sheet(then, today > 0, settings.cell_size(then))
     per, unit = (None, "per cell") if sheet.areas is None else (1e6, "per km²")

@@ -52,9 +52,7 @@ def ancestors_at(
     if whole:
         x, y = _with_new_habitat(setups, x, y)
     sizes, begins = [_sizes(each, x, y) for each in setups], [each.periods[0].start for each in stages]
-    settled = [
-        _settled(sizes[at], sizes[at + 1], x, y) if whole else None for at in range(len(stages))
-    ]
+    settled = [_settled(sizes[at], sizes[at + 1], x, y) if whole else None for at in range(len(stages))]
     graphs = [
         _moves(each, size, x, y) if whole else None for each, size in zip(stages, sizes[1:], strict=True)
     ]
