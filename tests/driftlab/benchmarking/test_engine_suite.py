@@ -18,7 +18,7 @@ from driftlab.benchmarking.engine.cases import CASES, Case, Richness, infinite
 from driftlab.benchmarking.engine.memory import peak_memory
 from driftlab.benchmarking.harness import Bench, WrongResult
 from driftlab.benchmarking.tuner import Tuner
-from driftlab.figures.benchmarks import engine as benchmarks_engine
+from driftlab.figures.benchmarks.suites import draw
 from driftlab.runtime.errors import InputError
 from driftlab.simulation import running
 from driftlab.study.benchmarks.base import Limits
@@ -101,7 +101,7 @@ def test_every_kind_of_row_is_timed_and_drawn(backend):
         f"richness {richness_of(infinite(30, 1e-2))}.0"
     }
 
-    figures = {name: benchmarks_engine.draw(rows, name) for name in EngineSuite.FIGURES}
+    figures = {name: draw(rows, name) for name in EngineSuite.FIGURES}
     bars = sorted(bar.get_width() for axes in figures["engine_rivals"].axes for bar in axes.patches)
     assert bars == sorted(rows.seconds[(rows["name"] == name) & (rows.status == "timed")])
     line = figures["engine_scaling"].axes[0].lines[0]
@@ -191,8 +191,8 @@ def test_a_case_without_its_map_is_not_run_but_keeps_its_published_times(tmp_pat
         rows = timed(cpu_cases="madingley_rare", maps=maps)
         assert rows.status.tolist() == ["not run", "published"]
         assert words in rows.note[0] and "necsim-rust" in rows.note[1]
-    for figure in (benchmarks_engine.draw(rows, name) for name in EngineSuite.FIGURES):
-        assert [text.get_text() for text in figure.texts] == ["Nothing was timed"]
+    for figure in (draw(rows, name) for name in EngineSuite.FIGURES):
+        assert [text.get_text() for text in figure.texts] == ["Nothing was measured"]
     plt.close("all")
 
 

@@ -4,7 +4,7 @@ from driftlab.benchmarking import results
 from driftlab.benchmarking.forecasts import suite
 from driftlab.benchmarking.forecasts.cases import CASES
 from driftlab.benchmarking.harness import Bench
-from driftlab.figures.benchmarks.forecasts import draw
+from driftlab.figures.benchmarks.suites import draw
 from driftlab.study.benchmarks.forecasts import ForecastsSuite
 
 

@@ -4,7 +4,7 @@ import pytest
 from driftlab.benchmarking import results
 from driftlab.benchmarking.harness import Bench
 from driftlab.benchmarking.search import suite as search
-from driftlab.figures.benchmarks.search import draw
+from driftlab.figures.benchmarks.suites import draw
 from driftlab.study.benchmarks.base import Limits
 from driftlab.study.benchmarks.search import SearchSuite
 

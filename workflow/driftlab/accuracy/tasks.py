@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import multiprocessing
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -143,25 +142,12 @@ def outcomes(tasks: Sequence[Task], no_gpu: str | None) -> Iterator[Outcome]:
             # Forks cannot use CUDA.
             pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
             stack.callback(pool.shutdown, cancel_futures=True)
-            with _main_script_hidden():
-                done = pool.map(work, runnable)
+            done = pool.map(work, runnable)
         for task in tasks:
             if task.backend == "cuda" and no_gpu:
                 yield Outcome([replace(row, note=no_gpu) for row in task.not_run()])
             else:
                 yield next(done)
-
-
-@contextlib.contextmanager
-def _main_script_hidden() -> Iterator[None]:
-    """A spawned process first runs the file of `__main__`, which may be a script with no guard."""
-    main = vars(sys.modules["__main__"])
-    file = main.pop("__file__", None)
-    try:
-        yield
-    finally:
-        if file:
-            main["__file__"] = file
 
 
 def _run(processes: int, cores: int, task: Task) -> Outcome:

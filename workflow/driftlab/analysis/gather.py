@@ -10,8 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from driftlab.analysis import point
-from driftlab.analysis.statistic import named
-from driftlab.analysis.suite import COMPARED
+from driftlab.analysis.suite import COMPARED, STATISTICS
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.simulation.sweeps import georeferenced, over_sweep
@@ -48,12 +47,12 @@ def gather(
 
 def _padding(name: str) -> dict[str, Any]:
     """A rank or octave that a point does not reach holds nothing. Other values that it lacks are unknown."""
-    statistics = [named(each) for each in (COMPARED if name == "census" else [name])]
+    statistics = [STATISTICS[each] for each in (COMPARED if name == "census" else [name])]
     found: dict[str, Any] = {variable: each.PADDING for each in statistics for variable in each.VARIABLES}
     return found | {f"observed_{variable}": value for variable, value in found.items()} | {"name": ""}
 
 
 def _table(name: str, dataset: xr.Dataset) -> pd.DataFrame:
-    main = next(iter(named(name).VARIABLES))
+    main = next(iter(STATISTICS[name].VARIABLES))
     table = dataset.to_dataframe(dataset[main].dims).reset_index()
     return table[table[main] > 0 if name == "rank_abundance" else np.isfinite(table[main])]

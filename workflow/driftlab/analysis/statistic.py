@@ -1,6 +1,5 @@
 """The shape that all statistics share."""
 
-import importlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -61,11 +60,6 @@ class Statistic:
             dataset[name] = ("replicate", "speciation", *dims), values, described(meaning, units)
         dataset = dataset.assign_coords(replicate=np.arange(dataset.sizes["replicate"]))
         return dataset.merge(self.fixed(dict(dataset.sizes)))
-
-
-def named(name: str) -> type[Statistic]:
-    module = importlib.import_module(f"driftlab.analysis.statistics.{name}")
-    return getattr(module, name.title().replace("_", ""))
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:

@@ -7,11 +7,29 @@ import xarray as xr
 
 from driftlab.analysis.overlay import Overlay
 from driftlab.analysis.site import Site
-from driftlab.analysis.statistic import Statistic, in_metres, named
+from driftlab.analysis.statistic import Statistic, in_metres
+from driftlab.analysis.statistics.nearest_conspecific import NearestConspecific
+from driftlab.analysis.statistics.octaves import Octaves
+from driftlab.analysis.statistics.patches import Patches
+from driftlab.analysis.statistics.plots import Plots
+from driftlab.analysis.statistics.rank_abundance import RankAbundance
+from driftlab.analysis.statistics.richness_map import RichnessMap
+from driftlab.analysis.statistics.similarity import Similarity
+from driftlab.analysis.statistics.species_area import SpeciesArea
 from driftlab.simulation.community import Community
 from driftlab.study.analyses import Analyses, Analysis
 from driftlab.study.census import Observed
 
+STATISTICS: dict[str, type[Statistic]] = {
+    "rank_abundance": RankAbundance,
+    "octaves": Octaves,
+    "species_area": SpeciesArea,
+    "similarity": Similarity,
+    "nearest_conspecific": NearestConspecific,
+    "patches": Patches,
+    "plots": Plots,
+    "richness_map": RichnessMap,
+}
 COMPARED = ("rank_abundance", "octaves", "species_area", "similarity", "nearest_conspecific")
 
 
@@ -54,4 +72,4 @@ def analyse(
 
 
 def prepared(site: Site, analyses: Mapping[str, Analysis]) -> dict[str, Statistic]:
-    return {name: named(name)(site, settings) for name, settings in analyses.items()}
+    return {name: STATISTICS[name](site, settings) for name, settings in analyses.items()}

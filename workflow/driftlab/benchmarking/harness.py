@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from driftkernels import threads
-from driftkernels.backend import Backend, device_name, driver_version, resolve
+from driftkernels.backend import Backend, cuda_obstacle, device_name, driver_version, resolve
 from driftlab.benchmarking import on_host, results
 from driftlab.benchmarking.timing import Clock, Timing, measure
 from driftlab.runtime import artefacts
@@ -26,6 +26,10 @@ LARGEST_COPY = 1 << 30  # bytes; longer copies run at the same rate
 
 class WrongResult(InputError):
     """A timed call failed its check. The time of a wrong result is not kept."""
+
+
+class NotRun(Exception):
+    """Why a case, or a rival, cannot be timed here."""
 
 
 def memory(backend: Backend) -> ModuleType:
@@ -44,6 +48,7 @@ class Bench:
         self.suite = suite
         self.backend = resolve(backend)
         self.backends: list[Backend] = ["cuda", "cpu"] if self.backend == "cuda" else ["cpu"]
+        self.no_gpu = "" if self.backend == "cuda" else cuda_obstacle() or "the study's backend is cpu"
         self.limits = limits or Limits()
         self.rows: dict[tuple[str, ...], dict[str, Any]] = {}
         self._copy_rates: dict[tuple[Backend, int], float] = {}

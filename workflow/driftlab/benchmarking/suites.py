@@ -1,33 +1,44 @@
-"""The jobs that run a suite.
+"""The jobs that run a suite."""
 
-A suite NAME has a section in `driftlab.study.benchmarks`, a module `driftlab.benchmarking.NAME.suite` with
-`run(bench, settings)` and perhaps `tune(tuner, settings)`, and a module `driftlab.figures.benchmarks.NAME`.
-"""
-
-import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from driftlab.benchmarking.engine import suite as engine
+from driftlab.benchmarking.forecasts import suite as forecasts
 from driftlab.benchmarking.harness import Bench
+from driftlab.benchmarking.maps import suite as maps
+from driftlab.benchmarking.partition import suite as partition
+from driftlab.benchmarking.search import suite as search
 from driftlab.benchmarking.tuner import Tuner
+from driftlab.benchmarking.workflow import suite as workflow
 from driftlab.runtime.files import PathLike
 from driftlab.study.benchmarks.base import Limits
 from driftlab.study.benchmarks.section import SUITES
+
+RUN: dict[str, Callable[[Bench, Any], None]] = {
+    "partition": partition.run,
+    "search": search.run,
+    "engine": engine.run,
+    "forecasts": forecasts.run,
+    "maps": maps.run,
+    "workflow": workflow.run,
+}
+TUNE: dict[str, Callable[..., None]] = {
+    "partition": partition.tune,
+    "search": search.tune,
+    "engine": engine.tune,
+}
 
 
 def run(
     suite: str, settings: Mapping[str, Any], limits: Mapping[str, Any], backend: str, path: PathLike
 ) -> None:
     bench = Bench(suite, backend, Limits(**limits))
-    _module(suite).run(bench, SUITES[suite](**settings))
+    RUN[suite](bench, SUITES[suite](**settings))
     bench.write(path, settings)
 
 
 def tune(suite: str, settings: Mapping[str, Any], backend: str, path: PathLike, store: PathLike) -> None:
     tuner = Tuner(suite, backend)
-    _module(suite).tune(tuner, SUITES[suite](**settings))
+    TUNE[suite](tuner, SUITES[suite](**settings))
     tuner.write(path, store, settings)
-
-
-def _module(suite: str) -> Any:
-    return importlib.import_module(f"driftlab.benchmarking.{suite}.suite")

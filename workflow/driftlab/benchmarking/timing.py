@@ -4,16 +4,19 @@ import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import psutil
 
 from driftlab.study.benchmarks.base import Limits
 
 Clock = Literal["events", "wall"]
 QUARTILES_IN_SIGMAS = 1.349  # of a normal distribution
 MOST_REPEATS = 1000
+BETWEEN_LOOKS = 0.002  # seconds
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,19 @@ def measure(
         ):
             return Timing(samples, stopped, result)
         del result  # or two results would be in memory at once
+
+
+def peaks(call: Callable[[], Any], **gauges: Callable[[], float]) -> tuple[Any, dict[str, float]]:
+    """What a call returns, and the most that each gauge shows meanwhile. `peak_bytes` is the process's."""
+    # Not ru_maxrss, which a process inherits from its parent.
+    process = psutil.Process()
+    gauges["peak_bytes"] = lambda: process.memory_info().rss
+    most = {name: gauge() for name, gauge in gauges.items()}
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(call)
+        while wait([running], BETWEEN_LOOKS).not_done:
+            most = {name: max(most[name], gauge()) for name, gauge in gauges.items()}
+    return running.result(), most
 
 
 def _reason_to_stop(samples: list[float], new: int, spent: float, limits: Limits) -> str | None:

@@ -1,12 +1,9 @@
 """The tuner: it times a kernel under each candidate's settings, and stores the winners."""
 
-import functools
 import json
-import os
-import pickle
-import subprocess
-import sys
+import multiprocessing
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +20,6 @@ from driftlab.study.benchmarks.base import Limits
 
 KIND = "tuning"
 BRIEF = Limits(seconds=0.002, repeats=3)
-WORKER = "import pickle, sys; work, tasks = pickle.load(sys.stdin.buffer); list(map(work, tasks))"
 
 
 class Trial(NamedTuple):
@@ -86,10 +82,8 @@ class Tuner:
 
 def compile_ahead(work: Callable[[Any], Any], tasks: Sequence[Any]) -> None:
     """Run a module's function on each task in other processes, so that the kernels it compiles are cached."""
-    # Not multiprocessing: a fork cannot use CUDA, and a spawned child would run the rule's script again.
-    workers = min(threads.count(), len(tasks))
-    shares = [pickle.dumps((work, tasks[worker::workers])) for worker in range(workers)]
-    run = functools.partial(subprocess.run, [sys.executable, "-c", WORKER], capture_output=True)
-    for done in threads.each(lambda share: run(input=share), shares):
-        if done.returncode:
-            log.info("compiling ahead failed, and is left to the job itself: %s", os.fsdecode(done.stderr))
+    spawn = multiprocessing.get_context("spawn")  # a fork cannot use CUDA
+    with ProcessPoolExecutor(threads.count(), spawn) as pool:
+        for done in [pool.submit(work, task) for task in tasks]:
+            if error := done.exception():
+                log.info("compiling ahead failed, and is left to the job itself: %s", error)

@@ -9,8 +9,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from driftlab.analysis.statistic import Curve, named
-from driftlab.analysis.suite import COMPARED
+from driftlab.analysis.statistic import Curve
+from driftlab.analysis.suite import COMPARED, STATISTICS
 from driftlab.figures import layout, maps, settings, style
 from driftlab.figures.amounts import amount
 from driftlab.figures.error_bars import ErrorBars
@@ -32,7 +32,7 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     dataset = dataset.assign_attrs(settings=results("summary").attrs["settings"])  # they have the units
     if name in OTHERS:
         return OTHERS[name](dataset, bars)
-    curve = _on_the_ground(named(name).CURVE, dataset)
+    curve = _on_the_ground(STATISTICS[name].CURVE, dataset)
     drawn = curves(curve, dataset, bars)
     setting, first = settings.split(dataset, most=1)[0]
     layout.finding(drawn, _finding(name, curve, first), setting)
@@ -200,7 +200,7 @@ def _census(dataset: xr.Dataset, bars: ErrorBars) -> Figure:
     name, first = parts[0]
     count = min(RUNS_SHOWN // len(parts), dataset.sizes["replicate"])
     figure, grid = layout.grid(len(COMPARED))
-    for axes, curve in zip(grid, (named(each).CURVE for each in COMPARED), strict=True):
+    for axes, curve in zip(grid, (STATISTICS[each].CURVE for each in COMPARED), strict=True):
         x, y = first.get(f"observed_{curve.x}", first[curve.x]), first[f"observed_{curve.y}"]
         scale, label = _in_metres(curve, first)
         _lay_out(

@@ -1,12 +1,26 @@
 """Every figure by its name, drawn alike from a results folder and from a tree."""
 
-import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from driftlab.figures import layout, style
+from driftlab.figures import (
+    accuracy,
+    analyses,
+    diversity,
+    fit,
+    forecast,
+    forecast_map,
+    genealogy,
+    ladder,
+    landscape,
+    layout,
+    loss,
+    style,
+    validation,
+)
+from driftlab.figures.benchmarks import suites
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
@@ -16,39 +30,37 @@ from driftlab.study.benchmarks.section import SUITES
 
 class Entry(NamedTuple):
     folder: str  # of the results, in which its sources lie
-    module: str  # within this package; it has `figure(name, results, bars)`
+    draw: Callable[..., Figure]  # from its name, the results and the meaning of error bars
 
 
-def _entries(folder: str, module: str, *names: str) -> dict[str, Entry]:
-    return dict.fromkeys(names, Entry(folder, module))
+def _entries(folder: str, draw: Callable[..., Figure], *names: str) -> dict[str, Entry]:
+    return dict.fromkeys(names, Entry(folder, draw))
 
 
+TIMES = [name for suite in SUITES.values() for name in suite.FIGURES]
 FIGURES = {
-    **_entries("experiments", "landscape", "landscape", "loss_habitat", "forecast_habitat"),
-    **_entries("experiments", "ladder", "ladder"),
-    **_entries("experiments", "diversity", "diversity"),
-    **_entries("experiments", "forecast", "forecast", "forecast_differences", "forecast_zones"),
-    **_entries("experiments", "forecast_map", "forecast_map"),
-    **_entries("experiments", "fit", "fit", "fit_checks", "fit_coverage"),
-    **_entries("experiments", "loss", "loss"),
-    **_entries("experiments", "analyses", *Analyses.model_fields, "census"),
-    **_entries("experiments", "genealogy", "species_ages", "lineages_through_time"),
-    **_entries("validation", "validation", "verdicts", "theory_curves", "published_richness"),
-    **_entries("accuracy", "accuracy", "error_bounds", "error_distribution", "edge_cases", "worst_cases"),
+    **_entries("experiments", landscape.figure, "landscape", "loss_habitat", "forecast_habitat"),
+    **_entries("experiments", ladder.figure, "ladder"),
+    **_entries("experiments", diversity.figure, "diversity"),
+    **_entries("experiments", forecast.figure, "forecast", "forecast_differences", "forecast_zones"),
+    **_entries("experiments", forecast_map.figure, "forecast_map"),
+    **_entries("experiments", fit.figure, "fit", "fit_checks", "fit_coverage"),
+    **_entries("experiments", loss.figure, "loss"),
+    **_entries("experiments", analyses.figure, *Analyses.model_fields, "census"),
+    **_entries("experiments", genealogy.figure, "species_ages", "lineages_through_time"),
+    **_entries("validation", validation.figure, "verdicts", "theory_curves", "published_richness"),
     **_entries(
-        "benchmarks",
-        "benchmarks.common",
-        *(stem for suite in SUITES.values() for stem in suite.FIGURES),
-        "own_benchmarks",
+        "accuracy", accuracy.figure, "error_bounds", "error_distribution", "edge_cases", "worst_cases"
     ),
-    **_entries("tuning", "benchmarks.tuning", "tuning_times"),
+    **_entries("benchmarks", suites.figure, *TIMES, "own_benchmarks"),
+    **_entries("tuning", suites.tuning_times, "tuning_times"),
 }
 IN_YEARS = ("ladder", "species_ages", "lineages_through_time")  # they take `generation_years`
 
 
 def plot(name: str, results: layout.Results, settings: Mapping[str, Any], **options: Any) -> Figure:
-    figure = pkgutil.resolve_name(f"driftlab.figures.{FIGURES[name].module}:figure")
-    plotted = figure(name, results, ErrorBars(settings["error_bars"], settings["interval"]), **options)
+    bars = ErrorBars(settings["error_bars"], settings["interval"])
+    plotted = FIGURES[name].draw(name, results, bars, **options)
     layout.finish(plotted)
     return plotted
 

@@ -2,7 +2,6 @@
 
 import itertools
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -60,9 +59,7 @@ def _posterior(fit: xr.Dataset) -> Figure:
 
 def _checks(fit: xr.Dataset) -> Figure:
     runs, spatial = fit.isel(prediction=slice(RUNS_SHOWN)), bool(fit.sizes["distance"])
-    figure, (octaves, *space, scores) = plt.subplots(
-        1, 2 + spatial, figsize=layout.inches(4.2 * (2 + spatial), 4)
-    )
+    figure, (octaves, *space, scores) = layout.panels(2 + spatial, 3, 4.2, 3.3)
     curves = [
         (octaves, 2.0 ** fit["octave"], "species"),
         *((axes, fit["distance"], "similarity") for axes in space),

@@ -37,14 +37,25 @@ def colours(count: int) -> list[Any]:
     return style.PALETTE[:count] if count <= 6 else list(sns.color_palette(style.COLOUR_MAP, count))
 
 
-def grid(count: int, columns: int = 3, share: bool = False) -> tuple[Figure, list[Axes]]:
-    columns = 2 if count == 4 else min(count, columns)
-    rows = math.ceil(count / columns)
-    size = (6, 4.2) if count == 1 else (max(3.7, 9 / columns) * columns, 3.1 * rows + 0.7)
-    figure, axes = plt.subplots(rows, columns, figsize=inches(*size), squeeze=False, sharey=share)
+def panels(count: int, across: int, width: float, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    """So many, at most `across` side by side, each of this size in inches. `options` go to `plt.subplots`."""
+    if not count:
+        figure = plt.figure(figsize=inches(5, 0.6))
+        figure.text(0.5, 0.5, "Nothing was measured", ha="center", va="center")
+        return figure, []
+    across, down = min(across, count), math.ceil(count / across)
+    size = inches(width * across, height * down + 0.7)
+    figure, axes = plt.subplots(down, across, figsize=size, squeeze=False, **options)
     for unused in axes.flat[count:]:
         unused.remove()
     return figure, list(axes.flat[:count])
+
+
+def grid(count: int, share: bool = False) -> tuple[Figure, list[Axes]]:
+    """Panels of the usual size, up to three side by side."""
+    across = 2 if count == 4 else min(count, 3)
+    size = (6, 3.5) if count == 1 else (max(3.7, 9 / across), 3.1)
+    return panels(count, across, *size, sharey=share)
 
 
 def wrapped(text: object, width: int = NAME_LETTERS) -> str:
@@ -98,19 +109,18 @@ def columns(axes: Axes, names: Sequence[str], most: int) -> None:
 
 def finish(figure: Figure) -> None:
     """Give each of several panels its letter, and make the figure taller by what long labels take."""
-    panels = [axes for axes in figure.axes if axes.axison and axes.get_label() != "<colorbar>"]
-    for axes, mark in zip(panels if len(panels) > 1 else [], string.ascii_lowercase, strict=False):
+    drawn = [axes for axes in figure.axes if axes.axison and axes.get_label() != "<colorbar>"]
+    for axes, mark in zip(drawn if len(drawn) > 1 else [], string.ascii_lowercase, strict=False):
         # Above the panel and not beside it, where the ticks are.
         text = INDENT + axes.get_title("left").replace("\n", f"\n{INDENT}")
         heading = axes.set_title(text, loc="left", fontsize="small")
         axes.annotate(mark, (0, 1), xycoords=heading, va="top", fontsize="small", weight="bold")
-    if panels:
-        title_lines = _lines(axes.get_title("left") for axes in panels)
-        foot = [label for axes in panels for label in axes.get_xticklabels() if label.get_rotation()]
-        upright = max((len(line) for label in foot for line in label.get_text().splitlines()), default=0)
-        tick_lines = _lines(label.get_text() for axes in panels for label in axes.get_xticklabels())
-        extra = max(title_lines - 2, 0) + max(upright / 2.5, tick_lines) - 1
-        _heighten(figure, extra * panels[0].get_gridspec().nrows)  # type: ignore[union-attr]
+    if drawn:
+        ticks = [label for axes in drawn for label in axes.get_xticklabels()]
+        upright = [line for label in ticks if label.get_rotation() for line in label.get_text().splitlines()]
+        head = _lines(axes.get_title("left") for axes in drawn)
+        foot = max([_lines(label.get_text() for label in ticks), *(len(line) / 2.5 for line in upright)])
+        _heighten(figure, (max(head - 2, 0) + foot - 1) * drawn[0].get_gridspec().nrows)  # type: ignore[union-attr]
 
 
 def _letters(figure: Figure) -> float:
@@ -118,15 +128,17 @@ def _letters(figure: Figure) -> float:
     return LETTERS_PER_INCH * figure.get_figwidth() / inches(1, 1)[0]
 
 
-def legend(figure: Figure, axes: Axes) -> None:
-    """Of the named series of this panel, which stand for those of all."""
-    handles, labels = axes.get_legend_handles_labels()
-    if not labels:
+def legend(figure: Figure, *shown: Axes) -> None:
+    """Of the named series of these panels, each name once."""
+    named = {
+        name: line for axes in shown for line, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if not named:
         return
-    labels = [_filled(label, min(2 * NAME_LETTERS, int(_letters(figure)) - 12)) for label in labels]
+    labels = [_filled(label, min(2 * NAME_LETTERS, int(_letters(figure)) - 12)) for label in named]
     widths = [8 + max(map(len, label.splitlines())) for label in labels]
     across = len(labels) if sum(widths) <= _letters(figure) else max(1, int(_letters(figure) // max(widths)))
-    figure.legend(handles, labels, loc="outside upper center", ncols=across, fontsize="small")
+    figure.legend(named.values(), labels, loc="outside upper center", ncols=across, fontsize="small")
     _heighten(figure, math.ceil(len(labels) / across) * (_lines(labels) + 0.3) - 1.3)
 
 

@@ -1,6 +1,5 @@
 """The net change in richness after a loss of habitat."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -28,8 +27,8 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     dataset = with_net_changes(stored, for_means=bars.of_mean(stored))
     last = (settings.varied(dataset) or ["speciation"])[-1]
     rows = settings.split(dataset, [key for key in settings.keys_of(dataset) if key != last], MOST_ROWS)
-    size = layout.inches(11.4, 3.1 * len(rows) + 0.7)
-    drawn, grid = plt.subplots(len(rows), len(PANELS), figsize=size, squeeze=False)
+    drawn, flat = layout.panels(len(rows) * len(PANELS), len(PANELS), 3.8, 3.1)
+    grid = np.array(flat).reshape(len(rows), -1)
     finite = np.isfinite(dataset["after"].values)
     for (title, row), panels in zip(rows, grid, strict=True):
         lines = settings.split(row, [last])

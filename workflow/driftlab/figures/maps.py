@@ -206,13 +206,9 @@ def _km(value: float) -> str:
 def panels(count: int, ratio: float, columns: int = 3) -> tuple[Figure, list[Axes]]:
     """For maps whose height is `ratio` times their width."""
     columns = 2 if count == 4 or (count > 1 and ratio < 0.5) else min(count, columns)
-    rows, side = math.ceil(count / columns), {1: 4.6, 2: 3.6}.get(columns, 3)
+    side = {1: 4.6, 2: 3.6}.get(columns, 3)
     height = side * float(np.clip(ratio, 0.2, 1.5))
-    size = layout.inches(columns * (side + 0.5) + 1.2, rows * (height + 0.8) + 0.4)
-    figure, grid = plt.subplots(rows, columns, figsize=size, squeeze=False, layout="compressed")
-    for unused in grid.flat[count:]:
-        unused.remove()
-    return figure, list(grid.flat[:count])
+    return layout.panels(count, columns, side + 0.5 + 1.2 / columns, height + 0.7, layout="compressed")
 
 
 def colour_bar(figure: Figure, image: AxesImage, beside: Sequence[Axes], label: str, **more: Any) -> None:

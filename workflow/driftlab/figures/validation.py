@@ -1,9 +1,5 @@
 """Figures of results/validation/summary.nc."""
 
-import math
-import textwrap
-
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -14,7 +10,7 @@ from driftlab.figures import layout, style
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.validation.verdicts import PLANTED, PUBLISHED, to_rows
 
-ROW_INCHES = 0.24
+ROW_INCHES, ROW_LETTERS = 0.24, 60
 MARKERS = "os^Dv<>PXph*"
 # For each check that has a curve: the axes' labels and scales.
 CURVES = {
@@ -38,9 +34,8 @@ def verdicts(rows: pd.DataFrame) -> Figure:
     checks = rows[(rows["check"] != PLANTED) & (rows["verdict"] != "not run")]
     limit, cases = rows["limit"].max(), list(checks["case"].unique())
     heights = [len(cases) + 1, len(faults) + 1]
-    figure, (upper, lower) = plt.subplots(
-        2, height_ratios=heights, figsize=layout.inches(10, 2 + ROW_INCHES * sum(heights))
-    )
+    height = 0.7 + ROW_INCHES * sum(heights) / 2
+    figure, (upper, lower) = layout.panels(2, 1, 10, height, height_ratios=heights)
     edge = 1.5 * limit
     checks = checks.assign(x=checks["z"].clip(-edge, edge), y=checks["case"].map(cases.index))
     colours = [colour for colour in style.PALETTE if colour != style.VERDICTS["fail"]]
@@ -50,28 +45,25 @@ def verdicts(rows: pd.DataFrame) -> Figure:
     if len(failed := checks[checks["verdict"] == "fail"]):
         upper.scatter(failed["x"], failed["y"], 160, "none", edgecolors=style.VERDICTS["fail"], label="fail")
     _passing_band(upper, limit)
-    _label_rows(upper, cases)
+    layout.rows(upper, cases, ROW_LETTERS)
     counts = rows["verdict"].value_counts()
-    upper.set(
-        xlim=(-1.05 * edge, 1.05 * edge),
-        xlabel="Observed minus expected (standard errors)",
-        title=", ".join(f"{counts.get(verdict, 0)} {verdict}" for verdict in style.VERDICTS),
-    )
+    upper.set(xlim=(-1.05 * edge, 1.05 * edge), xlabel="Observed minus expected (standard errors)")
+    layout.title(upper, ", ".join(f"{counts.get(verdict, 0)} {verdict}" for verdict in style.VERDICTS))
     figure.legend(loc="outside right upper", fontsize="small")
 
     lower.barh(range(len(faults)), faults["z"].abs(), 0.6, color=faults["verdict"].map(style.VERDICTS))
     lower.axvline(limit, color="black", linestyle="--", linewidth=1)
-    _label_rows(lower, list(faults["case"]))
-    lower.set(xlabel="Distance from theory (standard errors)", title="Planted faults: caught beyond the line")
+    layout.rows(lower, list(faults["case"]), ROW_LETTERS)
+    lower.set(xlabel="Distance from theory (standard errors)")
+    layout.title(lower, "Planted faults: caught beyond the line", width=ROW_LETTERS)
     return figure
 
 
 def curves(rows: pd.DataFrame) -> Figure:
     rows = rows[rows["at"].notna() & (rows["quantity"] != "offset along y")]
     shown = [check for check in CURVES if check in set(rows["check"])]
-    lines = math.ceil(len(shown) / 2)
-    figure, grid = plt.subplots(lines, 2, figsize=layout.inches(11, 4.4 * lines))
-    for axes, check in zip(grid.flat, shown, strict=True):
+    figure, grid = layout.panels(len(shown), 2, 5.5, 3.8)
+    for axes, check in zip(grid, shown, strict=True):
         for (case, part), colour in zip(
             rows[rows["check"] == check].groupby("case", sort=False), style.PALETTE, strict=False
         ):
@@ -83,17 +75,14 @@ def curves(rows: pd.DataFrame) -> Figure:
         xlabel, ylabel, xscale, yscale = CURVES[check]
         axes.set(xlabel=xlabel, ylabel=ylabel, xscale=xscale, yscale=yscale)
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.legend(
-            title=check.capitalize(), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="x-small"
-        )
+        axes.legend(fontsize="x-small")
+        layout.title(axes, check.capitalize())
     return figure
 
 
 def published(rows: pd.DataFrame) -> Figure:
-    sources = [textwrap.fill(f"Source: {source}", 130) for source in rows["source"].unique()]
-    figure, (left, right) = plt.subplots(
-        1, 2, sharey=True, width_ratios=[3, 2], figsize=layout.inches(11, 2.2 + 1.5 * ROW_INCHES * len(rows))
-    )
+    height = 1.5 + 1.5 * ROW_INCHES * len(rows)
+    figure, (left, right) = layout.panels(2, 2, 5.5, height, sharey=True, width_ratios=[3, 2])
     y, colours = np.arange(len(rows)), rows["verdict"].map(style.VERDICTS)
     left.errorbar(
         rows["expected"], y - 0.14, xerr=rows["standard_error"], fmt="ks", mfc="none", label="published"
@@ -102,23 +91,18 @@ def published(rows: pd.DataFrame) -> Figure:
     left.set(
         xlabel="Species", xscale="log" if rows["expected"].max() > 30 * rows["expected"].min() else "linear"
     )
-    left.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-    _label_rows(left, [f"{row.case}, ν {row.at:g}" for row in rows.itertuples()])
+    layout.legend(figure, left)
+    layout.rows(left, [f"{row.case}, ν {row.at:g}" for row in rows.itertuples()], ROW_LETTERS)
     if left.get_xscale() == "linear":
         left.xaxis.set_major_formatter("{x:,g}" if rows["expected"].max() < 1e4 else "{x:,.0f}")
         left.locator_params("x", nbins=5)
     right.scatter(rows["z"], y, color=colours)
     _passing_band(right, rows["limit"].max())
     right.set(xlabel="driftlab minus published (published SDs)")
-    figure.supxlabel(style.literal("\n".join(sources)), fontsize="x-small")
+    layout.note(figure, "\n".join(f"Source: {source}" for source in rows["source"].unique()))
     return figure
 
 
 def _passing_band(axes: Axes, limit: float) -> None:
     axes.axvspan(-limit, limit, color="0.93", zorder=0)
     axes.axvline(0, color="0.6", linewidth=0.8, zorder=0.5)
-
-
-def _label_rows(axes: Axes, labels: list[str]) -> None:
-    axes.set_yticks(range(len(labels)), [style.literal(label) for label in labels], fontsize="small")
-    axes.set_ylim(len(labels) - 0.3, -0.7)

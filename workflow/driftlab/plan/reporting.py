@@ -18,6 +18,7 @@ TABLED = (  # the rules whose netCDF files the page reads
     "summarise_loss",
     "summarise_forecast",
     "summarise_forecast_zones",
+    "summarise_plans",
     "judge_validation",
     "summarise_accuracy",
     "summarise_times",

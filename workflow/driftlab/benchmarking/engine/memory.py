@@ -3,16 +3,12 @@
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-import psutil
-
 from driftkernels.backend import Backend
+from driftlab.benchmarking.timing import peaks
 from driftlab.plan import in_memory
 from driftlab.runtime.errors import InputError
-
-INTERVAL = 0.002  # seconds between looks
 
 
 def peak_memory(experiment: dict[str, Any], backend: Backend) -> dict[str, float]:
@@ -25,22 +21,14 @@ def peak_memory(experiment: dict[str, Any], backend: Backend) -> dict[str, float
 
 
 def _watch(experiment: dict[str, Any], backend: str) -> dict[str, float]:
-    # Not ru_maxrss, which a process inherits from its parent.
-    process = psutil.Process()
-    gauges = {"peak_bytes": lambda: process.memory_info().rss}
+    gauges = {}
     if backend == "cuda":
         from driftkernels.gpu import cuda
 
         context = cuda.current_context()
         free = context.get_memory_info().free
         gauges["peak_device_bytes"] = lambda: free - context.get_memory_info().free
-    peaks = {name: gauge() for name, gauge in gauges.items()}
-    with ThreadPoolExecutor(1) as pool:
-        simulation = pool.submit(in_memory.simulate, backend=backend, **experiment)
-        while wait([simulation], INTERVAL).not_done:
-            peaks = {name: max(peaks[name], gauge()) for name, gauge in gauges.items()}
-        simulation.result()
-    return peaks
+    return peaks(lambda: in_memory.simulate(backend=backend, **experiment), **gauges)[1]
 
 
 if __name__ == "__main__":

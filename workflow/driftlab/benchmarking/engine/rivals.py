@@ -19,16 +19,13 @@ from driftkernels.backend import Backend
 from driftlab.benchmarking.engine import pycoalescence_run
 from driftlab.benchmarking.engine.cases import Case
 from driftlab.benchmarking.engine.runs import Once, Outcome, outcome, prepared
+from driftlab.benchmarking.harness import NotRun
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import running, summary
 from driftlab.study.benchmarks.engine import EngineSuite, Rival
 
 MOST_REFERENCE_LINEAGES = 2**30  # their table has 32-bit entries
 MOST_SEQUENTIAL_LINEAGES = 10**7
-
-
-class Unavailable(Exception):
-    """Why a rival cannot be timed here."""
 
 
 def sequential(case: Case, setup: Setup, backend: Backend, settings: EngineSuite) -> Once | None:
@@ -52,7 +49,7 @@ def pycoalescence(case: Case, setup: Setup, backend: Backend, settings: EngineSu
         return None
     _at_most(MOST_SEQUENTIAL_LINEAGES, setup)
     if not (python := settings.pycoalescence):
-        raise Unavailable("name the Python of its environment as `benchmarks.engine.pycoalescence`")
+        raise NotRun("name the Python of its environment as `benchmarks.engine.pycoalescence`")
 
     def once(seed: int) -> Outcome:
         with tempfile.TemporaryDirectory() as folder:
@@ -62,10 +59,10 @@ def pycoalescence(case: Case, setup: Setup, backend: Backend, settings: EngineSu
                 subprocess.run(command, capture_output=True, check=True, errors="replace")
                 seconds, richness = json.loads(Path(folder, pycoalescence_run.ANSWER).read_text())
             except OSError as error:
-                raise Unavailable(f"{python}: {error.strerror}") from None
+                raise NotRun(f"{python}: {error.strerror}") from None
             except subprocess.CalledProcessError as error:
                 last_line = error.stderr.strip().rpartition("\n")[2]
-                raise Unavailable(f"{python} ended with status {error.returncode}: {last_line}") from None
+                raise NotRun(f"{python} ended with status {error.returncode}: {last_line}") from None
         return Outcome(seconds, np.array([richness]))
 
     return once
@@ -76,7 +73,7 @@ def reference(case: Case, setup: Setup, backend: Backend, settings: EngineSuite)
     if dispersal != "matrix" and (scenario["kind"], dispersal, case.fraction) != ("infinite", "normal", 1):
         return None
     if not (folder := settings.reference_engines):
-        raise Unavailable("name their folder as `benchmarks.engine.reference_engines`")
+        raise NotRun("name their folder as `benchmarks.engine.reference_engines`")
     _at_most(MOST_REFERENCE_LINEAGES, setup)
 
     def arguments(module: Any, case: Case) -> list[Any]:
@@ -94,7 +91,7 @@ def reference(case: Case, setup: Setup, backend: Backend, settings: EngineSuite)
                 backend, *arguments(module, case), case.speciation, case.replicates
             )
         except Exception as error:  # it is the user's code, and may outgrow the GPU
-            raise Unavailable(f"{folder}: {type(error).__name__}: {error}") from None
+            raise NotRun(f"{folder}: {type(error).__name__}: {error}") from None
         return Outcome(seconds, richness)
 
     run(case.miniature())
@@ -114,7 +111,7 @@ def _imported(folder: str, name: str) -> Any:
 
 def _at_most(limit: int, setup: Setup) -> None:
     if setup.sample.size * setup.runs > limit:
-        raise Unavailable(f"it is timed on up to {limit:,} lineages")
+        raise NotRun(f"it is timed on up to {limit:,} lineages")
 
 
 RIVALS: dict[Rival, Callable[[Case, Setup, Backend, EngineSuite], Once | None]] = {

@@ -7,7 +7,7 @@ from driftkernels import threads
 from driftkernels.backend import Backend
 from driftlab.benchmarking.engine.cases import Case, infinite
 from driftlab.benchmarking.engine.memory import peak_memory
-from driftlab.benchmarking.engine.rivals import Unavailable, pycoalescence
+from driftlab.benchmarking.engine.rivals import pycoalescence
 from driftlab.benchmarking.engine.runs import (
     Once,
     Outcome,
@@ -18,6 +18,7 @@ from driftlab.benchmarking.engine.runs import (
     simulation,
     whole_call,
 )
+from driftlab.benchmarking.harness import NotRun
 from driftlab.runtime.errors import InputError
 from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import running, summary
@@ -79,7 +80,7 @@ def _engines(rows: Rows, case: Case) -> None:
         try:
             if peer := pycoalescence(case, prepared(case), "cpu", rows.settings):
                 rows.time("by_engine_pycoalescence", keys, case, peer, "cpu", "pycoalescence")
-        except Unavailable as reason:
+        except NotRun as reason:
             rows.not_run("by_engine_pycoalescence", keys, reason, ["cpu"])
 
 

@@ -12,11 +12,11 @@ from time import perf_counter
 import xarray as xr
 
 from driftkernels import threads
-from driftkernels.backend import Backend, cuda_obstacle
+from driftkernels.backend import Backend
 from driftlab.benchmarking import harness
 from driftlab.benchmarking.engine import scaling
 from driftlab.benchmarking.engine.cases import CASES, NECSIM, PUBLISHED, Case, infinite
-from driftlab.benchmarking.engine.rivals import RIVALS, Unavailable
+from driftlab.benchmarking.engine.rivals import RIVALS
 from driftlab.benchmarking.engine.runs import (
     Outcome,
     Rows,
@@ -28,7 +28,7 @@ from driftlab.benchmarking.engine.runs import (
     warm_up,
     whole_call,
 )
-from driftlab.benchmarking.harness import Bench
+from driftlab.benchmarking.harness import Bench, NotRun
 from driftlab.benchmarking.tuner import Trial, Tuner, compile_ahead
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
@@ -74,8 +74,8 @@ def _ready(
 ) -> Iterator[tuple[Case, Setup]]:
     """The named case and its setup, once all is warm; or nothing, and rows that say why it cannot run."""
     try:
-        if "cuda" in backends and rows.bench.backend != "cuda":
-            raise InputError(cuda_obstacle() or "the study's `backend` is cpu")
+        if "cuda" in backends and rows.bench.no_gpu:
+            raise InputError(rows.bench.no_gpu)
         if int(keys.get("cores", 1)) > threads.count():
             raise InputError("the job has fewer cores")
         case = CASES[str(keys["name"])].located(rows.settings.maps)
@@ -114,7 +114,7 @@ def _rivals(rows: Rows, kernel: str, keys: harness.Case, case: Case, setup: Setu
         try:
             if once := RIVALS[rival](case, setup, backend, rows.settings):
                 rows.time(kernel, keys, case, once, backend, rival)
-        except Unavailable as reason:
+        except NotRun as reason:
             rows.bench.not_run(kernel, keys, str(reason), implementation=rival, backend=backend)
 
 

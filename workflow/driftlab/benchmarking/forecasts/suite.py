@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from driftkernels.arrays import on_host
-from driftkernels.backend import Backend, cuda_obstacle
+from driftkernels.backend import Backend
 from driftkernels.coalescence.runs import batches
 from driftkernels.multiscale.schedule import Schedule, Stage, Stepper
 from driftlab.benchmarking.forecasts.cases import CASES
@@ -36,7 +36,7 @@ def run(bench: Bench, settings: ForecastsSuite) -> None:
         for backend in (backend for backend, names in wanted.items() if name in names):
             try:
                 if backend not in bench.backends:
-                    raise InputError(cuda_obstacle() or "the study's `backend` is cpu")
+                    raise InputError(bench.no_gpu)
                 keys = CASES[name].experiment(settings.maps)
             except InputError as reason:
                 bench.not_run("forecast", {"name": name}, str(reason), backend=backend)

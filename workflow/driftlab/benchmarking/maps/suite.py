@@ -1,16 +1,16 @@
 """Coarsening and cropping a generated tile that is laid out like ESA WorldCover's."""
 
+import functools
 import importlib.util
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from driftlab.benchmarking.harness import Bench
+from driftlab.benchmarking.timing import peaks
 from driftlab.maps.grid import WGS84, Grid
 from driftlab.scenario.landscapes import resolve
 from driftlab.study.benchmarks.maps import MapsSuite
@@ -35,49 +35,29 @@ def run(bench: Bench, settings: MapsSuite) -> None:
         def gridded(**keys: Any) -> Any:
             habitat = {"file": path, "classes": FOREST, "per_hectare": PER_HECTARE}
             grid = {"cell_size": settings.cell_size, **keys}
-            scenario = {
-                "kind": "map",
-                "habitat": habitat,
-                "grid": grid,
-                "dispersal": {"kind": "normal", "sigma": 1},
-            }
-            return resolve(MapScenario.model_validate(scenario))
+            scenario = {"kind": "map", "habitat": habitat, "dispersal": {"kind": "normal", "sigma": 1}}
+            return resolve(MapScenario.model_validate(scenario | {"grid": grid}))
 
         def holds(cells: range) -> Callable[[Any], bool]:
             return lambda found: abs(found[0].demes.sum() / _trees(tile, cells) - 1) < TOLERANCE
 
-        def timed(kernel: str, call: Callable[[], Any], check: Callable[[Any], bool], **columns: Any) -> None:
-            cells = tile.cells / (100 if kernel == "crop" else 1)
-            bench.time(
-                kernel,
-                case,
-                call,
-                check,
-                backend="cpu",
-                warm_up=False,
-                processed=cells,
-                unit="cells",
-                **columns,
-            )
-
+        timed = functools.partial(
+            bench.time, case=case, backend="cpu", warm_up=False, processed=tile.cells, unit="cells"
+        )
         middle = range(settings.side * 9 // 20, settings.side * 11 // 20)  # 1% of the tile
         west, north = tile.to_map(middle.start, middle.start)
         east, south = tile.to_map(middle.stop, middle.stop)
         region = [west, south, east, north]
         gridded(region=region)  # compiles
-        (_, target), peak = _with_peak(gridded)
-        timed(
-            "coarsen",
-            gridded,
-            holds(range(settings.side)),
-            note=f"the process held at most {peak / 1e9:.2f} GB",
-        )
-        timed("crop", lambda: gridded(region=region), holds(middle))
+        (_, target), most = peaks(gridded)
+        note = f"the process held at most {most['peak_bytes'] / 1e9:.2f} GB"
+        timed("coarsen", call=gridded, check=holds(range(settings.side)), note=note)
+        timed("crop", call=lambda: gridded(region=region), check=holds(middle), processed=tile.cells / 100)
         mean = _cover(np.arange(settings.side), np.arange(min(settings.side, 4 * BLOCK))[::7]).mean()
         timed(
             "coarsen",
-            lambda: _averaged(path, target),
-            lambda found: abs(np.nanmean(found) / mean - 1) < 0.02,
+            call=lambda: _averaged(path, target),
+            check=lambda found: abs(np.nanmean(found) / mean - 1) < 0.02,
             implementation="gdal",
         )
 
@@ -129,12 +109,3 @@ def _averaged(path: Path, target: Grid) -> np.ndarray:
             resampling=rasterio.enums.Resampling.average,
         )
     return found
-
-
-def _with_peak(call: Callable[[], Any]) -> tuple[Any, int]:
-    process, peak = psutil.Process(), 0
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(call)
-        while wait([running], 0.005).not_done:
-            peak = max(peak, process.memory_info().rss)
-    return running.result(), peak

@@ -16,6 +16,7 @@ from driftkernels import tuning
 from driftkernels.compiled import cache_folder
 from driftkernels.partition import trial
 from driftkernels.partition.request import address
+from driftlab.benchmarking.harness import NotRun
 from driftlab.benchmarking.partition.cases import POISON, Workload, dtype_of
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import atomic
@@ -25,10 +26,6 @@ Timed = tuple[Callable[[], Any], Callable[[Any], bool]]
 SOURCE = Path(__file__).with_name("cub_partition.cu")
 C_TYPES = {"float16": "__half", "float32": "float", "float64": "double", "bool": "bool"}
 MOST_FOR_CUB = 2**31 - 1  # items; with 32-bit offsets it is at its fastest
-
-
-class NotRun(Exception):
-    """Why a rival cannot run here."""
 
 
 def masks(workload: Workload) -> Timed:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftkernels import threads, tuning
-from driftkernels.backend import Backend, cuda_obstacle, device_name
+from driftkernels.backend import Backend, device_name
 from driftkernels.partition import cpu, layout, request
 from driftkernels.tuning import Settings
-from driftlab.benchmarking.harness import Bench, memory
+from driftlab.benchmarking.harness import Bench, NotRun, memory
 from driftlab.benchmarking.partition.cases import Workload, bytes_needed, dtype_of
-from driftlab.benchmarking.partition.rivals import RIVALS, NotRun, cub_library
+from driftlab.benchmarking.partition.rivals import RIVALS, cub_library
 from driftlab.benchmarking.tuner import BRIEF, Trial, Tuner, compile_ahead
 from driftlab.runtime.errors import InputError
 from driftlab.study.benchmarks.base import Limits
@@ -34,9 +34,8 @@ def run(bench: Bench, settings: PartitionSuite) -> None:
             builds = set(itertools.product(settings.types, settings.flag_types))
             threads.each(lambda types: cub_library(*types), builds)
     else:
-        obstacle = cuda_obstacle() or "the study's backend is cpu"
         for (variant, case, _, _), rival in itertools.product(cases["cuda"], _rivals(settings, "cuda")):
-            bench.not_run(variant, case, obstacle, implementation=rival, backend="cuda")
+            bench.not_run(variant, case, bench.no_gpu, implementation=rival, backend="cuda")
     for backend in bench.backends:
         for _ in bench.rounds(ROUNDS[backend]):
             for variant, case, flag_type, thresholds in cases[backend]:
@@ -74,12 +73,9 @@ def _cases(
         ):
             case: dict[str, Any] = {"type": item_type, "items": items}
             case |= dict(zip(["share", "second_share"], thresholds, strict=False))
-            yield (
-                variant,
-                case | ({"flag_type": flag_type} if variant.endswith("flags") else {}),
-                flag_type,
-                thresholds,
-            )
+            if variant.endswith("flags"):
+                case["flag_type"] = flag_type
+            yield variant, case, flag_type, thresholds
 
 
 def _require_room(item_type: str, flag_type: str, items: int, backend: Backend) -> None:

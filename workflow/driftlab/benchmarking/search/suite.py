@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from driftkernels import search, threads, tuning
-from driftkernels.backend import Backend, cuda_obstacle
+from driftkernels.backend import Backend
 from driftkernels.search import launch
 from driftkernels.search.shapes import on_host
 from driftlab.benchmarking.harness import Bench
@@ -132,7 +132,7 @@ def run(bench: Bench, settings: SearchSuite) -> None:
         if "kdtree" in settings.rivals:
             time(workload.kdtree, workload.check, backend="cpu", implementation="kdtree")
         if items in settings.sizes and "torch" in settings.rivals:
-            if obstacle := _torch_obstacle(bench):
+            if obstacle := bench.no_gpu or _torch_obstacle():
                 bench.not_run(variant, case, obstacle, backend="cuda", implementation="torch")
             else:
                 # It expands the square into a matrix product, which loses half the digits of short distances.
@@ -145,9 +145,7 @@ def _check_tensor(workload: Workload, slack: float, result: Any) -> bool:
     return workload.check(result.cpu().numpy(), slack)
 
 
-def _torch_obstacle(bench: Bench) -> str | None:
-    if bench.backend != "cuda":
-        return cuda_obstacle() or "the study's backend is cpu"
+def _torch_obstacle() -> str | None:
     if not importlib.util.find_spec("torch"):
         return "PyTorch is not installed"
     return None if importlib.import_module("torch").cuda.is_available() else "this PyTorch has no CUDA"

@@ -3,14 +3,10 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from driftlab.benchmarking.results import OURS
-from driftlab.figures import style
-from driftlab.figures.benchmarks.common import panels, places, title
+from driftlab.figures import layout, style
 
 KEYS = [
     "name",
@@ -64,7 +60,6 @@ SLOPES = {"individuals": 1, "replicates": 1, "cores": -1}  # of time in proporti
 
 def draw(rows: pd.DataFrame, name: str) -> Figure:
     rows = rows.reindex(columns=rows.columns.union(KEYS, sort=False))
-    rows = rows[rows.status != "not run"].assign(place=places)
     cases = rows[rows.kernel.isin(TABLES)]
     return {
         "engine_rivals": lambda: _rivals(cases),
@@ -84,12 +79,12 @@ def _rivals(rows: pd.DataFrame) -> Figure:
     shown["table"] = shown.kernel.map(TABLES).replace(TABLES["write_community"], "Keeping the community")
     groups = shown.groupby(["machine", "table"], sort=False)
     heights = [len(group) + 0.6 * group.case.nunique() + 1 for _, group in groups]
-    figure, grid = panels(len(groups), 1, 9.5, 0.9 + 0.2 * np.mean(heights or [0]))
+    figure, grid = layout.panels(len(groups), 1, 9.5, 0.7 + 0.2 * np.mean(heights or [0]))
     if grid:
         grid[0].get_gridspec().set_height_ratios(heights)  # type: ignore[union-attr]
     for axes, ((_, table), group) in zip(grid, groups, strict=True):
         _bars(axes, group)
-        title(axes, table, *group.place[group.status == "timed"].unique())
+        layout.title(axes, table, *group.place[group.status == "timed"].unique(), width=80)
     return figure
 
 
@@ -107,7 +102,7 @@ def _bars(axes: Axes, rows: pd.DataFrame) -> None:
     low, high = rows.seconds.min() / 3, rows.seconds.max()
     room = (high / low) ** (1.1 if (rows.status == "published").any() else 0.5)  # for the labels
     axes.set(xscale="log", xlabel=TIME, xlim=(low, high * room), ylim=(start - 0.6, -1))
-    _plain_ticks(axes.xaxis)
+    layout.plain_numbers(axes.xaxis)
 
 
 def _bar_label(row: pd.Series) -> str:
@@ -124,28 +119,26 @@ def _throughput(rows: pd.DataFrame) -> Figure:
     rows = rows[(rows.status == "timed") & rows.kernel.isin(["simulation", "whole_call"])]
     groups = rows.groupby("place", sort=False)
     most = max((group.case.nunique() for _, group in groups), default=0)
-    figure, grid = panels(len(groups), 2, 6.5, 1.8 + 0.3 * most)
+    figure, grid = layout.panels(len(groups), 2, 6.5, 1.2 + 0.3 * most)
     for axes, (place, group) in zip(grid, groups, strict=True):
         line = pd.Series(pd.factorize(group.case)[0], group.index)
-        axes.scatter(group.items_per_second, line, c=group.implementation.map(COLOURS), zorder=3)
-        axes.scatter(group.items_per_second / group.ceiling_share, line, c="black", marker="|", s=150)
-        axes.set_yticks(np.unique(line), _case_names(group.drop_duplicates("case")), fontsize="small")
-        axes.set(xscale="log", xlabel="Needed events per second", ylim=(line.max() + 0.6, -0.6))
+        for name, own in group.groupby("implementation", sort=False):
+            axes.scatter(own.items_per_second, line[own.index], c=COLOURS[name], label=name, zorder=3)
+        ceiling = group.items_per_second / group.ceiling_share
+        axes.scatter(ceiling, line, c="black", marker="|", s=150, label="generator's ceiling")
+        layout.rows(axes, _case_names(group.drop_duplicates("case")))
+        axes.set(xscale="log", xlabel="Needed events per second")
         axes.grid(axis="y", linewidth=0.4)
-        _plain_ticks(axes.xaxis)
-        title(axes, str(place))
-    if grid:
-        marks = {name: ("o", COLOURS[name]) for name in rows.implementation.unique()}
-        marks["generator's ceiling"] = ("|", "black")
-        handles = [Line2D([], [], marker=marker, color=colour, ls="") for marker, colour in marks.values()]
-        figure.legend(handles, marks, loc="outside lower center", ncols=3, fontsize="small")
+        layout.plain_numbers(axes.xaxis)
+        layout.title(axes, str(place), width=50)
+    layout.legend(figure, *grid)
     return figure
 
 
 def _scaling(rows: pd.DataFrame) -> Figure:
     rows = rows.assign(peak_bytes=rows.peak_bytes / 1e9, peak_device_bytes=rows.peak_device_bytes / 1e9)
     series = [one for one in SERIES if any(rows[y][rows.kernel == k].notna().any() for k, y, _ in one[-1])]
-    figure, grid = panels(len(series), height=3.6)
+    figure, grid = layout.panels(len(series), 3, 4.2, 3.3)
     colours = dict(zip(rows.place[rows.status == "timed"].unique(), style.PALETTE * len(rows), strict=False))
     for axes, (xlabel, ylabel, x, lines) in zip(grid, series, strict=True):
         for (kernel, y, remark), dashes in zip(lines, ["-", "--", "-."], strict=False):
@@ -161,16 +154,7 @@ def _scaling(rows: pd.DataFrame) -> Figure:
             axes.set_xscale("log", base=2)
             axes.xaxis.set_major_formatter("{x:g}")
         else:
-            _plain_ticks(axes.xaxis)
-        _plain_ticks(axes.yaxis)
-        axes.legend(fontsize="x-small", handlelength=3.5, loc="lower left", bbox_to_anchor=(0, 1))
+            layout.plain_numbers(axes.xaxis)
+        layout.plain_numbers(axes.yaxis)
+        axes.legend(fontsize="x-small", handlelength=3.5)
     return figure
-
-
-def _plain_ticks(axis: Axis) -> None:
-    """Label a logarithmic axis sparsely, however short it is."""
-    low, high = sorted(axis.get_view_interval())
-    if high / low < 30:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high / low > 4 else MaxNLocator(4))
-        axis.set_major_formatter("{x:,g}")
-    axis.set_minor_formatter(NullFormatter())

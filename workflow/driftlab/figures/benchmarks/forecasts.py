@@ -1,11 +1,11 @@
 """The figure of the forecasts suite."""
 
+import itertools
+
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
-from driftlab.figures import style
-from driftlab.figures.benchmarks.common import panels, places
+from driftlab.figures import layout, style
 
 PANELS = {
     "forecast": ("seconds", "Time of the whole forecast (s)"),
@@ -14,25 +14,15 @@ PANELS = {
 
 
 def draw(rows: pd.DataFrame, name: str) -> Figure:
-    rows = rows[rows.status == "timed"]
-    rows = rows.assign(place=places(rows).map(style.literal))
     kernels = [kernel for kernel in PANELS if (rows.kernel == kernel).any()]
-    figure, grid = panels(len(kernels), columns=1, width=7, height=2.8)
+    figure, grid = layout.panels(len(kernels), 1, 7, 2.5)
+    colours = dict(zip(rows.place.unique(), itertools.cycle(style.PALETTE)))
     for axes, kernel in zip(grid, kernels, strict=True):
         (column, label), shown = PANELS[kernel], rows[rows.kernel == kernel]
-        devices = list(rows.place.unique())
-        sns.stripplot(
-            shown,
-            x=column,
-            y="name",
-            hue="place",
-            hue_order=devices,
-            jitter=False,
-            size=8,
-            log_scale=True,
-            ax=axes,
-        )
-        axes.set(xlabel=label, ylabel=None, xlim=(shown[column].min() / 4, shown[column].max() * 4))
+        for place, own in shown.groupby("place", sort=False):
+            axes.scatter(own[column], own["name"], color=colours[place], label=style.literal(place))
+        axes.set(xscale="log", xlabel=label, xlim=(shown[column].min() / 4, shown[column].max() * 4))
+        layout.plain_numbers(axes.xaxis)
         axes.grid(axis="y", linewidth=0.4)
-        axes.legend(title=None, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    layout.legend(figure, *grid)
     return figure

@@ -6,22 +6,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from driftlab.benchmarking.results import COLUMNS, read
+from driftlab.benchmarking.results import COLUMNS
 from driftlab.figures import layout, style
-from driftlab.figures.benchmarks.common import panels, places, title
-from driftlab.figures.error_bars import ErrorBars
 
 SLOWEST_SHOWN = 1.5
 
 
-def figure(name: str, results: layout.Results, bars: ErrorBars, suite: str | None = None) -> Figure:
-    rows = read(results("summary"), "tuning")
-    return draw(rows[rows.suite == suite] if suite else rows)
-
-
 def draw(rows: pd.DataFrame) -> Figure:
-    groups = rows.assign(place=places(rows)).groupby(["place", "kernel"], sort=False)
-    figure, grid = panels(len(groups), columns=5, width=3.6, height=3)
+    groups = rows.groupby(["place", "kernel"], sort=False)
+    figure, grid = layout.panels(len(groups), 5, 3.6, 2.9)
     images = [_heat_map(axes, group) for axes, (_, group) in zip(grid, groups, strict=True)]
     if images:
         label = "Time / the winner's"
@@ -46,5 +39,5 @@ def _heat_map(axes: Axes, rows: pd.DataFrame) -> AxesImage:
     axes.set_xlabel(across.replace("_", " "), fontsize="small")
     axes.set_ylabel(", ".join(down).replace("_", " "), fontsize="small")
     axes.tick_params(labelsize="x-small")
-    title(axes, rows.place.iloc[0], rows.kernel.iloc[0])
+    layout.title(axes, rows.place.iloc[0], rows.kernel.iloc[0], width=30)
     return image
