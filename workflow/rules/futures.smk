@@ -9,7 +9,7 @@ for each_name, each_step in JOBS.variants("generate_future").items():
         name:
             each_name
         input:
-            unpack(JOBS.planned("generate_future", "start", "draw")),
+            unpack(JOBS.planned("generate_future", "start", "draw", "clearing", "land")),
         output:
             [update(f"{CASE}/stage-{at}.nc") for at in range(len(each_step.outputs))],
         log:

@@ -20,12 +20,20 @@ REPORTED_AREA = "REP_AREA"  # in square kilometres, in the World Database on Pro
 POINTS, LINES = (0, 4), (1, 2, 5)  # shapely's numbers
 CORNERS = 64  # of the polygon that stands for a circle
 NO_AREA = "write `{file: ..., point_hectares: 0}` to leave them out"
+# The World Database on Protected Areas has these, and one country's file seldom has them all.
+STANDARD_VALUES = {
+    "STATUS": ("Proposed", "Inscribed", "Adopted", "Designated", "Established"),
+    "IUCN_CAT": ("Ia", "Ib", "II", "III", "IV", "V", "VI", "Not Applicable", "Not Assigned", "Not Reported"),
+}
 
 
-def read(source: MapFile | Polygons, paths: list[Path], name: str, as_labels: bool = False) -> Shapes:
+def read(
+    source: MapFile | Polygons, paths: list[Path], name: str, as_labels: bool = False, by_row: bool = False
+) -> Shapes:
     """The chosen features, repaired, with their `attribute` or 1. A point becomes a circle of its area.
 
-    `as_labels` gives a name to each feature that lacks the attribute.
+    `as_labels` gives a name to each feature that lacks the attribute. `by_row` gives each its row among all
+    the layers', from 1.
     """
     counts = Counter[str]()
     tables = [table for table in read_tables(source, paths, name) if _serves(table, source, name, counts)]
@@ -41,6 +49,8 @@ def read(source: MapFile | Polygons, paths: list[Path], name: str, as_labels: bo
             f"{name}: {blank.sum():,} features have no `{attribute}`, the first in row {row}; fill them in, "
             "or choose the others with `where`"
         )
+    if by_row:
+        values = np.arange(1, len(chosen) + 1)
     counts["that `where` does not choose"] = int(np.count_nonzero(~chosen))
     parts, first, crs = [], 0, tables[0].crs
     for table in tables:
@@ -244,22 +254,25 @@ def _among(values: np.ndarray, wanted: list[Any]) -> np.ndarray:
 
 
 def _check_wanted(values: np.ndarray, chosen: np.ndarray, column: str, wanted: list[Any], name: str) -> None:
-    """Refuse a choice that keeps nothing or has the wrong letter case, and warn of other absent values."""
+    """Refuse a choice that keeps nothing, or that names an absent value, which may well be misspelt."""
+    absent = [value for value in wanted if not _among(values, [value]).any()]
+    doubtful = [value for value in absent if value not in STANDARD_VALUES.get(column.upper(), ())]
     if not _among(values[chosen], wanted).any():
-        held = sorted(set(map(text_of, values[chosen & _given(values)])))
-        close = difflib.get_close_matches(text_of(wanted[0]), held, n=1)
         among = "" if chosen.all() else " among those that the other columns choose"
-        shown = held if len(held) <= VALUES_SHOWN else [*held[:VALUES_SHOWN], "..."]
-        raise InputError(
-            f"{name} has no feature whose `{column}` is {' or '.join(map(repr, wanted))}{among}"
-            + (f"; did you mean {close[0]!r}? It has: " if close else "; it has: ")
-            + ("; ".join(shown) or "no values")
-        )
-    if absent := [value for value in wanted if not _among(values, [value]).any()]:
-        spellings = {text_of(value).casefold(): text_of(value) for value in values[_given(values)]}
-        for value in absent:
-            if meant := spellings.get(text_of(value).casefold()):
-                raise InputError(
-                    f"{name} has no feature whose `{column}` is {value!r}; did you mean {meant!r}?"
-                )
+        raise InputError(_lacking(values[chosen], column, wanted, name, among))
+    if doubtful:
+        raise InputError(_lacking(values, column, doubtful, name))
+    if absent:
         log.warning("%s has no feature whose `%s` is %s", name, column, " or ".join(map(repr, absent)))
+
+
+def _lacking(values: np.ndarray, column: str, wanted: list[Any], name: str, among: str = "") -> str:
+    held = sorted(set(map(text_of, values[_given(values)])))
+    spellings = {text.casefold(): text for text in held}
+    close = difflib.get_close_matches(text_of(wanted[0]).casefold(), spellings, n=1)
+    shown = held if len(held) <= VALUES_SHOWN else [*held[:VALUES_SHOWN], "..."]
+    return (
+        f"{name} has no feature whose `{column}` is {' or '.join(map(repr, wanted))}{among}"
+        + (f"; did you mean {spellings[close[0]]!r}? It has: " if close else "; it has: ")
+        + ("; ".join(shown) or "no values")
+    )

@@ -124,7 +124,9 @@ def _open(source: MapFile, path: Path | None, name: str) -> Iterator[Raster]:
             if raster.grid.transform is None:
                 raise InputError(f"{name} has no coordinates for `crs` to apply to; georeference it")
             raster = replace(raster, grid=replace(raster.grid, crs=projections.stated(source.crs)))
-        yield raster if source.nodata_value is None else _with_nodata(raster, source.nodata_value, name)
+        if source.nodata_value is not None and source.band != "which":  # there it is no band's number
+            raster = _with_nodata(raster, source.nodata_value, name)
+        yield raster
 
 
 def _with_nodata(raster: Raster, code: float, name: str) -> Raster:

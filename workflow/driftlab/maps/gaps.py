@@ -34,7 +34,7 @@ class Gaps(Combined):
 
     def __init__(self, whole: Combined) -> None:
         bare = Combined(whole.parts, whole.name)
-        super().__init__([_reach(bare, with_data=False), _reach(bare, with_data=True)], whole.name)
+        super().__init__([reach(bare, with_data=False), reach(bare, with_data=True)], whole.name)
 
     def on(self, grid: Grid, method: Method) -> np.ndarray:
         applies, known = (part.on(grid, "mean") for part in self.parts)
@@ -42,10 +42,10 @@ class Gaps(Combined):
         return np.where(gaps > SLIVER, gaps, 0)
 
 
-def _reach(source: Source, with_data: bool) -> Source:
+def reach(source: Source, with_data: bool) -> Source:
     """The cover that is 1 where a map applies, or where it also has data. Polygons apply inside them."""
     if isinstance(source, Combined):
-        return replace(source, parts=[_reach(part, with_data) for part in source.parts], factor=1.0)
+        return replace(source, parts=[reach(part, with_data) for part in source.parts], factor=1.0)
     if isinstance(source, PolygonSource):
         outline = replace(source.shapes, values=np.ones(len(source.shapes.values)))
         return PolygonSource(MapFile(file=source.name), "within", outline, by_area=False)

@@ -13,7 +13,7 @@ import numpy as np
 from driftlab.maps import ascii_grid, projections
 from driftlab.maps.grid import Grid
 from driftlab.maps.parts import projection_file
-from driftlab.maps.raster import Raster, band_index
+from driftlab.maps.raster import Raster, band_index, equal, missing_in
 from driftlab.runtime.errors import InputError
 from driftlab.study.maps import MapFile
 
@@ -65,7 +65,7 @@ def open_band(path: Path, source: MapFile, name: str) -> Iterator[Raster]:
                 f"grid, or polygons as a shapefile, GeoPackage or GeoJSON"
             ) from None
         with dataset:
-            yield _band(dataset, source, name)
+            yield (_all_bands if isinstance(source.band, str) else _band)(dataset, source, name)
 
 
 def _crs(dataset: Any, name: str) -> str | None:
@@ -131,6 +131,35 @@ def _band(dataset: Any, source: MapFile, name: str) -> Raster:
         lambda: ascii_grid.read(Path(dataset.name), dataset.shape, name, ignored) * scale + offset
     )
     return replace(raster, dtype=np.dtype(np.float64), read=lambda *window: text()[window])
+
+
+def _all_bands(dataset: Any, source: MapFile, name: str) -> Raster:
+    """The largest of the bands' values or, for `band: which`, the first band that has it above 0."""
+    numbers = range(1, max(dataset.count, 1) + 1)
+    bands = [_band(dataset, source.model_copy(update={"band": number}), name) for number in numbers]
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        largest, which = np.array(-np.inf), np.array(0)
+        for number, band in enumerate(bands, 1):
+            stored = band.read(rows, columns)
+            known = ~missing_in(stored)
+            if source.nodata_value is not None:
+                known &= ~equal(np.ma.getdata(stored), source.nodata_value)
+            values = np.where(known, np.ma.getdata(stored), -np.inf)
+            largest, which = (
+                np.maximum(largest, values),
+                np.where(values > np.maximum(largest, 0), number, which),
+            )
+        return np.ma.masked_array(largest if source.band == "any" else which, largest == -np.inf)
+
+    raster = Raster(
+        bands[0].grid, np.dtype(float), read, bands[0].tile_rows, tile_columns=bands[0].tile_columns
+    )
+    if source.band == "any":
+        return raster
+    names = [text or f"band {number}" for number, text in enumerate(dataset.descriptions, 1)]
+    distinct = len(set(names)) == len(names)
+    return replace(raster, dtype=np.dtype(int), names=tuple(names) if distinct else ())
 
 
 def warp(

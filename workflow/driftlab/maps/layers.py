@@ -76,7 +76,7 @@ def read_layer(
     if len(main) > 1:
         contents = "; or ".join(dict.fromkeys(f"{leaf.name}: {leaf.contents()}" for leaf in main))
     nodata = sum(leaf.reading.nodata for leaf in main if isinstance(leaf, RasterSource))
-    names = main[0].names if len(main) == 1 and isinstance(main[0], PolygonSource) else {}
+    names = dict(main[0].names) if len(main) == 1 else {}
     return Layer(values, grid, whole.name, nodata, names, contents, getattr(source, "by_area", False))
 
 

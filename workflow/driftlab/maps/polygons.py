@@ -35,8 +35,10 @@ class Shapes:
         """With no overlaps among the polygons of one value."""
         import shapely
 
-        values = np.unique(self.values)
-        unions = np.array([shapely.union_all(self.geometries[self.values == value]) for value in values])
+        order = np.argsort(self.values, kind="stable")
+        values, starts = np.unique(self.values[order], return_index=True)
+        groups = np.split(self.geometries[order], starts[1:]) if len(values) else []
+        unions = np.array([each[0] if len(each) == 1 else shapely.union_all(each) for each in groups])
         return self.with_geometries(unions, values)
 
     def with_geometries(self, geometries: np.ndarray, values: np.ndarray) -> "Shapes":

@@ -30,6 +30,7 @@ class Raster:
     coded: bool = False  # the file says that its values are classes
     tag: float | None = None  # the value that the file says is nodata
     plain: bool = False  # it is a bare array of numbers, which is no form that land cover comes in
+    names: tuple[str, ...] = ()  # of its labels, from 1
 
     def known(self) -> "Raster":
         """The map that is true where this one has data."""
@@ -58,7 +59,9 @@ def equal(values: np.ndarray, code: float, slack: float = 0.0) -> np.ndarray:
         return values == (int(code) if values.dtype.kind in "iu" and float(code).is_integer() else code)
 
 
-def band_index(band: int | None, bands: int, name: str) -> int:
+def band_index(band: int | str | None, bands: int, name: str) -> int:
+    if isinstance(band, str):
+        raise InputError(f"{name}: `band: {band}` is for rasters such as GeoTIFF; save it as one")
     if band is None and bands != 1:
         raise InputError(f"{name} has {bands} bands; choose one, from 1, with `{{file: ..., band: 1}}`")
     if band and band > bands:
@@ -73,7 +76,7 @@ def check_dimensions(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def band_of(array: Any, band: int | None, name: str) -> Any:
+def band_of(array: Any, band: int | str | None, name: str) -> Any:
     check_dimensions(array.shape, name)
     index = band_index(band, math.prod(array.shape[:-2]), name)
     return array[tuple(index if size > 1 else 0 for size in array.shape[:-2])]

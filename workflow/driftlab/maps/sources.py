@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 
 import numpy as np
 
@@ -41,6 +43,7 @@ def check_size(grid: Grid, reading_bytes: float, name: str) -> None:
 
 class Source:
     name: str
+    names: Mapping[int, str] = MappingProxyType({})  # of its labels, where they are more than numbers
     optional = False  # whether the map that it is part of has habitat without it
 
     def start(self, grid: Grid) -> None:
@@ -63,6 +66,7 @@ class RasterSource(Source):
         self.source, self.role, self.rasters, self.name = source, role, rasters, name
         self.reading = Reading(source, role, name, rasters[0], by_area)
         self.windows: list[tuple[Raster, Window]] = []
+        self.names = {} if self.reading.picks else dict(enumerate(rasters[0].names, 1))
         unexplained = not (self.reading.picks or self.reading.is_cover or source.values)
         could_be_codes = rasters[0].coded or not rasters[0].plain
         self.survey = Survey() if role in ("habitat", "outside") and unexplained and could_be_codes else None
@@ -152,7 +156,7 @@ class RasterSource(Source):
 
 class PolygonSource(Source):
     def __init__(self, source: MapFile, role: Role, shapes: polygons.Shapes, by_area: bool) -> None:
-        self.name, self.role, self.names = shapes.name, role, dict[int, str]()
+        self.name, self.role = shapes.name, role
         self.cells = 1.0  # of the grid that it is read on, in a cell that counts as 1
         reading, values = Reading(source, role, shapes.name, None, by_area), shapes.values
         if role == "labels" and source.attribute and not reading.picks:

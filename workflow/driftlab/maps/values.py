@@ -21,6 +21,7 @@ Role = Literal[
     "effort",
     "risk",
     "cost",
+    "units",
 ]
 CODES_SHOWN = 20
 # The largest numbers of the usual types, and others that mark nodata by custom.

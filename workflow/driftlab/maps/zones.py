@@ -63,12 +63,10 @@ def split_into_parts(zones: Sequence[np.ndarray], shape: tuple[int, int]) -> tup
 def _zones(source: Source, grid: Grid) -> Zones:
     if isinstance(source, Combined):
         return _combined(source, grid)
-    if isinstance(source, PolygonSource):
-        held, small = _of_polygons(source, grid)
-        names = source.names
-    else:
-        held, small = _of_raster(source, grid)
-        names = {}
+    held, small = (
+        _of_polygons(source, grid) if isinstance(source, PolygonSource) else _of_raster(source, grid)
+    )
+    names = source.names
     notes = [f"{counted(len(held) + len(small), 'zone')} from {source.contents()}"]
     if small:
         notes.append(f"{len(small):,} hold no cell's centre, and have the cell that they cover most")

@@ -6,6 +6,7 @@ Those cells make up the *fine* grid. A *place* is one of them, numbered row by r
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,7 @@ from scipy import sparse
 from driftlab.maps.choice import read_region
 from driftlab.maps.gaps import Map, habitat_in_gaps
 from driftlab.maps.grid import Grid
+from driftlab.maps.habitat_types import TypeMap
 from driftlab.maps.layers import Layer, read_layer
 from driftlab.maps.own_cells import Disc, own_cells, spacing
 from driftlab.maps.polygons import Outlines
@@ -33,6 +35,7 @@ class Land:
 
     def __init__(self, scenario: MapScenario, grid: Grid) -> None:
         self.scenario, self.grid = scenario, grid
+        self._futures: dict[tuple[int, ...], tuple[Sequence[Stage], list[Habitat]]] = {}
         # Whether the region's rim is an edge depends on the habitat beyond it.
         cut = scenario.edge_effect if scenario.grid and scenario.grid.region else None
         self.fine = own_cells(scenario.habitat, grid, cut.depth if cut else 0)
@@ -60,12 +63,23 @@ class Land:
 
     @functools.cached_property
     def today(self) -> "Habitat":
-        return self.habitat(self.scenario.habitat)
+        with unsaid():
+            return self.as_in(self.scenario)
+
+    def as_in(self, scenario: MapScenario) -> "Habitat":
+        """The habitat of the scenario at another time."""
+        layer = read_layer(scenario.habitat, "habitat", self.grid, "cpu", scenario.grid)
+        return self.under(layer, [scenario.habitat])
 
     def habitat(self, source: Map) -> "Habitat":
-        """A habitat map that may differ from the scenario's."""
-        with unsaid():
-            return self.under(read_layer(source, "habitat", self.grid, "cpu", self.scenario.grid), [source])
+        """Another habitat map, such as a plan's. It is read as a future's would be."""
+        return self.as_in(changed(self.scenario, {"habitat": source}, self.grid))
+
+    def through(self, stages: Sequence[Stage]) -> list["Habitat"]:
+        """Today's habitat and then `habitats`, which are read only once."""
+        if (key := tuple(map(id, stages))) not in self._futures:  # the stages are kept, and so their ids
+            self._futures[key] = stages, [self.today, *self.habitats(stages)]
+        return self._futures[key][1]
 
     def habitats(self, stages: Sequence[Stage]) -> Iterator["Habitat"]:
         """That of each stage of a future, before any clearing. It is the same object until a map changes."""
@@ -107,6 +121,11 @@ class Land:
         return Outlines(region, self.fine).shares(self.fine).ravel()[places]
 
     @functools.cached_property
+    def types(self) -> TypeMap:
+        assert self.scenario.types
+        return TypeMap(self.scenario.types, self.followed)
+
+    @functools.cached_property
     def edge_zone(self) -> Disc:
         assert self.scenario.edge_effect
         disc = Disc(self.fine, depth := self.scenario.edge_effect.depth)
@@ -139,6 +158,26 @@ class Cells:
             weights.data *= areas / (own * SQUARE_METRES_PER_HECTARE)
         return weights
 
+    @functools.cached_property
+    def by_type(self) -> dict[str, "Part"]:
+        """By the name of each of the scenario's `types` that is here, in the order of their labels."""
+        codes, parts = self.land.types.at(self.places), {}
+        for code in np.unique(codes):
+            own = np.flatnonzero(codes == code)
+            weights = self.weights[:, own]
+            cells, rows = np.unique(weights.indices, return_inverse=True)
+            weights = sparse.csc_array((weights.data, rows, weights.indptr), (len(cells), len(own)))
+            parts[self.land.types.name_of(int(code))] = Part(own, cells, weights)
+        return parts
+
+
+class Part(NamedTuple):
+    """One type's share of `Cells`."""
+
+    among: np.ndarray  # where its places are in their list
+    cells: np.ndarray  # those of the scenario's grid that they reach
+    weights: sparse.csc_array  # by those cells and places
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -152,7 +191,7 @@ class Origin:
     def sums(self) -> np.ndarray:
         return self.cells.weights @ self.individuals
 
-    def scaled(self, sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def scaled(self, sums: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Weighted sums in these cells, corrected so that the whole map gives the layer to the last bit."""
         whole = self.sums[cells]
         return np.where(
@@ -186,7 +225,16 @@ class Habitat:
 
     def at_edge(self) -> np.ndarray:
         """Whether each place is within the scenario's `edge_effect.depth` of non-habitat."""
+        return self._at_edge
+
+    @functools.cached_property
+    def _at_edge(self) -> np.ndarray:
         return self.cells.land.edge_zone.near(~self.mask()).ravel()[self.places]
+
+    def degraded(self) -> np.ndarray:
+        """The individuals that the scenario's `edge_effect` leaves."""
+        effect = self.cells.land.scenario.edge_effect
+        return self.individuals * np.where(self.at_edge(), effect.density, 1) if effect else self.individuals
 
     def cleared(self, gone: np.ndarray) -> "Habitat":
         """Without the places where `gone` is true. It is by place, or a map of the fine grid."""

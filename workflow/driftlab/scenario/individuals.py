@@ -61,16 +61,7 @@ def empty_small_patches(demes: np.ndarray, habitat: Layer, scenario: MapScenario
     """Empty the patches that are under the scenario's `smallest_patch`, and return their individuals."""
     if not scenario.smallest_patch or not demes.any():
         return 0
-    from scipy import ndimage
-
-    from driftlab.maps.patches import in_small_patches
-
-    joined = demes > 0
-    if np.count_nonzero(habitat.values) > np.count_nonzero(joined):
-        # A cell that rounding emptied is still habitat, unless it is a sliver at the edge of denser cells.
-        dense = habitat.values >= SPARSE / scenario.density
-        joined |= (habitat.values > 0) & ~ndimage.maximum_filter(dense, 3)
-    small = in_small_patches(demes, joined, scenario.smallest_patch, scenario.edges)
+    small = small_patches(demes, habitat.values, scenario)
     lost, total = demes[small].sum(), demes.sum()
     if lost == total:
         raise InputError(
@@ -79,3 +70,17 @@ def empty_small_patches(demes: np.ndarray, habitat: Layer, scenario: MapScenario
         )
     demes[small] = 0
     return int(lost)
+
+
+def small_patches(demes: np.ndarray, values: np.ndarray, scenario: MapScenario) -> np.ndarray:
+    """The cells of the patches under `smallest_patch`. The demes were rounded from the habitat's `values`."""
+    from scipy import ndimage
+
+    from driftlab.maps.patches import in_small_patches
+
+    joined = demes > 0
+    if np.count_nonzero(values) > np.count_nonzero(joined):
+        # A cell that rounding emptied is still habitat, unless it is a sliver at the edge of denser cells.
+        dense = values >= SPARSE / scenario.density
+        joined |= (values > 0) & ~ndimage.maximum_filter(dense, 3)
+    return in_small_patches(demes, joined, scenario.smallest_patch or 0, scenario.edges)

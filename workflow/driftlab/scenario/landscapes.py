@@ -51,7 +51,7 @@ def resolve(
             habitat = read_layer(scenario.habitat, "habitat", onto, backend, scenario.grid)
             landscape = on_habitat(scenario, habitat, backend)
             if habitat.grid.chosen and not onto:
-                _warn_of_joined_patches(landscape.demes, scenario, habitat.grid)
+                warn_of_joined_patches(landscape.demes, scenario, habitat.grid)
             return landscape, habitat.grid
         case "own":
             return own_scenario.read(scenario), None
@@ -148,7 +148,7 @@ def individuals_in(
     return rounded(inside.values, scenario.density, evenly=grid.chosen or inside.by_area)[0]
 
 
-def _warn_of_joined_patches(demes: np.ndarray, scenario: MapScenario, grid: Grid) -> None:
+def warn_of_joined_patches(demes: np.ndarray, scenario: MapScenario, grid: Grid) -> None:
     """A cell is well mixed, so one that is mostly empty and wider than a jump hides isolated patches."""
     density, dispersal = getattr(scenario.habitat, "per_hectare", None), scenario.dispersal
     if not isinstance(density, float) or dispersal.kind == "matrix" or dispersal.units != "m":

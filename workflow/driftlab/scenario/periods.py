@@ -8,26 +8,49 @@ from driftkernels.coalescence.landscape import KernelMap
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario.individuals import thresholds
-from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import check_parents
 from driftlab.scenario.scenario_file import Period
+from driftlab.scenario.scenery import Scene
+from driftlab.study.moments import step_times
 from driftlab.study.origins import Protracted
 
 BYTES_PER_CELL = 24  # of a map and its tables
 
 
-def in_steps(
-    first: Landscape, last: Landscape, start: float, end: float, steps: int
-) -> list[tuple[float, Landscape]]:
-    """The time and the outcome of each of a number of equal changes, which stand for a linear one.
+def in_steps(first: Scene, last: Scene, start: float, end: float, steps: int) -> list[tuple[float, Scene]]:
+    """The time and the outcome of each of a number of equal changes, which stand for a linear one."""
+    check_steps(first, steps)
+    scenes = [between(first, last, step / steps) for step in range(1, steps + 1)]
+    for scene in scenes:
+        check_habitat(scene)
+    return list(zip(step_times(start, end, steps), scenes, strict=True))
 
-    Each comes in the middle of its share of the time, so that the steps are above the line as much as below.
-    """
-    assert isinstance(first, KernelMap) and isinstance(last, KernelMap)
-    require_memory(steps * first.demes.size * BYTES_PER_CELL, f"a change in {steps:,} steps", "lower `steps`")
-    times = [start + (end - start) * (step + 0.5) / steps for step in range(steps)]
-    maps: list[Landscape] = [_between(first, last, step / steps) for step in range(1, steps)]
-    return list(zip(times, [*maps, last], strict=True))
+
+def check_steps(scene: Scene, steps: int) -> None:
+    assert isinstance(scene.landscape, KernelMap)
+    size = steps * scene.landscape.demes.size * BYTES_PER_CELL
+    require_memory(size, f"a change in {steps:,} steps", "lower `steps`")
+
+
+def check_habitat(step: Scene) -> None:
+    if isinstance(step.landscape, KernelMap) and not step.landscape.demes.any():
+        raise InputError("between the two maps, a step has no habitat at all; lower `steps`")
+
+
+def between(first: Scene, last: Scene, share: float) -> Scene:
+    """With this share of the change made, in each guild on its own."""
+    if share == 1:
+        return last
+    assert isinstance(first.landscape, KernelMap) and isinstance(last.landscape, KernelMap)
+    found, guilds = _between(first.landscape, last.landscape, share), None
+    if first.guilds is not None:
+        change = last.guilds - first.guilds
+        rounding = thresholds(found.demes.shape).ravel()[change.indices]
+        change.data = np.floor(change.data * share + rounding).astype(np.int64)
+        guilds = first.guilds + change
+        found = replace(found, demes=guilds.sum(axis=0).reshape(found.demes.shape))
+    check_parents(found)
+    return Scene(found, guilds)
 
 
 def _between(first: KernelMap, last: KernelMap, share: float) -> KernelMap:
@@ -36,6 +59,10 @@ def _between(first: KernelMap, last: KernelMap, share: float) -> KernelMap:
         return one + np.floor((other - one) * share + thresholds(one.shape)).astype(np.int64)
 
     found = replace(first, demes=blend(first.demes, last.demes))
+    if np.any(first.turnover != last.turnover):  # edges have moved; it is the mean over the individuals
+        old, new = first.demes * (1 - share), last.demes * share
+        weight = new / np.where(old + new, old + new, 1)
+        found = replace(found, turnover=first.turnover + (last.turnover - first.turnover) * weight)
     if first.edges == "infinite":
         outside = first.outside_deme + (last.outside_deme - first.outside_deme) * share
         found = replace(found, outside=round(outside))
@@ -46,9 +73,6 @@ def _between(first: KernelMap, last: KernelMap, share: float) -> KernelMap:
     if first.surroundings and last.surroundings:
         coarse = blend(first.surroundings.coarse, last.surroundings.coarse)
         found = replace(found, surroundings=replace(first.surroundings, coarse=coarse))
-    if not found.demes.any():
-        raise InputError("between the two maps, a step has no habitat at all; lower `steps`")
-    check_parents(found)
     return found
 
 

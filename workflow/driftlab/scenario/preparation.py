@@ -22,6 +22,7 @@ from driftlab.scenario.periods import in_steps, protracted
 from driftlab.scenario.pool import pool_of
 from driftlab.scenario.sampling import sample_of
 from driftlab.scenario.scenario_file import Period, Setup
+from driftlab.scenario.scenery import Scene, Scenery, needs_scenery, read_land
 from driftlab.scenario.specks import check_specks
 from driftlab.study.experiment import Experiment
 from driftlab.study.keys import BASELINE, LossCase
@@ -38,17 +39,28 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     """
     if loss is not None:
         experiment = experiment.loss_case(loss)
-    scenario = experiment.scenario
-    landscape, grid = landscapes.resolve(scenario, backend)
+    scenario, scenery = experiment.scenario, None
+    if scenario.kind == "map" and needs_scenery(scenario):
+        scenery = Scenery(read_land(scenario, backend))
+        scene, grid = scenery.sampled(scenery.land.today, scenario), scenery.land.grid
+        if grid.chosen:
+            landscapes.warn_of_joined_patches(
+                scenery.land.today.layer.values * scenario.density, scenario, grid
+            )
+    else:
+        landscape, grid = landscapes.resolve(scenario, backend)
+        scene = Scene(landscape)
     stated = experiment.speciation or [richness.UNSOLVED]
-    periods = [Period(landscape, stated)]
+    periods = [Period(scene.landscape, stated, guilds=scene.guilds)]
     for at, epoch in enumerate(experiment.history):
-        where = "loss.baseline" if loss is not None else f"history.{at}"
+        where, older = "loss.baseline" if loss is not None else f"history.{at}", scene
         try:
             scenario = changed(scenario, epoch.changes(), grid)
-            older = (
-                landscapes.resolve(scenario, backend, grid)[0] if epoch.changes() else periods[-1].landscape
-            )
+            if epoch.changes() and scenery:
+                make = scenery.sampled if loss == BASELINE else scenery.ancestral
+                older = make(scenery.land.as_in(scenario), scenario)
+            elif epoch.changes():
+                older = Scene(landscapes.resolve(scenario, backend, grid)[0])
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         speciation = periods[-1].speciation
@@ -57,11 +69,12 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
         changes = [(epoch.before, older)]
         if epoch.steps:
             since = experiment.history[at - 1].before if at else 0.0
-            changes = in_steps(periods[-1].landscape, older, since, epoch.before, epoch.steps)
-        fix_ups = epoch.out_of_deme, epoch.out_of_habitat
-        periods += [Period(each, speciation, start, *fix_ups) for start, each in changes]
+            changes = in_steps(scene, older, since, epoch.before, epoch.steps)
+        fix_ups, scene = (epoch.out_of_deme, epoch.out_of_habitat), older
+        periods += [Period(each, speciation, start, *fix_ups, guilds) for start, (each, guilds) in changes]
     setup = Setup(periods, stated, experiment.replicates, experiment.seed, rectangle(0, 0), grid)
-    setup = replace(setup, cell_size=getattr(scenario, "cell_size", None))
+    names = scenery.guild_names if scenery else ()
+    setup = replace(setup, cell_size=getattr(scenario, "cell_size", None), guild_names=names)
     sampled = experiment
     if loss == BASELINE:
         sampled = experiment.model_copy(update={"scenario": scenario})

@@ -7,8 +7,11 @@ from typing import Annotated, Final, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from driftlab.study.base import Generations, Number, OneOrMore, Positive, Section, distinct
+from driftlab.study.clearing import Clearing, spells
 from driftlab.study.history import Changes
 from driftlab.study.maps import MapSource
+from driftlab.study.plans import LandPlan, reference_names
+from driftlab.study.scenario import Scenario
 
 UNCHANGED: Final = "unchanged"
 DECLINES: Final = (30, 50, 80)  # per cent of a species' individuals, as in the IUCN's criterion A
@@ -28,6 +31,8 @@ class Stage(Changes):
     """Where a cell becomes habitat: stop, or settle it from anywhere or from the nearest habitat."""
     gaps: Literal["cleared", "unchanged"] | None = None
     """What becomes of the habitat where the future's map has no data. Without it, such gaps are refused."""
+    clearing: Clearing | None = None
+    """Habitat goes at a steady rate from this stage on."""
 
 
 def _free(name: str) -> str:
@@ -63,17 +68,46 @@ class Forecast(Section):
     """The future that the report's answer and the figures compare the others with."""
     futures: Annotated[dict[FutureName, Stages], Field(max_length=200)] = {}
     """Each future by its name: one change, or a list of stages. `unchanged` is always simulated too."""
+    plans: Annotated[dict[FutureName, LandPlan], Field(max_length=50)] = {}
+    """Land to protect or restore, which driftlab chooses. Each plan is a future too, on top of `baseline`."""
     zones: MapSource | None = None
     """A map of labels, or polygons, in each of which species are counted too."""
     community: bool = False
     """Whether to store the count of each species in each cell, at each time."""
 
     def names(self) -> list[str]:
-        """Of every future that is simulated, with the control first."""
-        return [UNCHANGED, *self.futures]
+        """Of every future that is simulated: the control first, and last each plan with its references."""
+        planned = (name for plan in self.plans for name in (plan, *reference_names(plan)))
+        return [UNCHANGED, *self.futures, *planned]
+
+    def plan_of(self, future: str) -> str | None:
+        """The plan that a future carries out, or is a reference for."""
+        return next((plan for plan in self.plans if future in (plan, *reference_names(plan))), None)
+
+    def followed_by(self, future: str) -> str:
+        """The future whose stages and clearing it has: itself or, for a plan, the baseline."""
+        return self.baseline if self.plan_of(future) else future
+
+    def horizon_of(self, plan: str) -> float:
+        horizon = self.plans[plan].horizon
+        return self.after[-1] if horizon is None else horizon
+
+    def check_scenario(self, scenario: Scenario) -> None:
+        """Refuse `clearing` and `plans` where they cannot act."""
+        used = [("forecast.plans", self.stages()[self.baseline])] if self.plans else []
+        used += [
+            (f"forecast.futures.{name}.clearing", stages)
+            for name, stages in self.stages().items()
+            if any(stage.clearing for stage in stages)
+        ]
+        for key, stages in used:
+            if scenario.kind != "map":
+                raise ValueError(f"`{key}` needs a `map` scenario; remove it")
+            for dispersal in filter(None, [scenario.dispersal, *(stage.dispersal for stage in stages)]):
+                scenario.model_copy(update={"dispersal": dispersal}).check_divisible(key)
 
     def stages(self) -> dict[str, list[Stage]]:
-        """Of every future, with the control first."""
+        """Of the control, and of each of `futures`."""
         return {UNCHANGED: []} | {
             name: each if isinstance(each, list) else [each] for name, each in self.futures.items()
         }
@@ -138,10 +172,47 @@ class Forecast(Section):
         return self
 
     @model_validator(mode="after")
+    def _clearing_has_years(self) -> Self:
+        for name in self.futures:
+            spells(self, name)
+        return self
+
+    @model_validator(mode="after")
     def _baseline_is_a_future(self) -> Self:
+        if self.baseline in self.plans and self.baseline not in self.futures:
+            raise ValueError(
+                f"the `baseline`, `{self.baseline}`, is a plan, and plans are made on top of the baseline; "
+                "name one of `futures`"
+            )
         if self.baseline not in self.stages():
             names = ", ".join(f"`{name}`" for name in self.stages())
             raise ValueError(f"the `baseline`, `{self.baseline}`, is no future; choose one of {names}")
+        return self
+
+    @model_validator(mode="after")
+    def _plans_fit(self) -> Self:
+        names = self.names()
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(
+                f"`{twice[0]}` would name two futures, since each plan and each of its references is one "
+                "too; rename the plan"
+            )
+        for name, plan in self.plans.items():
+            if plan.action == "protect" and self.baseline == UNCHANGED:
+                raise ValueError(
+                    f"`plans.{name}` protects land from the `baseline`, which is `unchanged` and loses none; "
+                    "add a future that loses habitat, and name it as `baseline`"
+                )
+            horizon = self.horizon_of(name)
+            if (
+                self.years
+                and self.after[-1] < horizon
+                and (self.start_year or 0) <= horizon <= self.years[-1]
+            ):
+                raise ValueError(
+                    f"`plans.{name}.horizon` counts generations, not calendar years; for the year "
+                    f"{horizon:.10g}, write {self._generations_to(horizon, 'horizon'):.10g}"
+                )
         return self
 
 

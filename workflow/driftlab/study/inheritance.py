@@ -38,7 +38,13 @@ def completed(experiment: Any) -> Any:
                 stages if several else [stages], scenario, f"forecast.futures.{name}", covers=True
             )
             futures[name] = found if several else found[0]
-        experiment["forecast"] = forecast | {"futures": futures}
+        experiment["forecast"] = forecast = forecast | {"futures": futures}
+    if isinstance(forecast, dict) and isinstance(forecast.get("plans"), dict):
+        plans = {
+            name: _in_turn([plan], scenario, f"forecast.plans.{name}", covers=True)[0]
+            for name, plan in forecast["plans"].items()
+        }
+        experiment["forecast"] = forecast | {"plans": plans}
     return experiment
 
 
@@ -56,9 +62,32 @@ def _in_turn(changes: Collection[Any], scenario: Keys, where: str, covers: bool)
                     change[key] = _map(change[key], before.get(key), f"{where}.{key}", covers)
             if "dispersal" in change:
                 change["dispersal"] = _dispersal(change["dispersal"], before.get("dispersal"))
+            if isinstance(change.get("clearing"), dict):
+                change["clearing"] = _clearing(
+                    change["clearing"], before.get("clearing"), scenario.get("habitat")
+                )
             before |= {key: value for key, value in change.items() if value is not None}
         found.append(change)
     return found
+
+
+def _clearing(new: Keys, old: Any, habitat: Any) -> Keys:
+    """Its maps are no habitat, so they take from the scenario's only the file and how that is opened."""
+    new, today = dict(new), _long_form(habitat) or {}
+
+    def alike(written: Any) -> Any:
+        source = _long_form(written)
+        if source is None or "file" not in today or {"any_of", "kind"} & set(source):
+            return written
+        if not _is_same_file(source.get("file", today["file"]), today["file"]):
+            return written
+        return {key: today[key] for key in ("file", *OF_A_FILE) if key in today} | source
+
+    if isinstance(risk := new.get("risk"), dict):
+        new["risk"] = risk | {"past": alike(risk["past"])} if "past" in risk else alike(risk)
+    if "spare" in new:
+        new["spare"] = alike(new["spare"])
+    return old | new if isinstance(old, dict) else new
 
 
 def _dispersal(new: Any, old: Any) -> Any:

@@ -66,6 +66,10 @@ Densities = Annotated[
     | Annotated[dict[Number, AmountOrZero], Field(min_length=1), Tag("by class")],
     Discriminator(_number_or_mapping),
 ]
+Band = Annotated[
+    Annotated[Count, Tag("number")] | Annotated[Literal["any", "which"], Tag("word")],
+    Discriminator(lambda value: "word" if isinstance(value, str) and value.isalpha() else "number"),
+]
 Where = dict[str, OneOrMore[Annotated[str | bool | int | float, BeforeValidator(_plain)]]]
 
 
@@ -105,8 +109,9 @@ class MapFile(Section):
     `download.zip/2020.tif` names a file within an archive."""
     any_of: "list[MapSource] | None" = None
     """In place of `file`: the largest of these maps, cell by cell."""
-    band: Count | None = None
-    """Which band to read, from 1, where there are several."""
+    band: Band | None = None
+    """Which band to read, from 1, where there are several. For a GeoTIFF with a band for each class, `any`
+    gives the largest of their values, and `which` labels each cell with the band that has it."""
     variable: str | None = None
     """Which netCDF variable to read, where there are several."""
     layer: str | None = None
