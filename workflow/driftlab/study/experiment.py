@@ -130,6 +130,7 @@ class Experiment(ExperimentKeys):
     def _forecast_is_possible(self) -> Self:
         if not self.forecast:
             return self
+        self.forecast.check_scenario(self.scenario)
         if self.sample.fraction != 1:
             raise ValueError(
                 "`forecast` needs every individual: a species that has left a sample may live on unsampled, "

@@ -235,7 +235,8 @@ class ExperimentKeys(Section):
         for where, entries in self._changes().items():
             for at, entry in enumerate(entries):
                 starts_steps = any(following.steps for following in entries[at + 1 : at + 2])
-                if not (entry.changes() or starts_steps) and entry.speciation is None:
+                clears = getattr(entry, "clearing", None)
+                if not (entry.changes() or starts_steps or clears) and entry.speciation is None:
                     idle.append(f"`{where}.{at}` changes nothing")
         if self.observed and self.observed.sites and self.scenario.kind in WITHOUT_SPACE:
             idle.append(f"`observed.sites` has no effect: a {self.scenario.kind} scenario pools the sites")
