@@ -32,6 +32,24 @@ def test_wrapping_loses_no_letter_and_keeps_to_the_width(text, width):
 
 
 @pytest.fixture(scope="module")
+def forecast():
+    futures = {name: {"habitat": NOISE | {"coverage": 0.8 - 0.2 * at}} for at, name in enumerate(NAMES)}
+    zones = np.arange(120).reshape(10, 12) % 3 + 1
+    keys = {"after": [0, 10], "futures": futures, "baseline": NAMES[1], "zones": zones}
+    tree = driftlab.run_experiment(scenario=WOOD, forecast=keys, **RUNS)
+    tree["forecast_zones"] = (
+        tree["forecast_zones"].to_dataset().assign_coords(zone=[x.title() for x in NAMES])
+    )
+    return tree
+
+
+@pytest.mark.parametrize("name", ["forecast_differences", "forecast_zones", "forecast_map"])
+def test_long_names_of_futures_and_zones_are_whole_and_clear_of_other_text(forecast, name):
+    zones = [each.title() for each in NAMES if name == "forecast_zones"]
+    assert_legible(getattr(driftlab.plot, name)(forecast, dpi=50), [*NAMES, *zones])
+
+
+@pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("maps")
     files = [folder / f"{name}.npy" for name in NAMES]

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from driftlab.figures import (
     accuracy,
     analyses,
+    clearing,
     diversity,
     fit,
     forecast,
@@ -44,6 +45,7 @@ FIGURES = {
     **_entries("experiments", diversity.figure, "diversity"),
     **_entries("experiments", forecast.figure, "forecast", "forecast_differences", "forecast_zones"),
     **_entries("experiments", forecast_map.figure, "forecast_map"),
+    **_entries("experiments", clearing.figure, "clearing"),
     **_entries("experiments", fit.figure, "fit", "fit_checks", "fit_coverage"),
     **_entries("experiments", loss.figure, "loss"),
     **_entries("experiments", analyses.figure, *Analyses.model_fields, "census"),

@@ -19,6 +19,7 @@ TABLED = (  # the rules whose netCDF files the page reads
     "summarise_forecast",
     "summarise_forecast_zones",
     "summarise_plans",
+    "summarise_clearing",
     "judge_validation",
     "summarise_accuracy",
     "summarise_times",
