@@ -12,8 +12,15 @@ from driftlab.study.model import Figures
 
 DRAWS = "/draws/"
 GUESS = "/first-guess"  # the folder of a scenario whose speciation probability is yet to be solved for
-READING_RULES = ("generate_scenario", "generate_future", "generate_zones")  # they read the user's maps
-TAKE_A_DRAW = ("generate_scenario", "solve_speciation", "generate_future")
+# These read the user's maps.
+READING_RULES = (
+    "generate_scenario",
+    "generate_clearing",
+    "generate_units",
+    "generate_future",
+    "generate_zones",
+)
+TAKE_A_DRAW = ("generate_scenario", "solve_speciation", "generate_clearing", "choose_land", "generate_future")
 JOINED = ("diversity.nc", "community.nc", "counts.nc", "zones.nc", "map.nc")
 
 
@@ -81,6 +88,12 @@ def _joining(case: str, results: Iterable[str], replicates: int, source: Mapping
         arguments = {"replicates": parts, **source, "path": Writes(result)}
         wildcards = {"case": case, "result": within.removeprefix("/").removesuffix(".nc")}
         yield Step("join_draws", wildcards, arguments, source)
+
+
+def first_scenario(case: str, experiment: Experiment) -> str:
+    """The scenario file that waits for no simulation. It serves where ν does not count."""
+    guess = GUESS if experiment.richness and not experiment.posterior else ""
+    return f"experiments/{case}{guess}/scenario.nc"
 
 
 def undrawn(result: str) -> str:

@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftlab.plan import stages
+from driftlab.plan import clearings, stages
 from driftlab.plan.figures import figure
 from driftlab.plan.fits import over_the_posterior
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Writes
@@ -42,6 +42,7 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
     }.items():
         tables = {"netcdf": Writes(f"{folder}/{stem}.nc"), "csv": Writes(f"{folder}/{stem}.csv")}
         yield gathering(stem, part, kind=stem, **tables, **framing)
+    yield from clearings.summary_steps(name, points, figures)
     futures = forecasts[0].names()[1:]
     shown = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
     if futures and all(point.experiment.scenario.kind == "map" for point in points):
@@ -93,6 +94,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
     common = start | {"zones": zones, "after": forecast.after, "backend": BACKEND, "memory_gb": MEMORY_GB}
     tallies: dict[str, list[Reads]] = {}
     landscapes: dict[str, list[Reads]] = {}
+    yield from clearings.steps(case, experiment)
     yield from stages.steps(case, experiment)
     for future in forecast.names():
         own = folder_of(future)

@@ -26,6 +26,10 @@ def function_of(rule: str) -> Callable[..., Any]:
             from driftlab.analysis.loss import summarise as function
         case "generate_zones":
             from driftlab.forecast.inputs import generate_zones as function
+        case "generate_clearing":
+            from driftlab.scenario.clearing import generate_clearing as function
+        case "summarise_clearing":
+            from driftlab.scenario.clearing_file import summarise as function
         case "generate_future":
             from driftlab.forecast.stages import generate_stages as function
         case "simulate_future":
