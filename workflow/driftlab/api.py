@@ -58,9 +58,9 @@ def run_experiment(
         datasets = _nodes((result, file) for result, file in files.items() if file.exists())
     else:
         _warn_of(found, ["exports"], "needs files, so give `results` a folder")
-        steps = plan.leading_to(
-            [*plan.checks, *(step for step in wanted if any(map(_is_node, step.outputs)))]
-        )
+        # What can find a mistake comes before the simulations.
+        first = [*(step for step in plan.steps.values() if step.rule == "generate_units"), *plan.checks]
+        steps = plan.leading_to([*first, *(step for step in wanted if any(map(_is_node, step.outputs)))])
         datasets = _nodes((each.name, each) for each in in_memory.performed(steps, options))
     return _tree(
         {result.removeprefix(f"{in_memory.FOLDER}/"): dataset for result, dataset in datasets.items()}

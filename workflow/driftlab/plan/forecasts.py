@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftlab.plan import clearings, stages
+from driftlab.plan import clearings, plans, stages
 from driftlab.plan.figures import figure
 from driftlab.plan.fits import over_the_posterior
 from driftlab.plan.step import BACKEND, MEMORY_GB, Reads, Scratch, Staged, Step, Writes
@@ -43,6 +43,7 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
         tables = {"netcdf": Writes(f"{folder}/{stem}.nc"), "csv": Writes(f"{folder}/{stem}.csv")}
         yield gathering(stem, part, kind=stem, **tables, **framing)
     yield from clearings.summary_steps(name, points, figures)
+    yield from plans.steps(name, points, figures, others)
     futures = forecasts[0].names()[1:]
     shown = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
     if futures and all(point.experiment.scenario.kind == "map" for point in points):

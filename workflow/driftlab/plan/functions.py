@@ -32,6 +32,16 @@ def function_of(rule: str) -> Callable[..., Any]:
             from driftlab.scenario.clearing_file import summarise as function
         case "generate_future":
             from driftlab.forecast.stages import generate_stages as function
+        case "generate_units":
+            from driftlab.planning.costing import generate_units as function
+        case "choose_land":
+            from driftlab.planning.choosing import choose_land as function
+        case "choose_reference":
+            from driftlab.planning.references import choose_reference as function
+        case "summarise_plans":
+            from driftlab.planning.summary import summarise as function
+        case "export_plan":
+            from driftlab.planning.exports import export_plan as function
         case "simulate_future":
             from driftlab.forecast.futures import simulate_future as function
         case "check_counting":

@@ -84,12 +84,14 @@ def geometry(place: np.ndarray, count: int) -> dict[str, np.ndarray]:
     }
 
 
-def write(units: Units, path: PathLike, attributes: Mapping[str, Any]) -> None:
+def write(
+    units: Units, path: PathLike, attributes: Mapping[str, Any], more: xr.Dataset | None = None
+) -> None:
     variables = {
         name: (dims, getattr(units, name), {"long_name": meaning})
         for name, (dims, meaning) in VARIABLES.items()
     }
-    artefacts.write(units.grid.attach(xr.Dataset(variables)), path, attributes)
+    artefacts.write(units.grid.attach(xr.Dataset(variables)).assign(more or {}), path, attributes)
 
 
 def read(path: PathLike) -> Units:

@@ -1,5 +1,7 @@
 """A forecast in a sentence and in tables."""
 
+import math
+
 import pandas as pd
 import xarray as xr
 
@@ -67,6 +69,15 @@ def _span(least: float, most: float) -> str:
 def _saved(dataset: xr.Dataset, future: str, against: str) -> xr.DataArray:
     kept = dataset["original_species"]
     return kept.sel(future=future, drop=True) - kept.sel(future=against, drop=True)
+
+
+def exhaustion(clearings: xr.Dataset | None) -> list[str]:
+    """A sentence for each future whose clearing runs out of habitat."""
+    years = {} if clearings is None else clearings["exhausted"].to_series().dropna().to_dict()
+    return [
+        f"In “{future}”, all the habitat that clearing may take is gone by {math.ceil(year)}, so it stops."
+        for future, year in years.items()
+    ]
 
 
 def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table | None:

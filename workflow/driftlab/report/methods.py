@@ -10,7 +10,7 @@ from driftlab.figures.error_bars import ErrorBars
 from driftlab.fit.wording import in_metres
 from driftlab.maps.grid import Grid
 from driftlab.maps.sources import SQUARE_METRES_PER_HECTARE
-from driftlab.report import references, values
+from driftlab.report import land_methods, references, values
 from driftlab.report.values import Keys
 from driftlab.simulation.replicates import drawn_keys
 from driftlab.study.experiment import Experiment
@@ -54,7 +54,8 @@ def paragraph(
     free += list(points[0].fit.parameters) if points[0].fit else []
     cells = set(map(_cells, grids))
     own_cells = cells.pop() if len(cells) == 1 else ""
-    first, *others = (list(sentences(point, free, own_cells)) for point in points)
+    has_metres = all(grid.known_areas is not None for grid in grids)
+    first, *others = (list(sentences(point, free, own_cells, has_metres)) for point in points)
     common = set(first).intersection(*others)
     version = json.loads(next(iter(results.values())).attrs["package_versions"])["driftlab"]
     said = [
@@ -69,7 +70,9 @@ def paragraph(
     return " ".join(said)
 
 
-def sentences(experiment: Experiment, free: Sequence[str], own_cells: str = "") -> Iterator[str]:
+def sentences(
+    experiment: Experiment, free: Sequence[str], own_cells: str = "", has_metres: bool = True
+) -> Iterator[str]:
     """The keys that are `free` were swept, fitted or drawn, so they have no one value.
 
     `own_cells` describes the map's cells, for a study that does not state their size.
@@ -84,6 +87,7 @@ def sentences(experiment: Experiment, free: Sequence[str], own_cells: str = "") 
         varied = {key.split(".")[2] for key in free if key.startswith("scenario.habitat.")}
         fixed["habitat"] = {key: value for key, value in habitat.items() if key not in varied}
     yield from _landscape(fixed, own_cells)
+    yield from land_methods.edges_and_types(fixed, "m" if has_metres else "cells")
     if kernel := fixed.get("dispersal"):
         free_kernel = any(key.startswith("scenario.dispersal.") for key in free)
         yield f"Dispersal followed {values.dispersal(kernel, free_kernel)}."
@@ -109,7 +113,7 @@ def sentences(experiment: Experiment, free: Sequence[str], own_cells: str = "") 
             "spatial patterns."
         )
     if experiment.forecast:
-        yield from _forecast(experiment)
+        yield from _forecast(experiment, has_metres)
     if loss := keys["loss"]:
         yield (
             f"For the net loss, the community was at equilibrium on {values.a_map(loss['baseline'])}, the "
@@ -191,13 +195,13 @@ def _sample(sample: Keys) -> str:
     return who + (f" within {values.a_map(sample['mask'])}" if sample["mask"] else "")
 
 
-def _forecast(experiment: Experiment) -> Iterator[str]:
+def _forecast(experiment: Experiment, has_metres: bool) -> Iterator[str]:
     assert experiment.forecast
     forecast = experiment.forecast
     where = " in the sampled area" if experiment.samples_a_part() else ""
     yield (
         "Each replicate's community was followed on through an unchanged landscape"
-        + (" and through every future" if forecast.futures else "")
+        + (" and through every future" if forecast.names()[1:] else "")
         + f", and we counted its species{where} after "
         f"{_listed([number(time) for time in forecast.after])} generations."
     )
@@ -207,13 +211,30 @@ def _forecast(experiment: Experiment) -> Iterator[str]:
         yield f"A generation was taken to last {counted(forecast.generation_years, 'year')}."
     if forecast.start_year is not None:
         yield f"The start stood for the year {forecast.start_year:.10g}."
-    for name, stages in list(forecast.stages().items())[1 : 1 + MOST_LISTED]:
-        steps = (f"{_when(stage)} ({values.changes(stage.model_dump())})" for stage in stages)
-        yield f"In “{name}”, conditions changed {listing(steps)}."
+    for name in list(forecast.futures)[:MOST_LISTED]:
+        yield from _future(name, forecast.stages()[name], "ha" if has_metres else "cells")
     if len(forecast.futures) > MOST_LISTED:
         yield f"There were {len(forecast.futures)} futures in all."
-    if forecast.futures:
+    if any(stage.clearing for name in forecast.futures for stage in forecast.stages()[name]):
+        yield "Each replicate drew its own clearing."
+    for name, plan in list(forecast.plans.items())[:MOST_LISTED]:
+        unit = "m" if has_metres else "cells"
+        yield from land_methods.plan(name, plan.model_dump(), forecast.horizon_of(name), unit)
+    if forecast.plans:
+        yield land_methods.SCORING
+    if forecast.names()[1:]:
         yield "Excess extinctions are those beyond the unchanged landscape's, paired by replicate."
+
+
+def _future(name: str, stages: Sequence[Stage], area: str) -> Iterator[str]:
+    sudden = [each for each in stages if each.changes() or each.speciation is not None or not each.clearing]
+    if sudden:
+        steps = (f"{_when(stage)} ({values.changes(stage.model_dump())})" for stage in sudden)
+        yield f"In “{name}”, conditions changed {listing(steps)}."
+    for stage in stages:
+        if stage.clearing:
+            clause = land_methods.clearing(stage.clearing.model_dump(), area)
+            yield f"In “{name}”, starting {_when(stage)}, {clause}."
 
 
 def _when(stage: Stage) -> str:

@@ -60,7 +60,7 @@ def write(path: PathLike, **given: Any) -> None:
 
 def _sections(contents: Contents) -> dict[str, Any]:
     files = {name: Path(contents.results, name) for name in contents.tables}
-    stored = {name: artefacts.read(file) for name, file in files.items() if file.exists()}
+    stored = {name: _without_maps(file) for name, file in files.items() if file.exists()}
     by_experiment = {
         name: {
             Path(file).stem: each for file, each in stored.items() if file.startswith(f"experiments/{name}/")
@@ -101,6 +101,12 @@ def _sections(contents: Contents) -> dict[str, Any]:
         "origins": tables.provenance({name: each.attrs for name, each in stored.items()}, contents.results),
         "checks": [part for part in checks if part.blocks],
     }
+
+
+def _without_maps(file: Path) -> xr.Dataset:
+    """Maps may be large, and only the figures show them."""
+    with artefacts.open_lazily(file) as dataset:
+        return dataset.drop_dims(["y", "x"], errors="ignore").load()
 
 
 def _grids(contents: Contents, name: str) -> list[Grid]:

@@ -10,9 +10,10 @@ import xarray as xr
 
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.fit import wording
-from driftlab.report import PICTURES, diversity, forecast, tables
+from driftlab.report import PICTURES, diversity, forecast, habitat_types, plans, tables
 from driftlab.report.pictures import Picture, picture
 from driftlab.report.tables import Table
+from driftlab.study.plans import without_references
 
 Block = str | Table | Picture
 
@@ -37,7 +38,7 @@ class Part:
     title: str
     blocks: list[Block] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
-    answer: Table | None = None  # the few figures behind the findings
+    answers: list[Table] = field(default_factory=list)  # the few figures behind the findings
     remarks: list[str] = field(default_factory=list)  # on how to read the findings
     failed: bool = False
 
@@ -64,14 +65,30 @@ def experiment(
     found = results.get("forecast")
     if "forecast_habitat" not in figures or (found is not None and "folder" in found.coords):
         part.blocks += landscape  # else it is that figure's first panel
+    if (chosen := results.get("plans")) is not None:
+        part.findings += plans.in_words(chosen, bars)
+        part.answers.append(plans.answer(chosen, bars))
+        part.remarks += [bars.meaning(chosen), *plans.remarks(chosen)]
+        part.blocks += shown("plans")
     if found is not None:
-        part.findings += forecast.in_words(found, bars)
-        part.answer = forecast.answer(found, bars)
+        found = _named_futures(found)
+        # The plans have had their own sentences.
+        unplanned = found if chosen is None else found.drop_sel(future=chosen["plan"].values, errors="ignore")
+        part.findings += [
+            *forecast.in_words(unplanned, bars),
+            *forecast.exhaustion(results.get("forecast_clearing")),
+        ]
+        part.answers += filter(None, [forecast.answer(found, bars)])
         part.remarks += [bars.meaning(found), *forecast.remarks(found, bars)]
-        part.blocks += shown("forecast_habitat", "forecast", "forecast_differences", "forecast_map")
+        part.blocks += shown(
+            "forecast_habitat", "clearing", "forecast", "forecast_differences", "forecast_map"
+        )
+        if "type" in found.dims:
+            part.findings += habitat_types.in_words(found, bars)
+            part.blocks.append(habitat_types.table(found, bars))
         part.blocks.append(forecast.table(found, bars))
     if (zones := results.get("forecast_zones")) is not None:
-        part.blocks += [*shown("forecast_zones"), forecast.table(zones, bars)]
+        part.blocks += [*shown("forecast_zones"), forecast.table(_named_futures(zones), bars)]
     if (loss := results.get("loss")) is not None:
         part.findings += diversity.loss_in_words(loss, bars)
         part.remarks.append(bars.meaning(loss))
@@ -90,6 +107,10 @@ def experiment(
     part.blocks += [*figures.values(), *ladder]
     part.remarks = list(dict.fromkeys(part.remarks))
     return part
+
+
+def _named_futures(dataset: xr.Dataset) -> xr.Dataset:
+    return dataset.sel(future=without_references(dataset["future"].values.tolist()))
 
 
 def own(captions: Mapping[str, str]) -> Part:

@@ -9,7 +9,7 @@ from driftlab.study.names import counted, listing, name_of, number
 
 Keys = Mapping[str, Any]  # a section as plain data
 
-UNSTATED = ("at", "year", "before", "steps", "out_of_deme", "out_of_habitat")
+UNSTATED = ("at", "year", "before", "steps", "out_of_deme", "out_of_habitat", "clearing")
 
 
 def in_words(value: Any) -> str:

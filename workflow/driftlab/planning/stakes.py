@@ -1,0 +1,47 @@
+"""The land in which a plan can differ from its baseline. It is what the plan pays for."""
+
+import numpy as np
+
+from driftlab.runtime.errors import InputError
+from driftlab.runtime.files import PathLike
+from driftlab.scenario.clearing_file import at_risk
+from driftlab.scenario.habitat import Habitat, Land
+from driftlab.study.forecast import Forecast
+from driftlab.study.plans import LandPlan
+
+SAME = 1e-6  # relative; a smaller difference is that of rounding
+
+
+def at_stake(
+    land: Land, forecast: Forecast, plan: LandPlan, clearing: PathLike | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places where the plan would at some time have more habitat than the baseline, and the hectares.
+
+    All that the baseline's `clearing` may take counts in full, since nobody knows where it will fall.
+    """
+    wanted = land.habitat(plan.habitat) if plan.habitat else land.today
+    stages = forecast.stages()[forecast.baseline]
+    others = [] if stages and stages[0].at == 0 and not stages[0].steps else [land.today]
+    hectares = wanted.hectares * (at_risk(clearing).ravel()[wanted.places] if clearing else 0)
+    for other in dict.fromkeys([*others, *land.through(stages)[1:]]):
+        hectares = np.maximum(hectares, _lacking(wanted, other))
+    if not hectares.any() and plan.habitat:
+        raise InputError(
+            f"its `habitat` adds nothing to the baseline, `{forecast.baseline}`, so there is nothing to "
+            "restore; give a map that has habitat where the baseline has none"
+        )
+    if not hectares.any():
+        raise InputError(
+            f"the baseline, `{forecast.baseline}`, loses no habitat, so there is nothing to protect; name a "
+            "future with a smaller `habitat`, or with `clearing`, as the `baseline`"
+        )
+    return wanted.places[hectares > 0], hectares[hectares > 0]
+
+
+def _lacking(wanted: Habitat, other: Habitat) -> np.ndarray:
+    """In each place of `wanted`: the area that `other` lacks, or all of it if that is only thinner."""
+    both = wanted.plus(other).cells
+    other, own = other.on(both), np.searchsorted(both.places, wanted.places)
+    fewer = other.individuals[own] < (1 - SAME) * wanted.individuals
+    smaller = wanted.hectares - other.hectares[own]
+    return fewer * np.where(smaller > SAME * wanted.hectares, smaller, wanted.hectares)

@@ -1,0 +1,135 @@
+"""What each plan takes and saves, and whether plain ways of spending its budget do as well."""
+
+import math
+
+import pandas as pd
+import xarray as xr
+
+from driftlab.figures import settings
+from driftlab.figures.amounts import amount, may_be_chance, when
+from driftlab.figures.error_bars import ErrorBars
+from driftlab.figures.plans import REFERENCE_WORDS, area_unit, at_horizon
+from driftlab.report.tables import Table
+from driftlab.study.forecast import UNCHANGED
+from driftlab.study.names import capital, counted, listing, number
+
+MOST_SETTINGS, MOST_PLANS = 3, 6  # in the answer
+LIMITS = (
+    "A plan is scored on simulations that took no part in choosing it. Its references have its budget and "
+    "its locks, and the random one is a single draw."
+)
+NO_LEAKAGE = "Protection is taken to stop the loss on its land, and to move none of it elsewhere."
+AT_ONCE = "Restored land is taken to be full habitat at once, and is settled from the habitat that is there."
+
+
+def _each(dataset: xr.Dataset) -> list[tuple[str, xr.Dataset]]:
+    """Each plan at each setting, at its horizon."""
+    return [
+        (setting, at_horizon(one.isel(plan=at)))
+        for setting, one in settings.split(dataset, most=MOST_SETTINGS)
+        for at in range(min(dataset.sizes["plan"], MOST_PLANS))
+    ]
+
+
+def in_words(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
+    found = []
+    for setting, plan in _each(dataset):
+        words = f"{_land(plan)} {_saving(plan, bars)} {_verdict(plan)}"
+        found.append(f"With {setting}, {words}" if setting else capital(words))
+    return found
+
+
+def _percent(part: xr.DataArray, whole: xr.DataArray) -> str:
+    return f"{number(100 * part.item() / whole.item(), 2)}%"
+
+
+def _land(plan: xr.Dataset) -> str:
+    """A `share` is one of the cost, so the share of the land is stated too."""
+    unit, area, whole = area_unit(plan), plan["hectares"], plan["whole_hectares"]
+    action = "restores" if plan["restores"] else "protects"
+    words = f"the plan “{plan['plan'].item()}” {action} {number(area.item(), 4)} {unit}"
+    if not math.isclose(plan["whole_cost"], whole):
+        words += f" for {number(plan['cost'].item(), 4)} of its budget of {number(plan['budget'].item(), 4)}"
+    fate = "could be restored" if plan["restores"] else f"“{plan.attrs['baseline']}” puts at risk"
+    words += (
+        f". That is {_percent(area, whole)} of the {number(whole.item(), 4)} {unit} that {fate} in its units"
+    )
+    if plan["restores"]:
+        words += f", and adds {_percent(area, plan['habitat_hectares'])} to today's habitat"
+    elif _percent(area, plan["habitat_hectares"]) != _percent(area, whole):
+        words += f", and {_percent(area, plan['habitat_hectares'])} of today's habitat"
+    if plan["locked_in_cost"]:
+        words += f"; locked-in units take {_percent(plan['locked_in_cost'], plan['budget'])} of the budget"
+    return f"{words}."
+
+
+def _saving(plan: xr.Dataset, bars: ErrorBars) -> str:
+    words = f"It saves {bars.in_words(plan['saved'])} of today's species {when(plan)}"
+    if plan["saved"].any() and may_be_chance(plan, "saved"):
+        words += ", which may be chance"
+    if (baseline := plan.attrs["baseline"]) != UNCHANGED:
+        words += f"; with no plan, “{baseline}” costs {bars.in_words(plan['threatened'])}"
+    return f"{words}."
+
+
+def _verdict(plan: xr.Dataset) -> str:
+    worse, level, better = [], [], []
+    for one in (plan.isel(reference=at) for at in range(plan.sizes["reference"])):
+        name, lead = REFERENCE_WORDS[one["reference"].item()], one["lead_mean"].item()
+        if may_be_chance(one, "lead"):
+            level.append(name)
+        else:
+            (better if lead > 0 else worse).append(f"{name} (by {amount(abs(lead))})")
+    clauses = []
+    if worse:
+        clauses.append(f"does worse than {listing(worse)}")
+    if level:
+        replicates = counted(plan.sizes["replicate"], "replicate")
+        clauses.append(f"does no better than {listing(level, 'or')}, as far as {replicates} can tell")
+    if better:
+        clauses.append(f"beats {listing(better)}")
+    return f"For the same budget, it {'; it '.join(clauses)}."
+
+
+def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table:
+    """Each plan above its references."""
+    rows, area = [], f"Area ({area_unit(dataset)})"
+    for setting, plan in _each(dataset):
+        own = {
+            "Land": plan["plan"].item(),
+            area: plan["hectares"].item(),
+            "Cost": plan["cost"].item(),
+            "Species saved": f"{bars.in_words(plan['saved'])} {when(plan)}",
+            "The plan's lead": "",
+        }
+        rows.append({"Setting": setting} | own if setting else own)
+        for one in (plan.isel(reference=at) for at in range(plan.sizes["reference"])):
+            doubt = ", which may be chance" if one["lead"].any() and may_be_chance(one, "lead") else ""
+            other = {
+                "Land": f"… or {REFERENCE_WORDS[one['reference'].item()]}",
+                area: one["reference_hectares"].item(),
+                "Cost": one["reference_cost"].item(),
+                "Species saved": bars.in_words(one["reference_saved"]),
+                "The plan's lead": bars.in_words(one["lead"]) + doubt,
+            }
+            rows.append({"Setting": ""} | other if setting else other)
+    table = pd.DataFrame(rows)
+    if (table["Cost"] == table[area]).all():
+        table = table.drop(columns="Cost")
+    return Table(f"Each plan and its references, against “{dataset.attrs['baseline']}”", table)
+
+
+def remarks(dataset: xr.Dataset) -> list[str]:
+    """How far to trust the plans."""
+    found = [LIMITS]
+    if not dataset["restores"].all():
+        found.append(NO_LEAKAGE)
+    if dataset["restores"].any():
+        found.append(AT_ONCE)
+    for _, plan in _each(dataset):
+        if plan["horizon"] != plan["after"]:
+            horizon = counted(plan["horizon"].item(), "generation")
+            found.append(f"“{plan['plan'].item()}” was chosen for {horizon}, and scored at the nearest time.")
+    if dataset.sizes["plan"] > MOST_PLANS or settings.count(dataset) > MOST_SETTINGS:
+        found.append("plans.csv has the other plans and settings.")
+    return found
