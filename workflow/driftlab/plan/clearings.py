@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from driftlab.plan.figures import figure
+from driftlab.plan.fits import first_scenario
 from driftlab.plan.step import Reads, Staged, Step, Writes
 from driftlab.study.clearing import spells
 from driftlab.study.experiment import Experiment
@@ -22,7 +23,7 @@ def steps(case: str, experiment: Experiment) -> Staged:
     assert forecast
     for future, stages in forecast.stages().items():
         if path := clearing_path(case, forecast, future):
-            arguments = {"start": Reads(f"experiments/{case}/scenario.nc"), "path": Writes(path)}
+            arguments = {"start": Reads(first_scenario(case, experiment)), "path": Writes(path)}
             settings = [
                 [stage.model_dump(exclude_defaults=True) for stage in stages],
                 [(spell.start, spell.end) for spell in spells(forecast, future)],

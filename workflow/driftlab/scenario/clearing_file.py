@@ -12,6 +12,7 @@ from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import InMemory, PathLike, atomic
+from driftlab.runtime.readings import say_read
 from driftlab.scenario.clearing_draws import (
     SIMULATED,
     UNSIMULATED,
@@ -43,11 +44,11 @@ def write(
     places, pressures = _pressures(spells)
     first, exhausted = years_gone(places, pressures, [attributes["seed"], SIMULATED, 0])
     if np.isfinite(exhausted):
-        log.warning(
-            "In the future %r, clearing stops in %d: all the habitat that it may take is gone",
-            attributes["future"],
-            math.ceil(exhausted),
-        )
+        name, stops = f"the future {attributes['future']!r}", f"clearing stops in {math.ceil(exhausted)}"
+        if (spells["hectares"].values[-1] > 0)[np.isnan(places.as_map(first, np.nan))].any():
+            say_read(name, f"{stops}, when all the habitat that it may take is gone")
+        else:
+            log.warning("in %s, %s, when no habitat is left", name, stops)
     chance = places.as_map(chances_gone(pressures, np.inf).astype(np.float32))
     dataset = spells.assign(chance=(("y", "x"), chance), exhausted=exhausted, replicate=np.arange(replicates))
     dataset = _described(dataset, grid)

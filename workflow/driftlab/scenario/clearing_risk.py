@@ -16,7 +16,10 @@ from driftlab.maps.patches import patch_labels
 from driftlab.scenario.clearing_draws import UNSIMULATED, Places, Pressure, years_gone
 
 WINDOWS = 2 ** np.arange(7)  # standard deviations, in cells
-LARGEST_PIECE = 16  # cells; wider patches are cut, so that a single clearing also has two halves
+PIECES, FEWEST_PIECES = (
+    (16, 8, 4, 2),
+    100,
+)  # widths in cells to which patches are cut, until there are so many
 MOST_EXAMPLES = 30_000  # of lost cells, and of kept ones, for each half
 CLUMPS = [1.0, *(round(2 ** (step / 4), 2) for step in range(4, 25))]  # the sizes that are tried
 PRIOR = 3.0  # the standard deviation of a weight, which holds it back where the past has few patches
@@ -60,11 +63,10 @@ def _halved(values: np.ndarray) -> np.ndarray:
 
 
 def _examples(habitat: np.ndarray, lost: np.ndarray, usual: float) -> tuple[np.ndarray, ...]:
-    """The terms of some cells, and the habitat that each stands for as lost and as kept, in patches."""
+    """The terms of some cells, and the habitat that each stands for as lost and as kept, in pieces."""
     random, gone, standing = np.random.default_rng(0), Places.of(lost > 0), Places.of(habitat > 0)
-    pieces = [gone.within(patch_labels(lost > 0)), gone.rows // LARGEST_PIECE, gone.columns // LARGEST_PIECE]
-    numbers, piece = np.unique(np.ravel_multi_index(pieces, np.max(pieces, 1) + 1), return_inverse=True)
-    half, unit = (random.permutation(len(numbers)) % 2)[piece], lost.sum(dtype=float) / len(numbers)
+    piece = _pieces(gone, gone.within(patch_labels(lost > 0)))
+    half, unit = (random.permutation(piece.max() + 1) % 2)[piece], lost.sum(dtype=float) / (piece.max() + 1)
 
     def sample(places: Places, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = len(places.rows)
@@ -81,6 +83,16 @@ def _examples(habitat: np.ndarray, lost: np.ndarray, usual: float) -> tuple[np.n
         # The half stands for the whole, so that the hazard is that of all the past.
         found.append((terms, np.r_[2 * went, 0 * stayed], np.r_[0 * went, stayed]))
     return tuple(np.hstack(each) for each in zip(*found, strict=True))
+
+
+def _pieces(gone: Places, patch: np.ndarray) -> np.ndarray:
+    """A number for each lost cell's piece. Patches are cut, so that even a single clearing has two halves."""
+    for width in PIECES:
+        parts = [patch, gone.rows // width, gone.columns // width]
+        numbers, piece = np.unique(np.ravel_multi_index(parts, np.max(parts, 1) + 1), return_inverse=True)
+        if len(numbers) >= FEWEST_PIECES:
+            break
+    return piece
 
 
 def _regression(terms: np.ndarray, went: np.ndarray, stayed: np.ndarray) -> np.ndarray:
