@@ -199,6 +199,31 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
     add("--replicates", metavar="NUMBER", help="independent runs (5)")
     add("--cell-size", metavar="METRES", help="in place of the finest round size that ends in minutes")
 
+    add = command.add_argument_group("clearing that goes on, and the land to protect from it").add_argument
+    add(
+        "--past",
+        metavar="LOSS",
+        help="the map's classes that were habitat and are lost, or an earlier map with the same classes; a "
+        "future goes on clearing where that loss suggests",
+    )
+    add("--past-years", metavar="YEARS", help="how long that loss took, which gives the rate")
+    add("--hectares-a-year", metavar="NUMBER", help="the rate itself; without `--past`, edges go first")
+    add("--until", metavar="YEAR", help="when the clearing stops (after 75 years)")
+    add("--protect", metavar="SHARE", help="choose the best share of the habitat at risk, such as `0.3`")
+
+    add = command.add_argument_group("types of habitat, and edges").add_argument
+    add(
+        "--types",
+        metavar="FILE",
+        help="a map of labels or numbers, or polygons; each type has its own species",
+    )
+    add("--breaks", metavar="NUMBERS", help="where to cut a map of numbers into types, as in `300,800`")
+    add("--types-column", metavar="NAME", help="the column that names each polygon's type")
+    add("--generalists", metavar="SHARE", help="of the individuals, whose species live in all types (0.5)")
+    add("--edge", metavar="METRES", help="how far from open land the habitat is degraded")
+    add("--edge-density", metavar="FACTOR", help="multiplies the density there (0.6)")
+    add("--edge-turnover", metavar="FACTOR", help="multiplies the turnover there (2)")
+
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="driftlab", description="Neutral biodiversity experiments.")

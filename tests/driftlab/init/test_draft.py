@@ -15,14 +15,15 @@ from tests.driftlab.maps import making
 
 import driftlab
 from driftlab import cli
-from driftlab.init import biology, draft, sizing
-from driftlab.maps import inventory
+from driftlab.init import biology, futures, sizing, text
+from driftlab.maps import inventory, layers
 from driftlab.plan import checking
 from driftlab.plan.steps import Plan
 from driftlab.report import assumed
 from driftlab.runtime import terminal
 from driftlab.scenario.changes import changed
 from driftlab.scenario.landscapes import resolve
+from driftlab.scenario.preparation import prepare
 from driftlab.study.load import load
 
 # Cells of 50 m, four to the hectare. In bands from the west: 100 ha of 1, 200 of 2, 300 of 0 and 400 of 7.
@@ -219,6 +220,50 @@ def test_a_later_map_is_a_future_in_its_year_and_the_baseline_of_its_reserves(in
     assert forecast.years == [2001, 2015, 2051, 2101, 2501, 7001]
 
 
+@pytest.mark.parametrize("past", ["1", "earlier.tif"])
+def test_a_past_loss_goes_on_at_its_own_rate_and_a_plan_is_set_against_it(init, past):
+    making.tiff("earlier.tif", np.where(COVER == 1, 2, COVER), making.transform(50))
+    making.polygons("park.gpkg", [making.box(0, 0, 1000, 1000)])
+    flags = "--past", past, "--past-years", "20", "--start-year", "2020", "--until", "2100"
+    said = init("--habitat", "2,7", *flags, "--protect", "30%", "--reserves", "park.gpkg")
+    assert "The past lost 100 ha, and 5 ha a year go" in said and "'as usual' has 33.3% of today's" in said
+    forecast = written().forecast
+    clearing = forecast.futures[forecast.baseline].clearing
+    assert (clearing.hectares_a_year, clearing.until, bool(clearing.spare)) == (5, 2100, True)
+    assert 2100 in forecast.years and forecast.plans["best 30%"].share == 0.3
+    lost = layers.read_layer(clearing.risk.past, "mask", None).values
+    np.testing.assert_array_equal(lost > 0, COVER == 1)
+
+
+def test_a_plan_with_no_threat_gets_a_guessed_one_and_says_so(init, caplog):
+    init("--habitat", "2,7", "--protect", "0.1")
+    assert written().assumed["forecast.futures.as usual.clearing.hectares_a_year"] == 300 / 75
+    assert written().forecast.baseline == "as usual" and "a plan needs a threat" in caplog.text
+    init("--habitat", "2,7", "--protect", "0.1", "--keep", "same=2,7", "--keep", "less=7", "--replace")
+    assert written().forecast.baseline == "less"
+
+
+def test_types_and_edges_reach_the_study(init):
+    making.tiff("height.tif", np.tile(np.arange(50, dtype=np.int16), (20, 1)), making.transform(100))
+    init(
+        "--habitat",
+        "1,2,7",
+        "--types",
+        "height.tif",
+        "--breaks",
+        "10,40",
+        "--edge",
+        "100",
+        "--edge-density",
+        "0.5",
+    )
+    setup = prepare(written())
+    # Four columns of 10 ha lie within 100 m of the band of 0.
+    assert len(setup.guild_names) == 4 and setup.sample.size == pytest.approx(500 * (700 - 0.5 * 40), abs=10)
+    assert {"scenario.types.generalists", "scenario.edge_effect.turnover"} <= set(written().assumed)
+    assert "scenario.edge_effect.density" not in written().assumed
+
+
 def test_what_no_flag_gave_is_listed_until_it_is_changed(init):
     def keys():
         return set(re.findall(r"\(`(.*)`\)", "\n".join(assumed.listed([written()]))))
@@ -226,7 +271,7 @@ def test_what_no_flag_gave_is_listed_until_it_is_changed(init):
     init("--habitat", "1,2", "--sigma", "30", "--cell-size", "50")
     guessed = {"scenario.habitat.per_hectare", "scenario.smallest_patch", "protracted.min_age"}
     guessed |= {"forecast.start_year", "forecast.generation_years"}
-    assert keys() == guessed | {f"forecast.futures.{name}.density" for name in draft.THINNED}
+    assert keys() == guessed | {f"forecast.futures.{name}.density" for name in futures.THINNED}
     study = Path("mine/study.yaml")
     study.write_text(study.read_text().replace("per_hectare: 500}", "per_hectare: 400}"))
     assert guessed - keys() == {"scenario.habitat.per_hectare"}
@@ -247,6 +292,15 @@ def test_what_no_flag_gave_is_listed_until_it_is_changed(init):
         (["--later", "2015=cover.tif"], "as --start-year"),
         (["--later", "2015=cover.tif", "--start-year", "2020"], "not after --start-year"),
         (["--later", "none.tif"], "none.tif does not exist"),
+        (["--past", "7"], "--past needs --past-years or --hectares-a-year"),
+        (["--past", "2,7", "--past-years", "9"], "--past, 2, 7, overlaps --habitat"),
+        (["--past", "cover.tif", "--past-years", "9"], "no habitat that --map lacks"),
+        (["--hectares-a-year", "3", "--until", "2000"], "--until should be after"),
+        (["--protect", "30"], "--protect: .* as in 0.3 or 30%"),
+        (["--protect", "0.3", "--keep", "1,2"], "needs a future that loses habitat"),
+        (["--breaks", "3"], "--breaks needs --types"),
+        (["--types", "none.tif"], "none.tif .*does not exist"),
+        (["--edge", "20"], "no habitat would count as edge"),
         (["--per-hectare", "0"], "--per-hectare: '0' should be greater"),
         (["--reserves", "cover.tif"], "is no shapefile"),
         (["--region=1,2,3,4"], "--region .* does not overlap"),
@@ -266,5 +320,5 @@ def test_a_mistake_is_named_and_nothing_is_written(init, tmp_path, flags, messag
 @example("1e3")
 @example("a, b: #c")
 def test_a_name_stays_text_in_both_versions_of_yaml(name):
-    line = f"{draft._yaml(name)}: {draft._yaml({'file': name})}"
+    line = f"{text.as_yaml(name)}: {text.as_yaml({'file': name})}"
     assert yaml.safe_load(line) == YAML(typ="safe", pure=True).load(line) == {name: {"file": name}}

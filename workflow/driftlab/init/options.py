@@ -7,10 +7,10 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from driftlab.runtime.errors import InputError
-from driftlab.study.base import Count, Integer, Number, Section, plain_path
+from driftlab.study.base import Count, Integer, Number, Positive, Section, plain_path
 from driftlab.study.forecast import FutureName
 from driftlab.study.history import Speciation
-from driftlab.study.maps import Metres, Region
+from driftlab.study.maps import Amount, Metres, Region
 from driftlab.study.mistakes import validated
 
 NUMBER = r"[-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
@@ -73,6 +73,46 @@ def _later(text: str) -> Later:
     return Later(None, text)
 
 
+def _past(text: str) -> Cells | str:
+    return (
+        _cells(text) if re.fullmatch(rf"{NUMBERS}|{NUMBER}\.\.{NUMBER}", text.strip()) else plain_path(text)
+    )
+
+
+def _breaks(text: str) -> list[float]:
+    if not re.fullmatch(NUMBERS, text.strip()):
+        raise ValueError("should be numbers, as in 300,800")
+    return sorted(set(_numbers(text)))
+
+
+def _share(text: str) -> Any:
+    return round(float(text[:-1]) / 100, 12) if re.fullmatch(rf"{NUMBER} ?%", text) else text
+
+
+def _at_most_all(share: float) -> float:
+    if share > 1:
+        raise ValueError("should be a share, as in 0.3 or 30%")
+    return share
+
+
+Portion = Annotated[Number, Field(ge=0), BeforeValidator(_share), AfterValidator(_at_most_all)]
+# Each flag means nothing without one of these.
+NEEDS = {
+    "breaks": ["types"],
+    "types_column": ["types"],
+    "generalists": ["types"],
+    "edge_density": ["edge"],
+    "edge_turnover": ["edge"],
+    "past": ["past_years", "hectares_a_year"],
+    "past_years": ["past"],
+    "until": ["past", "hectares_a_year", "protect"],
+}
+
+
+def flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
 class Wishes(Section):
     """What is None was not given."""
 
@@ -86,6 +126,19 @@ class Wishes(Section):
     keep: list[Annotated[Kept, BeforeValidator(_kept)]] = []
     later: list[Annotated[Later, BeforeValidator(_later)]] = []
     reserves: FilePath | None = None
+    past: Annotated[Any, BeforeValidator(_past)] = None  # classes of the map, or an earlier map
+    past_years: Positive | None = None
+    hectares_a_year: Amount | None = None
+    until: Year | None = None
+    protect: Annotated[Portion, Field(gt=0)] | None = None
+    types: FilePath | None = None
+    breaks: Annotated[list[float], BeforeValidator(_breaks)] = []
+    types_column: str | None = None
+    edge: Metres | None = None
+    # Examples, which the study lists as assumed.
+    generalists: Portion = 0.5
+    edge_density: Annotated[Number, Field(ge=0)] = 0.6
+    edge_turnover: Amount = 2.0
     # As for a tropical forest's trees of over 10 cm.
     per_hectare: Annotated[Number, Field(ge=1e-6, le=1e9)] = 500.0
     sigma: Metres = 40.0
@@ -99,6 +152,13 @@ class Wishes(Section):
 
     @model_validator(mode="after")
     def _flags_agree(self) -> Self:
+        for key, others in NEEDS.items():
+            if key in self.model_fields_set and self.model_fields_set.isdisjoint(others):
+                raise ValueError(f"{flag(key)} needs {' or '.join(map(flag, others))}; add that")
+        if self.past_years and self.hectares_a_year:
+            raise ValueError("--past-years decides --hectares-a-year; leave out one of them")
+        if self.until and self.until <= self.start_year:
+            raise ValueError(f"--until should be after the map's year, {self.start_year}; see --start-year")
         if self.species and self.speciation:
             raise ValueError("--species decides --speciation; leave out one of them")
         if self.pool_species and self.pool_species <= (self.species or 0):
@@ -115,11 +175,11 @@ class Wishes(Section):
 
 def wishes_of(flags: dict[str, Any]) -> Wishes:
     if "map" not in flags:
-        raise InputError(f"--{min(flags).replace('_', '-')} describes a map; add --map FILE")
+        raise InputError(f"{flag(min(flags))} describes a map; add --map FILE")
     if "habitat" in flags:  # it may be repeated, as --keep is
         flags = flags | {"habitat": ",".join(flags["habitat"])}
     try:
         return validated(Wishes, flags)
     except InputError as error:
-        as_flags = re.sub(r"(?m)^(\w+)[\w.]*:", lambda key: f"--{key[1].replace('_', '-')}:", str(error))
+        as_flags = re.sub(r"(?m)^(\w+)[\w.]*:", lambda key: f"{flag(key[1])}:", str(error))
         raise InputError(as_flags.removeprefix("the study: ")) from None
