@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import xarray as xr
+from tests.driftlab.maps import making
 from tests.workflow.running import due, run_here
 
 import driftlab
@@ -75,6 +76,27 @@ def test_a_spatial_fit_finds_the_dispersal_of_a_simulated_plot_and_shows_it_in_m
     tree = xr.DataTree.from_dict({"fit": fit})
     assert driftlab.plot.fit(tree).axes[2].get_ylabel() == "Dispersal distance σ (m)"
     assert driftlab.plot.fit_checks(tree).axes[1].get_xlabel() == "Distance between sites (m)"
+
+
+def test_a_known_share_of_generalists_is_found_from_sites_of_two_types(tmp_path):
+    share, stripes = "scenario.types.generalists", np.tile([1, 1, 2, 2], (4, 2))
+    files = [
+        {"file": making.tiff(tmp_path / f"{at}.tif", each.astype(np.uint8), (100, 0, 0, 0, -100, 400))}
+        for at, each in enumerate([stripes, 0 * stripes + 1])
+    ]
+    types = {"map": files[0], "generalists": 0.5}
+    wood = {
+        "scenario": WOOD | {"habitat": files[1] | {"per_hectare": 100}, "types": types},
+        "speciation": 0.01,
+    }
+    ((*_, census),) = in_memory.simulate_communities(**wood, backend="cpu")
+    tables = fits.hectares(census.x * fits.HECTARE, (3 - census.y) * fits.HECTARE, *census[2:], cell=20)
+    wood["fit"] = {"parameters": {share: [0.05, 1]}, "simulations": 80}
+    fit = fits.fitted(tables, "sites", **wood, backend="cpu").sel(key=share)
+    assert 0.35 < fit["low"] < fit["high"] < 0.7 and "kinship across types" in fit["statistic"]
+    wood["scenario"]["types"] = types | {"map": files[1]}
+    with pytest.raises(InputError, match="tells them apart"):
+        fits.fitted(tables, "sites", **wood, backend="cpu")
 
 
 def test_etiennes_formula_is_ewenss_where_everybody_is_an_immigrant():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from driftkernels.coalescence.cells import cells_at
 from driftkernels.coalescence.fixups import demes_at
@@ -14,6 +15,7 @@ from driftlab.census.places import stems_in_cells, whole_cells
 from driftlab.fit.sites import cell_size, site_cells
 from driftlab.runtime.errors import InputError, log
 from driftlab.scenario.scenario_file import Setup
+from driftlab.scenario.scenery import GENERALISTS
 from driftlab.simulation.community import Community
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.census import Observed
@@ -35,6 +37,19 @@ class Design:
         each = self.sample.each.repeat(self.sample.lengths)
         shuffled = species[np.argsort(np.arange(len(each)).repeat(each) + rng.random(len(species)) / 2)]
         return _tallied(self.site_of, shuffled, len(self.centres))
+
+    def types(self, setup: Setup) -> np.ndarray | None:
+        """The guild of most specialists in each site's cells, or -1. It is None for a scenario with none."""
+        guilds = setup.periods[0].guilds
+        if guilds is None or not setup.grid:
+            return None
+        x, y, each = self.sample.cells()
+        cells = np.repeat(y * setup.grid.shape[1] + x, each)
+        in_sites = sparse.csr_array(
+            (np.ones(len(cells)), (cells, self.site_of)), (setup.grid.cells, len(self.centres))
+        )
+        specialists = (guilds @ in_sites).toarray()[np.not_equal(setup.guild_names, GENERALISTS)]
+        return np.where(specialists.any(axis=0), specialists.argmax(axis=0), -1)
 
 
 def _tallied(site: np.ndarray, species: np.ndarray, sites: int) -> np.ndarray:

@@ -15,14 +15,16 @@ from driftlab.fit.design import design_of
 from driftlab.fit.statistics import Statistics
 from driftlab.runtime.errors import InputError, unsaid
 from driftlab.scenario import estimates
+from driftlab.scenario.guilds import split
 from driftlab.scenario.preparation import prepare
 from driftlab.scenario.scenario_file import Setup
-from driftlab.simulation import running, summary
+from driftlab.simulation import guilds, running, summary
 from driftlab.study.analyses import WITHOUT_SPACE
 from driftlab.study.experiment import Experiment
 from driftlab.study.fit import value_at, with_values
 
 SETTING_UP = 0.03  # seconds, of each simulation
+GENERALISTS_KEY = "scenario.types.generalists"
 PRIOR, PREDICTION, INFERENCE = range(3)  # streams of random numbers
 
 
@@ -42,7 +44,13 @@ class Model:
             self.census.sum(axis=1),
             np.bincount(self.design.site_of, minlength=len(self.census)),
             " m" * bool(self.units),
+            self.design.types(self.ends[0]),
         )
+        if GENERALISTS_KEY in self.keys and self.statistics.contrast is None:
+            raise InputError(
+                f"fit.parameters: `{GENERALISTS_KEY}` needs sites with positions, some of one type and "
+                "others of different types at a like distance; check that `types.map` tells them apart"
+            )
         self.ends = [replace(setup, sample=self.design.sample) for setup in self.ends]
         self.identity = self._identity()
 
@@ -118,6 +126,8 @@ class Model:
         if self.experiment.engine == "sequential":
             state = running.sequentially(setup)
         else:
-            rungs = ladder.build(setup.periods[-1].landscape) if self.experiment.has_ladder() else None
-            state = running.runner(setup, backend, True, ladder=rungs).leg([], None)
+            with_ladders = split(setup) if self.experiment.has_ladder() else []
+            ladders = [ladder.build(guild.periods[-1].landscape) for guild in with_ladders]
+            runners = guilds.runners(setup, ladders, backend, True)
+            state = guilds.joined(setup, [runner.leg([], None) for runner in runners])
         return self.design.counts(summary.community(setup, state)[0], rng)
