@@ -24,6 +24,7 @@ APPROXIMATION = (
     "a forecast's extinctions are within 2% of the exact engine's if 4πσ²K is 100 or more, and within 4% "
     "otherwise."
 )
+IN_A_GROUP = "guild_"
 MOST_PIXELS = 600  # along a side of the ladder's view of its map
 # Each is stored for all rungs end to end, along a dimension whose plural counts them by rung.
 RAGGED = {
@@ -54,7 +55,11 @@ def build_ladder(scenario: PathLike, path: PathLike) -> None:
         path.dataset = lambda: _to_dataset(ladders[0], oldest[0]).assign_attrs(attributes)
         return
     first, *others = map(_to_dataset, ladders, oldest)
-    groups = {f"guild{at}": each for at, each in enumerate(others, 1)}
+    # A group may not differ from its file in the length of a dimension.
+    groups = {
+        f"guild{at}": each.rename_dims({dim: f"{IN_A_GROUP}{dim}" for dim in each.dims})
+        for at, each in enumerate(others, 1)
+    }
     # Conductances hardly shrink, and compressing them would take longer than finding them.
     artefacts.write(first, path, attributes, compress=False, groups=groups)
 
@@ -120,7 +125,11 @@ def read(path: PathLike) -> list[Ladder]:
     dataset = artefacts.read(path, "ladder")
     if dataset.attrs["ladder_version"] != VERSION:
         raise InputError(f"{path} is from another version of driftlab; delete it and run again")
-    return [_from_dataset(each) for each in (dataset, *artefacts.groups_in(path, dataset).values())]
+    others = [
+        each.rename_dims({dim: str(dim).removeprefix(IN_A_GROUP) for dim in each.dims})
+        for each in artefacts.groups_in(path, dataset).values()
+    ]
+    return [_from_dataset(each) for each in (dataset, *others)]
 
 
 def _from_dataset(dataset: xr.Dataset) -> Ladder:
