@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import yaml
+from tests.workflow import warm
 
 from driftlab.plan import stored
 from driftlab.plan.status import Status
@@ -23,14 +24,19 @@ def write(folder, study):
         (folder / "study.yaml").write_text(text, encoding="utf-8")
 
 
-def run(folder, study=None, *arguments, succeeds=True, env=None, within=()):
-    """Run `driftlab run`, and return all that it printed."""
+def run(folder, study=None, *arguments, succeeds=True, env=None, within=None):
+    """Run `driftlab run`, and return all that it printed. `within` another command, it starts cold."""
     write(folder, study)
-    command = [*within, sys.executable, "-m", "driftlab", "run", str(folder / "study.yaml"), *arguments]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
-    assert (done.returncode == 0) == succeeds, done.stdout
-    assert "Traceback" not in done.stdout, done.stdout
-    return done.stdout
+    command = ["driftlab", "run", str(folder / "study.yaml"), *arguments]
+    if within is None:
+        status, output = warm.call(folder, *command, env=env)
+    else:
+        command = [*within, sys.executable, "-m", *command]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
+        status, output = done.returncode, done.stdout
+    assert (status == 0) == succeeds, output
+    assert "Traceback" not in output, output
+    return output
 
 
 def steps_run(output):

@@ -3,12 +3,11 @@
 import csv
 import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import xarray as xr
+from tests.workflow import warm
 from tests.workflow.running import rules_run, steps_run, write
 
 from driftlab.plan.steps import Plan
@@ -31,14 +30,13 @@ rule make_map:
 
 
 def snakemake(folder, *arguments, succeeds=True):
-    command = [sys.executable, "-m", "snakemake", *arguments]
-    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert (done.returncode == 0) == succeeds, done.stdout
-    return done.stdout
+    status, output = warm.call(folder, "snakemake", *arguments)
+    assert (status == 0) == succeeds, output
+    return output
 
 
 def started(folder, study):
-    subprocess.run([sys.executable, "-m", "driftlab", "init", folder], check=True)
+    assert warm.call(folder, "driftlab", "init", folder)[0] == 0
     np.save(folder / "now.npy", np.full((4, 5), 4))
     write(folder, study)
     return folder
