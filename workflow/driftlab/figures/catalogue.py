@@ -18,6 +18,7 @@ from driftlab.figures import (
     landscape,
     layout,
     loss,
+    plans,
     style,
     validation,
 )
@@ -46,6 +47,7 @@ FIGURES = {
     **_entries("experiments", forecast.figure, "forecast", "forecast_differences", "forecast_zones"),
     **_entries("experiments", forecast_map.figure, "forecast_map"),
     **_entries("experiments", clearing.figure, "clearing"),
+    **_entries("experiments", plans.figure, "plans"),
     **_entries("experiments", fit.figure, "fit", "fit_checks", "fit_coverage"),
     **_entries("experiments", loss.figure, "loss"),
     **_entries("experiments", analyses.figure, *Analyses.model_fields, "census"),

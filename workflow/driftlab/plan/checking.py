@@ -13,7 +13,7 @@ from driftlab.plan import counting, in_memory
 from driftlab.plan.fits import DRAWS, READING_RULES, undrawn
 from driftlab.plan.functions import function_of
 from driftlab.plan.self_checks import accuracy_files
-from driftlab.plan.step import Step, Writes
+from driftlab.plan.step import Reads, Step, Writes
 from driftlab.plan.steps import Plan
 from driftlab.plan.work import Work, costly, work_of
 from driftlab.runtime import logs
@@ -87,13 +87,18 @@ def _other_files(loaded: StudyFile) -> Iterator[tuple[str, str]]:
 def _preparing(plan: Plan, name: str) -> tuple[list[Step], list[Step]]:
     """The steps that read an experiment's maps, and those that check its fit."""
     reading = [step for step in plan.steps.values() if step.rule in READING_RULES and DRAWS not in step.name]
-    steps = [step for step in [*reading, *plan.checks] if step.experiment == name]
+    # A plan's units are costed, but no land is chosen.
+    steps = [
+        step for step in [*reading, *plan.checks] if step.experiment == name and "land" not in step.arguments
+    ]
     fits = [step for step in steps if step.rule == "check_fit"]
     return [step for step in steps if step not in fits], fits
 
 
 def _at_the_guess(step: Step) -> Step:
     """Solving for `richness` takes simulations, so here the first guess stands for its result."""
+    if "start" in step.arguments:
+        return replace(step, arguments={**step.arguments, "start": Reads(undrawn(step.arguments["start"]))})
     if step.rule != "generate_scenario":
         return step
     return replace(step, arguments={**step.arguments, "path": Writes(undrawn(step.outputs[0]))})
