@@ -18,6 +18,7 @@ from driftkernels.coalescence import state
 from driftkernels.coalescence.lineages import LINEAGE, Share
 from driftkernels.loops import Loop
 from driftkernels.multiscale.rewriting import Lists
+from tests.driftkernels.planning.problems import gains_on, island
 
 
 @Loop
@@ -83,6 +84,7 @@ def launches():
         driftlab.run_experiment(
             **keys, speciation=0.1, forecast={"after": 0, "futures": futures}, backend="cpu"
         )
+        gains_on(*island(0, 6, 2))
         state._one_by_one("cpu", 0, Share(0, 1, 1), 0, state.nobody(None, True).members)
     return found
 

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftkernels.arrays import empty, on_backend, zeros
+from driftkernels.arrays import empty, on_backend, on_host, zeros
 from driftkernels.backend import Backend
 from driftkernels.compiled import inlined
 from driftkernels.loops import Loop
 from driftkernels.multiscale.graph import Graph, grouped
 from driftkernels.multiscale.ladder import FIRST_SCALE, GraphRung
-from driftkernels.portable import fma, product
+from driftkernels.portable import fma, log2, product
 
 MARGIN = 6  # a rung is entered at this many times its scale
 MOST_MOVED = 0.75  # of a node's lineages, in a step
@@ -25,6 +25,7 @@ GROWTH = 0.5  # of the time so far, for a step
 RETURNS = 1.8  # a pair that has met in a node is there for so many of its stays, in all
 LIFETIMES = 8  # after which no lineage counts
 MOST_STEPS = 200
+LN2 = math.log(2)
 NO_CHILDREN = np.empty(0, np.int64), np.empty(0, np.int32)
 
 # From each time on, in generations ago, the speciation probability. The first time is 0.
@@ -94,6 +95,10 @@ class Past:
 
         Both are flat arrays in the back end's memory.
         """
+        return self.gradient_of(self.go_back(lineages))
+
+    def go_back(self, lineages: Any) -> list[Any]:
+        """For each level, by step and then by node and lane, the share of the lineages that do not merge."""
         backend, lanes, kept = self.backend, len(lineages) // self.levels[0].rung.graph.nodes, []
         for level in self.levels:
             count = level.rung.graph.nodes * lanes
@@ -106,9 +111,27 @@ class Past:
                 _back(backend, count, lanes, level.nodes, step, following, now, later, kept[-1], at)
                 now, later = later, now
             lineages = now
-        worth = zeros(backend, len(lineages), np.float64)
-        for level, above in reversed(list(zip(self.levels, [*self.levels[1:], None], strict=True))):
-            shares, count = kept.pop(), level.rung.graph.nodes * lanes
+        return kept
+
+    def richness_of(self, kept: list[Any]) -> np.ndarray:
+        """Each lane's expected species, from the result of `go_back`."""
+        backend, lanes = self.backend, kept[0].shape[1] // self.levels[0].rung.graph.nodes
+        richness = np.zeros(lanes)
+        for level, shares in zip(self.levels, kept, strict=True):
+            species = empty(backend, shares.shape[1], np.float64)
+            _speciate(backend, len(species), lanes, level.nodes, np.array(level.steps), shares, species)
+            # Lane by lane, so that a sum's last bits do not hang on the number of lanes.
+            richness += [lane.sum() for lane in on_host(species).reshape(-1, lanes).T.copy()]
+        return richness
+
+    def gradient_of(self, kept: list[Any]) -> Any:
+        """As `gradient`, from the result of `go_back`."""
+        backend, lanes = self.backend, kept[0].shape[1] // self.levels[0].rung.graph.nodes
+        worth = zeros(backend, kept[-1].shape[1], np.float64)
+        for level, above, shares in zip(
+            self.levels[::-1], [None, *self.levels[:0:-1]], kept[::-1], strict=True
+        ):
+            count = level.rung.graph.nodes * lanes
             now, earlier = (empty(backend, count, np.float64) for _ in range(2))
             parents = above.parents if above else np.empty(0, np.int32)
             _leave(backend, count, lanes, level.nodes, parents, level.steps[-1], shares, worth, now)
@@ -158,6 +181,17 @@ def _lifetime(nodes: Nodes, node: int, step: Step) -> tuple[float, float]:
     return staying, product(product(step.length, series), staying)
 
 
+@inlined
+def _merging(nodes: Nodes, node: int, step: Step) -> float:
+    """The rate r at which a node's n lineages fall by r n²."""
+    # Lineages that are together have often met already, and so would have merged. That takes time to show.
+    time, leaving = fma(0.5, step.length, step.time), nodes.degree[node] / nodes.mass[node]
+    settled = time / fma(leaving, time, 1.0)
+    returns = max(product(product(RETURNS, leaving), product(settled, settled)), 1 / nodes.turnover[node])
+    present = nodes.mass[node] / _mass(nodes, node, step.length)
+    return product(present, present) / (nodes.merging_time[node] + returns)
+
+
 @Loop
 def _enter(
     at: int, lanes: int, nodes: Nodes, starts: Any, children: Any, length: float, below: Any, potentials: Any
@@ -180,15 +214,21 @@ def _back(
     node = at // lanes
     mass = _mass(nodes, node, step.length)
     lineages = fma(step.length, _inflow(nodes, node, lanes, at, now), product(now[at], mass))
-    # Lineages that are together have often met already, and so would have merged. That takes time to show.
-    time, leaving = fma(0.5, step.length, step.time), nodes.degree[node] / nodes.mass[node]
-    settled = time / fma(leaving, time, 1.0)
-    returns = max(product(product(RETURNS, leaving), product(settled, settled)), 1 / nodes.turnover[node])
-    present, (staying, life) = nodes.mass[node] / mass, _lifetime(nodes, node, step)
-    merging = product(present, present) / (nodes.merging_time[node] + returns)
+    merging, (staying, life) = _merging(nodes, node, step), _lifetime(nodes, node, step)
     kept[row, at] = share = 1 / fma(product(merging, life), lineages, 1.0)
     lineages = product(lineages, product(staying, share))
     later[at] = lineages / _mass(nodes, node, following) if following else lineages
+
+
+@Loop
+def _speciate(at: int, lanes: int, nodes: Nodes, steps: Any, kept: Any, species: Any) -> None:
+    """Over a step, ν ∫ n dt is ν / r times the logarithm by which merging has thinned the lineages."""
+    node, total = at // lanes, 0.0
+    for row in range(len(steps)):
+        if steps[row, 2]:
+            merging = _merging(nodes, node, Step(steps[row, 0], steps[row, 1], steps[row, 2]))
+            total = fma(steps[row, 2] / merging, log2(1 / kept[row, at]), total)
+    species[at] = product(total, product(LN2, nodes.turnover[node]))
 
 
 @inlined

@@ -111,24 +111,32 @@ def residents_per_individual(
 
     By lowest node: all of them; and by map too, those of the patches in which nobody is kept.
     """
-    by_level, anybody, held = [], kept > 0, np.zeros(0)
-    for at, level in enumerate(past.levels):
-        nodes, by_children = nodes_of(level.rung.graph), np.zeros(1)
+    by_level, anybody = [], kept > 0
+    for at, (level, species) in enumerate(zip(past.levels, residents(past), strict=True)):
         if at:
             parents, count = level.rung.parents, level.rung.graph.nodes
             everybody = np.bincount(parents, everybody, count)
             anybody = np.array([np.bincount(parents, each, count) > 0 for each in anybody])
-            odds = np.bincount(parents, held / np.maximum(1 - held, 1e-12), count)
-            by_children = odds / (1 + odds)
-        # A node adds a species only by the chance that it holds a last lineage and none of its parts does.
-        held = np.maximum(_holding(past, nodes), by_children)
-        species = _residents(past, nodes, held - by_children) / everybody
-        by_level.append((species, species * ~anybody))
+        by_level.append((species / everybody, species / everybody * ~anybody))
     species, lost = by_level.pop()
     for level in past.levels[:0:-1]:
         own, own_lost = by_level.pop()
         species, lost = own + species[level.rung.parents], own_lost + lost[:, level.rung.parents]
     return species, lost
+
+
+def residents(past: Past) -> list[np.ndarray]:
+    """By level and node, the species of its last lineage. They live while anybody in the node does."""
+    by_level, held = [], np.zeros(0)
+    for at, level in enumerate(past.levels):
+        nodes, by_children = nodes_of(level.rung.graph), np.zeros(1)
+        if at:
+            odds = np.bincount(level.rung.parents, held / np.maximum(1 - held, 1e-12), level.rung.graph.nodes)
+            by_children = odds / (1 + odds)
+        # A node adds a species only by the chance that it holds a last lineage and none of its parts does.
+        held = np.maximum(_holding(past, nodes), by_children)
+        by_level.append(_residents(past, nodes, held - by_children))
+    return by_level
 
 
 def _holding(past: Past, nodes: Nodes) -> np.ndarray:

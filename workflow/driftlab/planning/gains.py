@@ -1,0 +1,196 @@
+"""From a study's plan to the model of how many species each set of its units is expected to save."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from driftkernels.backend import Backend
+from driftkernels.coalescence.landscape import KernelMap
+from driftkernels.expectation import homes
+from driftkernels.expectation.gradient import Past
+from driftkernels.multiscale.ladder import Ladder, build
+from driftkernels.planning.changes import Model, Sites
+from driftkernels.planning.gains import Community, Gains
+from driftkernels.planning.land import Places, TooManyLinks, pieces_of
+from driftkernels.planning.tree import Tree, side_by_side, tree_of
+from driftlab.maps.layers import read_layer
+from driftlab.planning.gains_habitat import Outlook, edges_of, outlook_of
+from driftlab.planning.units import Units
+from driftlab.runtime.errors import InputError, log, unsaid
+from driftlab.runtime.files import PathLike
+from driftlab.runtime.memory import require_memory
+from driftlab.scenario import guilds, multiscale
+from driftlab.scenario.habitat import Land
+from driftlab.scenario.scenario_file import Setup
+from driftlab.scenario.scenery import GENERALISTS
+from driftlab.study.experiment import Experiment
+
+MARGIN = 1.03  # by which a patch must pass `smallest_patch`, where its cells' individuals are rounded
+
+
+class Guild(NamedTuple):
+    start: Setup
+    ladder: Ladder
+    demes: np.ndarray  # of the landscape that the ladder is of
+    cells: np.ndarray  # its sites, as flat cells of the scenario's grid
+    shares: sparse.csr_array  # by site and place
+
+
+def gains_for(
+    setup: Setup,
+    units: Units,
+    experiment: Experiment,
+    plan: str,
+    clearing: PathLike | None = None,
+    ladders: Sequence[Ladder] = (),
+    backend: Backend = "cpu",
+) -> Gains:
+    """`clearing` is the baseline's file. The guilds' `ladders` are built unless they are given."""
+    forecast, scenario = experiment.forecast, experiment.scenario
+    assert forecast and setup.grid and scenario.kind == "map"
+    land, horizon = Land(scenario, setup.grid), forecast.horizon_of(plan)
+    with unsaid():
+        outlook = outlook_of(land, forecast, plan, clearing)
+        turnover = outlook.scenario.turnover
+        if not isinstance(turnover, float):
+            turnover = read_layer(turnover, "turnover", setup.grid).values
+    members = list(_guilds(setup, outlook, ladders, horizon))
+    _warn_of_approximations(setup, plan)
+    held = np.flatnonzero(outlook.individuals[:, 1])
+    shares = sparse.vstack([each.shares for each in members], "csr")
+    places = Places(outlook.cells.places[held], outlook.individuals[held], shares[:, held])
+    try:
+        pieces = pieces_of(places, units.place, len(units.cost), edges_of(land, outlook))
+    except TooManyLinks:
+        raise InputError(
+            f"`plans.{plan}` has units so small that an edge reaches over too many; give larger `units`"
+        ) from None
+    # With `clearing`, a mean of less than a place's individuals is a chance of having any.
+    typical = float(np.median(places.individuals[:, 1])) if len(held) else 1.0
+    grain = typical if clearing else min(1.0, typical)
+    trees, communities, parts = list[Tree](), list[Community](), []
+    for guild in members:
+        rates = np.broadcast_to(turnover, setup.grid.shape).ravel()[guild.cells]
+        nodes, counted, individuals = _homes(guild, outlook)
+        unspeciated = np.exp(-np.outer(rates * horizon, setup.future_speciation))
+        leaves = np.empty(unspeciated.shape, np.int32)
+        for value in range(len(setup.speciation)):
+            past, left = _past(guild, value, outlook.delay, backend), float(unspeciated[:, value].mean())
+            # A resident species goes by speciation too, at first at half that rate.
+            residents = [each * (1 - (1 - left) * (1 - left / 2)) for each in homes.residents(past)]
+            rungs, first = homes.graph_rungs(guild.ladder), sum(len(tree.parent) for tree in trees)
+            trees.append(tree_of(rungs, past.speciation, residents, individuals, grain * left))
+            communities.append(Community(past, value, slice(first, first + len(trees[-1].parent))))
+            leaves[:, value] = first + nodes
+        around = _around(guild, sum(len(part[0]) for part in parts), bool(scenario.smallest_patch))
+        parts.append((rates * (horizon - outlook.delay), leaves, unspeciated * counted[:, None], around))
+    exact = not scenario.edge_effect and not (pieces.individuals % 1).any()
+    smallest = (scenario.smallest_patch or 0) * (1.0 if exact else MARGIN)
+    sites = Sites(*map(np.concatenate, zip(*parts, strict=True)), smallest, grain / 2)  # type: ignore[call-arg]
+    return Gains(Model(pieces, sites, side_by_side(trees)), communities)
+
+
+def _guilds(setup: Setup, outlook: Outlook, ladders: Sequence[Ladder], horizon: float) -> Iterator[Guild]:
+    """Those that have anybody in the sample. Where the landscape has a history, each is taken to have always
+    had the one in which its typical species arose."""
+    cells, types = outlook.cells, outlook.scenario.types
+    first_age = next(period.start for period in setup.periods if any(period.speciation))
+    age = math.sqrt((1 + horizon + first_age) / max(setup.speciation)) + first_age
+    then = sum(period.start <= age for period in setup.periods) - 1
+    for number, stored in itertools.zip_longest(guilds.sampled(setup), ladders):
+        start, shares = guilds.of_guild(setup, number), cells.weights
+        if types and setup.guild_names:
+            name, factors = setup.guild_names[number], np.zeros(len(cells.places))
+            if name == GENERALISTS:
+                factors[:] = types.generalists
+            elif name in cells.by_type:
+                factors[cells.by_type[name].among] = 1 - types.generalists
+            own = np.flatnonzero(factors)
+            shares = shares @ sparse.csc_array((factors[own], (own, own)), (len(factors),) * 2)
+        landscape, shares = start.periods[then].landscape, sparse.csr_array(shares)
+        assert isinstance(landscape, KernelMap)
+        if not (stored and _same(start, then)):
+            landscape = replace(landscape, reproduction=None)
+            size = multiscale.ladder_cost(
+                replace(start, periods=[replace(start.periods[0], landscape=landscape)])
+            )
+            require_memory(size[0], "choosing land", "choose a larger `grid.cell_size`")
+            stored = build(landscape)
+        sites = np.flatnonzero(np.diff(shares.indptr))
+        yield Guild(
+            start, homes.on_top_of(homes.finest(landscape), stored), landscape.demes, sites, shares[sites]
+        )
+
+
+def _same(start: Setup, period: int) -> bool:
+    """Whether a period's landscape is the oldest."""
+    if start.periods[period].landscape is start.periods[-1].landscape:
+        return True
+    epochs = start.timeline.epochs
+    return epochs[period].scenario.repeats(epochs[-1].scenario)
+
+
+def _warn_of_approximations(setup: Setup, plan: str) -> None:
+    assert isinstance(setup.landscape, KernelMap)
+    simplified = {
+        "each immigrant from the `pool` were of a new species": setup.pool,
+        "no species could come back into `sample.mask`": setup.sample.size != setup.landscape.demes.sum(),
+        "there were no map of `reproduction`": setup.landscape.reproduction is not None,
+        "the landscape had no `history`": not all(_same(setup, at) for at in range(len(setup.periods) - 1)),
+    }
+    if found := [words for words, applies in simplified.items() if applies]:
+        log.warning(
+            "The land of the plan %r is chosen as if %s. Its curve and worth are then rough, but it is "
+            "scored by simulating the study as it stands",
+            plan,
+            " and ".join(found),
+        )
+
+
+def _past(guild: Guild, value: int, delay: float, backend: Backend) -> Past:
+    """Until habitat is lost, lineages go back through the whole landscape, and no species is today's."""
+    speciation = [(period.start + delay, period.speciation[value]) for period in guild.start.periods]
+    return Past(homes.graph_rungs(guild.ladder), [(0.0, 0.0), *speciation] if delay else speciation, backend)
+
+
+def _homes(guild: Guild, outlook: Outlook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By site, the node that has its ancestors, and whether they count. By node, today's individuals.
+
+    New habitat has its ancestors in the nearest that was there.
+    """
+    width, (x, y, _) = guild.demes.shape[1], guild.start.sample.cells()
+    held = guild.demes.ravel()[guild.cells] > 0
+    seeding = held & (guild.shares @ outlook.seeding.astype(float) > 0)
+    sources, home = guild.cells[seeding] if seeding.any() else np.flatnonzero(guild.demes), guild.cells.copy()
+    if len(others := np.flatnonzero(~seeding)):
+        nearest = KDTree(np.column_stack(np.divmod(sources, width))).query(
+            np.column_stack(np.divmod(home[others], width))
+        )
+        home[others] = sources[nearest[1]]
+    nodes, count = (
+        homes.lowest_nodes(guild.ladder, home % width, home // width),
+        guild.ladder.rungs[0].graph.nodes,
+    )
+    sampled = np.zeros(guild.demes.size, bool)
+    sampled[y * width + x] = True
+    sampled |= guild.start.landscape.demes.ravel() == 0
+    return nodes, sampled[home], np.bincount(nodes, guild.shares @ outlook.today, count)
+
+
+def _around(guild: Guild, first: int, needed: bool) -> np.ndarray:
+    """By site, those in the eight cells around it, or -1. The guild's sites are numbered from `first`."""
+    if not needed:
+        return np.empty((len(guild.cells), 0), np.int32)
+    numbers = np.full(guild.demes.shape, -1, np.int32)
+    numbers.ravel()[guild.cells] = first + np.arange(len(guild.cells))
+    wraps = guild.start.landscape.edges == "wrap"
+    framed = np.pad(numbers, 1, "wrap") if wraps else np.pad(numbers, 1, constant_values=-1)
+    y, x = np.divmod(guild.cells, guild.demes.shape[1])
+    steps = [step for step in itertools.product(range(3), repeat=2) if step != (1, 1)]
+    return np.column_stack([framed[y + down, x + across] for down, across in steps])
