@@ -118,6 +118,13 @@ def test_a_regions_cut_is_no_edge_but_open_land_beyond_it_is(forest, tmp_path):
     assert (found.demes == trees[20:50, 10:30]).all()
 
 
+def test_a_mask_that_cuts_cells_samples_the_trees_that_edges_leave(forest, tmp_path):
+    mask = polygons(tmp_path / "mask.gpkg", [box(300, 600, 900, 1500)])
+    found = setup(forest, {"sample": {"mask": mask}}, grid={"cell_size": 240}, edge_effect=EDGE)
+    trees = 45 * blobs(1) * np.where(edge_of(blobs(1), 100, 30), 0.6, 1)
+    assert found.sample.size == trees[20:50, 10:30].sum()
+
+
 def test_a_depth_below_the_cells_is_refused(forest):
     with pytest.raises(
         InputError, match="is 20 m, and the centres of the habitat map's cells are 30 m apart"
@@ -174,6 +181,8 @@ def test_slivers_of_a_type_count_as_specks():
 def test_polygons_name_types_and_a_coast_takes_the_nearest(forest, tmp_path):
     shapes = [moved(box(-99, 20, 720, 1900), "EPSG:4326"), moved(box(720, -99, 1500, 1900), "EPSG:4326")]
     file = polygons(tmp_path / "types.gpkg", shapes, "EPSG:4326", NAME=["wet", "dry"], RAIN=[3000, 0])
+    with pytest.raises(InputError, match="name the column of their types with `attribute`"):
+        setup(forest, types={"map": file})
     for types, names in (
         ({"attribute": "NAME"}, ["wet", "dry"]),
         ({"attribute": "RAIN"}, ["9 and above", "below 9"]),

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
 from driftlab.forecast.inputs import after_the_loss
+from driftlab.maps.grid import Grid
 from driftlab.maps.layers import read_layer
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
@@ -141,7 +142,12 @@ def _kept(land: Land, plan: LandPlan, units: PathLike, chosen: PathLike) -> Habi
     """The habitat that the chosen units have, whatever the baseline does."""
     taken = np.append(artefacts.read(chosen, "chosen")["chosen"].values > 0, False)  # the last is for unit -1
     habitat = land.habitat(plan.habitat) if plan.habitat else land.today
-    return habitat.cleared(~taken[artefacts.read(units, "units")["place"].values.ravel()[habitat.places]])
+    dataset, (rows, columns) = artefacts.read(units, "units"), np.divmod(habitat.places, land.fine.shape[1])
+    unit = dataset["place"].values
+    if unit.shape != land.fine.shape:  # another draw's edges reach further beyond the region
+        left, top = np.round(Grid.of(dataset).to_cells(*land.fine.to_map(0, 0))).astype(int)
+        rows, columns = rows + top, columns + left
+    return habitat.cleared(~taken[unit[rows, columns]])
 
 
 def _landscapes(setup: Setup, scenarios: Sequence[Scenario], stages: Sequence[Stage], future: str) -> list:

@@ -12,7 +12,7 @@ from driftlab.maps.grid import Grid
 from driftlab.maps.layers import check_unblended, whole_labels
 from driftlab.maps.own_cells import Disc
 from driftlab.maps.raster import first_cells
-from driftlab.maps.sources import RasterSource, opened
+from driftlab.maps.sources import PolygonSource, RasterSource, opened
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.readings import say_read
 from driftlab.study.names import counted
@@ -31,7 +31,14 @@ class TypeMap:
             check_unblended(settings.map)
         with contextlib.ExitStack() as stack:
             whole = opened(settings.map, "labels", "cpu", stack)
+            self.name = whole.name.replace("(labels)", "(types)").replace(
+                "the labels array", "the types array"
+            )
             leaves, parts = whole.leaves(covers=True), whole.leaves(covers=False)
+            if any(isinstance(part, PolygonSource) and not part.names for part in parts):
+                raise InputError(
+                    f"{self.name} holds polygons; name the column of their types with `attribute`"
+                )
             for leaf in leaves:
                 leaf.start(grid)
             self.values = whole.on(grid, "centre")
@@ -43,7 +50,7 @@ class TypeMap:
                 self.known = with_data.on(grid, "centre") > 0
             for leaf in leaves:
                 leaf.finish(grid)
-        self.name, self.contents = whole.name.replace("(labels)", "(types)"), parts[0].contents()
+        self.contents = parts[0].contents()
         self.labels = dict(parts[0].names) if len(parts) == 1 else {}
         cells = [each.grid for part in parts if isinstance(part, RasterSource) for each in part.rasters]
         self.has_same_cells = any(

@@ -27,7 +27,7 @@ from driftlab.scenario.changes import changed, with_gaps_filled
 from driftlab.study.forecast import Stage
 from driftlab.study.scenario import MapScenario
 
-BYTES_PER_CELL = 32  # of the fine grid, while a map is read onto it
+BYTES_PER_CELL = 64  # of the fine grid, while a map is read onto it
 
 
 class Land:

@@ -19,6 +19,7 @@ from driftlab.runtime.errors import InputError, log, unsaid
 from driftlab.runtime.readings import say_read
 from driftlab.scenario import own_scenario
 from driftlab.scenario.dispersal import kernel_of, typical_sigma
+from driftlab.scenario.habitat import Land
 from driftlab.scenario.individuals import NOTABLE_ROUNDING, demes_of, empty_small_patches, rounded
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import with_reproduction
@@ -145,7 +146,12 @@ def individuals_in(
     """The habitat's individuals that lie in a mask, which may cut through the grid's cells."""
     with unsaid():
         inside = read_layer(scenario.habitat, "habitat", grid, backend, scenario.grid, mask)
-    return rounded(inside.values, scenario.density, evenly=grid.chosen or inside.by_area)[0]
+        values = inside.values
+        if scenario.edge_effect:
+            today = Land(scenario, grid).today
+            trees = today.degraded() * today.cells.land.read(mask, "mask").ravel()[today.places]
+            values = today.origin.scaled(today.cells.weights @ trees).reshape(grid.shape)
+    return rounded(values, scenario.density, evenly=grid.chosen or inside.by_area)[0]
 
 
 def warn_of_joined_patches(demes: np.ndarray, scenario: MapScenario, grid: Grid) -> None:

@@ -19,9 +19,7 @@ from driftlab.scenario.individuals import demes_of, small_patches, thresholds
 from driftlab.scenario.landscapes import LARGEST_KERNEL_DEME, on_habitat
 from driftlab.scenario.own_scenario import Landscape
 from driftlab.scenario.reproduction import check_parents
-from driftlab.study.scenario import MapScenario, Scenario
-
-GENERALISTS = "generalists"
+from driftlab.study.scenario import GENERALISTS, MapScenario, Scenario
 
 
 class Scene(NamedTuple):

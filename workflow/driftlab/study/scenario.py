@@ -38,6 +38,7 @@ from driftlab.study.paths import files_on_disk
 Deme = Annotated[Count, Field(le=2**40)]
 Units = Literal["cells", "m"]
 LARGEST_SIGMA = 1e5  # cells
+GENERALISTS = "generalists"  # the guild that all types share
 
 
 class _Kernel(Section):
