@@ -92,10 +92,10 @@ def progress_bar(
 
 
 @contextlib.contextmanager
-def steady_bar() -> Iterator[Callable[[float], None]]:
+def steady_bar(doing: str = "simulating") -> Iterator[Callable[[float], None]]:
     """For work that goes at an even pace. It takes the share that is done."""
     first: list[tuple[float, float]] = []
-    with _bar() as draw:
+    with _bar(doing) as draw:
 
         def show(share: float) -> None:
             first[:] = first or [(perf_counter(), share)]
@@ -107,8 +107,8 @@ def steady_bar() -> Iterator[Callable[[float], None]]:
 
 
 @contextlib.contextmanager
-def _bar() -> Iterator[Callable[[float, float, str], None]]:
-    layout = "simulating {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
+def _bar(doing: str = "simulating") -> Iterator[Callable[[float, float, str], None]]:
+    layout = doing + " {percentage:3.0f}%|{bar:20}| {elapsed}{postfix}"
     interval = 0.5 if sys.stderr.isatty() else 30
     with tqdm(
         total=1, delay=QUIET_SECONDS, mininterval=interval, miniters=0, bar_format=layout, leave=False
