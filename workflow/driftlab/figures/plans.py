@@ -92,8 +92,12 @@ def _draw(
     label: str,
 ) -> None:
     """Over the habitat that is not at stake."""
-    sheet.draw(axes, sheet.pixels(np.zeros(sheet.shown.shape)), ListedColormap([maps.BARE]), Normalize())
-    image = sheet.draw(axes, pixels, colours, norm)
+    bare = sheet.draw(
+        axes, sheet.pixels(np.zeros(sheet.shown.shape)), ListedColormap([maps.BARE]), Normalize()
+    )
+    image = axes.imshow(
+        pixels, colours, norm, aspect=axes.get_aspect(), extent=bare.get_extent(), interpolation="nearest"
+    )
     bar = drawn.colorbar(image, ax=axes, shrink=0.8, aspect=25, pad=0.02)
     bar.set_label(label, fontsize="small")
     bar.ax.tick_params(labelsize="x-small")

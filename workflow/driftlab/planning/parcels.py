@@ -21,6 +21,8 @@ from driftlab.study.maps import MapFile, NoiseMap
 from driftlab.study.names import counted
 from driftlab.study.plans import Squares
 
+MOST_WITHOUT_CELLS = 0.02  # of the polygons; a few slivers are usual
+
 
 @dataclass(frozen=True, eq=False)
 class Polygons:
@@ -135,11 +137,15 @@ def _of_polygons(land: Land, source: MapFile) -> Parcels:
             f"{shapes.name} holds the centre of no cell of the habitat map. It has {shapes}, and the map has "
             f"{land.fine}. Check the georeferencing"
         )
-    say_read(shapes.name, shapes.contents + ("" if kept.all() else f"; {(~kept).sum():,} lie off the map"))
-    if small := int((kept & ~held).sum()):
+    small, outside = int((kept & ~held).sum()), int((~kept).sum())
+    notes = [shapes.contents, f"{outside:,} lie off the map, and are left out" if outside else ""]
+    say_read(
+        shapes.name, "; ".join(filter(None, [*notes, f"{small:,} hold no cell's centre" if small else ""]))
+    )
+    if small > MOST_WITHOUT_CELLS * kept.sum():
         log.warning(
-            "%s: no cell's centre falls to %s, too small or beneath others, so nothing is at stake there",
-            shapes.name, counted(small, "polygon"),
+            "%s: %s are too small for the habitat map's cells, or lie beneath others, so they save nothing; use "
+            "larger units, or a finer map", shapes.name, counted(small, "polygon"),
         )  # fmt: skip
     names, unit = np.unique(labels[kept], return_inverse=True)
     unit_of_row = np.full(table.index.max() + 1, -1, np.int32)
