@@ -29,7 +29,7 @@ def test_one_module_imports_numba_cuda():
 
 
 def test_reading_a_study_waits_for_no_heavy_library():
-    code = "import sys; from driftlab import locations; from driftlab.study.load import load; "
+    code = "import sys; from driftlab.runtime import locations; from driftlab.study.load import load; "
     code += "load(locations.DEFAULT_STUDY); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "numpy", "xarray"} & set(loaded)

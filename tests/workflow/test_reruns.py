@@ -17,7 +17,7 @@ import yaml
 from tests.driftlab.maps import making
 from tests.workflow.running import rules_run, steps_run
 
-from driftlab.locations import ROOT
+from driftlab.runtime.locations import ROOT
 
 WheelBuilder = pytest.importorskip("hatchling.builders.wheel").WheelBuilder
 

@@ -1,5 +1,5 @@
 """For users' scripts: the runs of a community file."""
 
-from driftlab.simulation.community import Community, communities, located, to_dataset
+from driftlab.simulation.community import Community, communities
 
-__all__ = ["Community", "communities", "located", "to_dataset"]
+__all__ = ["Community", "communities"]

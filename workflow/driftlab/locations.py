@@ -1,13 +1,5 @@
-"""For users' workflows: where the Snakefile and the files beside it are."""
+"""For users' workflows: where the Snakefile is."""
 
-from driftlab.runtime.locations import (
-    CAPTIONS,
-    DEFAULT_STUDY,
-    FIRST_STUDY,
-    PROFILES,
-    REPORT_TEMPLATE,
-    ROOT,
-    SNAKEFILE,
-)
+from driftlab.runtime.locations import SNAKEFILE
 
-__all__ = ["CAPTIONS", "DEFAULT_STUDY", "FIRST_STUDY", "PROFILES", "REPORT_TEMPLATE", "ROOT", "SNAKEFILE"]
+__all__ = ["SNAKEFILE"]

@@ -7,6 +7,7 @@ Further arguments are the keys of a study's `figures` section.
 from collections.abc import Callable
 from typing import Any
 
+import matplotlib.pyplot as plt
 import xarray as xr
 from matplotlib.figure import Figure
 
@@ -37,7 +38,10 @@ def __getattr__(name: str) -> Callable[..., Figure]:
 
         with style.temporarily(chosen):
             years = {"generation_years": _generation_years(top)} if name in catalogue.IN_YEARS else {}
-            return style.finished(catalogue.plot(name, results, chosen, **years))
+            figure = catalogue.plot(name, results, chosen, **years)
+            figure.draw_without_rendering()  # so that it is laid out in the study's look
+        plt.close(figure)
+        return figure
 
     plot.__name__, plot.__doc__ = name, caption(name)
     return plot

@@ -42,8 +42,9 @@ def qualify(given: Mapping[str, Any], asked: str, files: Mapping[str, str], outp
     ran = {"cpu", backend}
     table["device"] = [device_name(row.backend) if row.backend in ran else "none" for row in rows]
     table["driver"] = [driver_version(row.backend) if row.backend in ran else "none" for row in rows]
-    stored = results.as_dataset(table, results.ROWS, "row")
-    stored.update(results.as_dataset(cases, results.CASES, "case", results.CASE_PREFIX))
+    stored = artefacts.of_table(table, results.ROWS)
+    published = artefacts.of_table(cases, results.CASES, "case")
+    stored.update({f"{results.CASE_PREFIX}{name}": column for name, column in published.items()})
     stored["histogram"] = ("row", "ulp"), np.stack(list(table.histogram)), {"long_name": "results by error"}
     stored["ulp"] = "ulp", BIN_EDGES, {"long_name": "upper edge of the bin, in units of the last place"}
     made = artefacts.provenance(

@@ -47,21 +47,6 @@ CASES = {
 }
 
 
-def as_dataset(
-    table: pd.DataFrame, described: dict[str, str], dimension: str, prefix: str = ""
-) -> xr.Dataset:
-    def values(column: pd.Series) -> object:
-        return column.to_numpy(None if column.dtype.kind in "bif" else str)
-
-    return xr.Dataset(
-        {
-            prefix + name: (dimension, values(table[name]), {"long_name": meaning})
-            for name, meaning in described.items()
-            if name in table
-        }
-    )
-
-
 def rows_of(dataset: xr.Dataset) -> pd.DataFrame:
     return dataset[list(ROWS)].to_dataframe().reset_index(drop=True)
 
@@ -69,11 +54,8 @@ def rows_of(dataset: xr.Dataset) -> pd.DataFrame:
 def summarise(files: Sequence[str], netcdf: PathLike, csv: PathLike, worst_cases: PathLike) -> None:
     """Join the machines' files. The first is this machine's, whose provenance the summaries take."""
     machines = {Path(file).stem: artefacts.read(file, KIND) for file in files}
-    here = next(iter(machines.values()))
-    attributes = {
-        **here.attrs,
-        "input_checksums": artefacts.provenance("", {}, inputs=files)["input_checksums"],
-    }
+    checksums = artefacts.provenance("", {}, inputs=files)["input_checksums"]
+    attributes = next(iter(machines.values())).attrs | {"input_checksums": checksums}
 
     def joined(dimension: str, other: str) -> xr.Dataset:
         parts = [

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from driftlab.exports.names import SPECIES_BYTES
+from driftlab.exports.locations import SPECIES_BYTES
 from driftlab.runtime.files import PathLike, atomic, run_file
 from driftlab.scenario.stored import sample_from
 from driftlab.tracing import event_log

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import feather
 
-from driftlab.exports.names import SPECIES_BYTES
 from driftlab.runtime.files import PathLike, atomic, run_file
 from driftlab.simulation.community import communities
+
+SPECIES_BYTES = 24  # as in necsim-rust; here they hold the species' label, with the highest byte first
 
 
 def write(source: PathLike, target: PathLike) -> None:

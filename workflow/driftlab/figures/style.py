@@ -60,13 +60,6 @@ def temporarily(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
     return matplotlib.rc_context(_parameters(settings))
 
 
-def finished(figure: Figure) -> Figure:
-    """Laid out, and no longer among pyplot's open figures."""
-    figure.draw_without_rendering()
-    plt.close(figure)
-    return figure
-
-
 def literal(text: object) -> str:
     """Users' text as a label.
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import NullLocator
 
 from driftlab.figures import layout, style
 from driftlab.figures.error_bars import ErrorBars
-from driftlab.validation.verdicts import PLANTED, PUBLISHED, to_rows
+from driftlab.validation.verdicts import PLANTED, PUBLISHED
 
 ROW_INCHES, ROW_LETTERS = 0.24, 60
 MARKERS = "os^Dv<>PXph*"
@@ -24,7 +24,7 @@ CURVES = {
 
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
-    rows = to_rows(results("summary"))
+    rows = results("summary").to_dataframe()
     draw = {"verdicts": verdicts, "theory_curves": curves, "published_richness": published}[name]
     return draw(rows[(rows["check"] == PUBLISHED) == (draw is published)])
 

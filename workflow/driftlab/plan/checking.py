@@ -87,10 +87,8 @@ def _other_files(loaded: StudyFile) -> Iterator[tuple[str, str]]:
 def _preparing(plan: Plan, name: str) -> tuple[list[Step], list[Step]]:
     """The steps that read an experiment's maps, and those that check its fit."""
     reading = [step for step in plan.steps.values() if step.rule in READING_RULES and DRAWS not in step.name]
-    # A plan's units are costed, but no land is chosen.
-    steps = [
-        step for step in [*reading, *plan.checks] if step.experiment == name and "land" not in step.arguments
-    ]
+    reading = [step for step in reading if "land" not in step.arguments]  # units are costed, but none chosen
+    steps = [step for step in [*reading, *plan.checks] if step.experiment == name]
     fits = [step for step in steps if step.rule == "check_fit"]
     return [step for step in steps if step not in fits], fits
 

@@ -215,6 +215,15 @@ def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
     return json.loads(dataset.attrs["settings"])
 
 
+def of_table(table: pd.DataFrame, meanings: Mapping[str, str], dimension: str = "row") -> xr.Dataset:
+    """Those of a table's columns that have a meaning, along one dimension. What is no number becomes text."""
+    dataset = xr.Dataset()
+    for name in (name for name in meanings if name in table):
+        values = table[name].to_numpy(None if table[name].dtype.kind in "biuf" else str)
+        dataset[name] = dimension, values, {"long_name": meanings[name]}
+    return dataset
+
+
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
     """Store a table as CSV, whole or not at all.
 

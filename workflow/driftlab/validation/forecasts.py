@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,9 +55,8 @@ def returns(trial: Trial) -> list[Comparison]:
     its start, so a species is in both with the square of its chance to be in one."""
     case, pool, forecast = trial.case, trial.case.keys["pool"], trial.forecast.sel(future="unchanged")
     spectrum = theory.ewens_spectrum(pool["individuals"], pool["individuals"], pool["speciation"])
-    chances = chance_in_sample(
-        np.arange(1, len(spectrum) + 1) / len(spectrum), case.sample().item(), case.speciation
-    )
+    shares = np.arange(1, len(spectrum) + 1) / len(spectrum)
+    chances = chance_in_sample(shares, case.sample().item(), case.speciation)
     times = forecast["after"].values
     wanted = [*(("richness", time, chances) for time in times), ("original_species", times[-1], chances**2)]
     return [
@@ -255,7 +253,7 @@ LARGE_CELL = Case(
 COAST = KernelMap(np.random.default_rng(0).integers(0, 1500, (5, 9)), 1.0, Normal(0.25))
 ISLES = KernelMap(COAST.demes * (np.arange(9) % 4 < 3) * 3 // 2, 1.0, Clark2Dt(0.02))
 WOOD = KernelMap(8 * np.random.default_rng(1).integers(0, 2, (40, 48)), 1.0, Normal(1.5))
-BESIDE_EXACT = [partial(multiscale.extinctions, tolerance=multiscale.TOLERANCE)]
+BESIDE_EXACT = [multiscale.extinctions]
 STEPPED, APART, TRACED = (
     replace(multiscale.cleared(name, landscape, 60, 50), speciation=1e-3)
     for name, landscape in (("coast", COAST), ("isles", ISLES), ("wood", WOOD))
@@ -272,7 +270,7 @@ ON_THE_LADDER = [
         "multiscale, coast, drawn, min_age 20",
         COAST,
         1e-3,
-        [partial(multiscale.exact_engine, tolerance=multiscale.TOLERANCE)],
+        [multiscale.exact_engine],
         cost=50,
         engine="multiscale",
         keys={"protracted": {"min_age": 20}},

@@ -6,19 +6,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from scipy import ndimage, sparse
 
 from driftkernels.coalescence.landscape import Clark2Dt, Infinite, KernelMap, Landscape, MatrixMap, Normal
 from driftlab.validation import checks
 from driftlab.validation.comparisons import Comparison, of_means, within
-from driftlab.validation.trial import Case, Trial
+from driftlab.validation.trial import Case, Check, Trial
 
 TOLERANCE, SMALL_TOLERANCE = 0.02, 0.04  # where 4πσ²K is 100 or more, and where it is less
 SPECIATION = 5e-5  # the lineages that live longest climb five rungs
 SAMPLE = 500
 
 
-def exact_engine(trial: Trial, tolerance: float) -> list[Comparison]:
+def exact_engine(trial: Trial, tolerance: float = TOLERANCE) -> list[Comparison]:
     exact = trial.simulate(engine="independent")
     return [
         within(of_means("exact engine", name, exact[name].values, trial.summary[name].values), tolerance)
@@ -31,14 +32,15 @@ def _exact(trial: Trial) -> Trial:
     return Trial(case, trial.replicates * case.cost, trial.seed, trial.backend)
 
 
-def extinctions(trial: Trial, tolerance: float) -> list[Comparison]:
+def _compared(both: list[xr.Dataset], tolerance: float, name: str, words: str = "", **at: Any) -> Comparison:
+    """A variable of the exact engine's forecast and of the multiscale engine's, `at` one place."""
+    means = of_means("exact engine", name + words, *(each[name].sel(at).values for each in both))
+    return within(means, tolerance)._replace(at=at.get("after", math.nan))
+
+
+def extinctions(trial: Trial, tolerance: float = TOLERANCE) -> list[Comparison]:
     both = [each.forecast.sel(future="cleared") for each in (_exact(trial), trial)]
-
-    def compared(name: str, **where: float) -> Comparison:
-        means = of_means("exact engine", name, *(each[name].sel(where).values for each in both))
-        return within(means, tolerance)._replace(at=where.get("after", math.nan))
-
-    times = both[0]["after"].values
+    compared, times = partial(_compared, both, tolerance), both[0]["after"].values
     return [
         compared("starting_richness"),
         *(compared("extinctions", after=time) for time in times),
@@ -49,18 +51,11 @@ def extinctions(trial: Trial, tolerance: float) -> list[Comparison]:
 def sparse_zone(trial: Trial) -> list[Comparison]:
     """The species of the sparse cells, and those that they lose, with the dense ones and without."""
     both = [each.result("forecast_zones").sel(zone=1) for each in (_exact(trial), trial)]
-
-    def compared(name: str, words: str, **where: Any) -> Comparison:
-        means = of_means("exact engine", words, *(each[name].sel(where).values for each in both))
-        return within(means, SMALL_TOLERANCE)._replace(at=where.get("after", math.nan))
-
-    return [
-        compared("starting_richness", "starting_richness, sparse cells"),
-        *(
-            compared("extinctions", f"extinctions, sparse cells, {future}", future=future, after=time)
-            for future in both[0]["future"].values
-            for time in both[0]["after"].values
-        ),
+    compared = partial(_compared, both, SMALL_TOLERANCE)
+    return [compared("starting_richness", ", sparse cells")] + [
+        compared("extinctions", f", sparse cells, {future}", future=future, after=time)
+        for future in both[0]["future"].values
+        for time in both[0]["after"].values
     ]
 
 
@@ -84,53 +79,35 @@ def _ragged(deme: int, seed: int) -> np.ndarray:
     return (deme * np.clip(1.5 * _field(8, 14, 1.2, seed) + 1, 0, 1)).astype(np.int64)
 
 
+def _case(name: str, landscape: Landscape, speciation: float, checks: list[Check], **options: Any) -> Case:
+    return Case(f"multiscale, {name}", landscape, speciation, checks, engine="multiscale", **options)
+
+
 def _beside_exact(name: str, landscape: Landscape, tolerance: float = TOLERANCE, **options: Any) -> Case:
     if isinstance(landscape, KernelMap | MatrixMap) and "mask" not in options:
         options.setdefault("fraction", SAMPLE / int(landscape.demes.sum()))
-    case = Case(
-        f"multiscale, {name}",
-        landscape,
-        SPECIATION,
-        [partial(exact_engine, tolerance=tolerance), checks.back_ends],
-        cost=10,
-        engine="multiscale",
-    )
-    return replace(case, **options)
+    compared: list[Check] = [partial(exact_engine, tolerance=tolerance), checks.back_ends]
+    return _case(name, landscape, SPECIATION, compared, **{"cost": 10} | options)
 
 
 def cleared(name: str, landscape: KernelMap, later: float = 20, cost: int = 20) -> Case:
     """A forecast in which only the first third of the columns is left."""
     left = landscape.demes * (3 * np.arange(landscape.demes.shape[1]) < landscape.demes.shape[1])
     keys = {"forecast": {"after": [0, later], "futures": {"cleared": {"habitat": left}}}}
-    compared = [partial(extinctions, tolerance=TOLERANCE)]
-    return Case(
-        f"multiscale, {name}, cleared",
-        landscape,
-        4 * SPECIATION,
-        compared,
-        cost=cost,
-        engine="multiscale",
-        keys=keys,
-    )
+    return _case(f"{name}, cleared", landscape, 4 * SPECIATION, [extinctions], cost=cost, keys=keys)
 
 
 def _uneven(name: str, demes: np.ndarray, sigma: float) -> Case:
     """Large cells and sparse ones, which are a zone. The future keeps only those."""
     sparse_cells = (demes < 400).astype(int)
     futures = {"cleared": {"habitat": demes * sparse_cells}}
-    return Case(
-        f"multiscale, sparse beside dense, {name}",
-        KernelMap(demes, 1.0, Normal(sigma)),
-        1e-3,
-        [sparse_zone, partial(extinctions, tolerance=TOLERANCE)],
-        cost=100,
-        engine="multiscale",
-        keys={"forecast": {"after": [2, 20], "futures": futures, "zones": sparse_cells}},
-    )
+    keys = {"forecast": {"after": [2, 20], "futures": futures, "zones": sparse_cells}}
+    name, landscape = f"sparse beside dense, {name}", KernelMap(demes, 1.0, Normal(sigma))
+    return _case(name, landscape, 1e-3, [sparse_zone, extinctions], cost=100, keys=keys)
 
 
 def _beside_theory(name: str, landscape: Landscape, **options: Any) -> Case:
-    return Case(f"multiscale, {name}, ν 1e-12", landscape, 1e-12, [simpson], engine="multiscale", **options)
+    return _case(f"{name}, ν 1e-12", landscape, 1e-12, [simpson], **options)
 
 
 COMB = 8 * ((np.arange(150)[:, None] % 20 < 3) | (np.arange(170) < 3)).astype(np.int64)

@@ -13,7 +13,7 @@ from driftlab.runtime.files import PathLike
 from driftlab.validation.cases import CASES
 from driftlab.validation.faults import FAULTS
 from driftlab.validation.trial import Trial
-from driftlab.validation.verdicts import PLANTED, to_dataset
+from driftlab.validation.verdicts import MEANINGS, PLANTED
 
 
 def run_group(group: str, replicates: int, seed: int, backend: Backend) -> pd.DataFrame:
@@ -42,4 +42,4 @@ def write_group(group: str, settings: Mapping[str, Any], backend: str, path: Pat
     origin = artefacts.provenance(
         "comparisons", {"group": group, **settings}, seed=settings["seed"], backend=used
     )
-    artefacts.write(to_dataset(rows), path, origin)
+    artefacts.write(artefacts.of_table(rows, MEANINGS), path, origin)

@@ -123,9 +123,8 @@ class Trial:
     def forecast(self) -> xr.Dataset:
         found = self.result("forecast")
         for at in range(1, found.sizes["after"]) if self.simulated.reseeded else ():
-            found["original_species"][..., at] = self.result("forecast", seed=self.seed ^ at)[
-                "original_species"
-            ][..., at]
+            other = self.result("forecast", seed=self.seed ^ at)
+            found["original_species"][..., at] = other["original_species"][..., at]
         return found
 
     def communities(self) -> list[Community]:
@@ -136,10 +135,5 @@ class Trial:
         return scenarios.by_rejection() if self.case.by_rejection else contextlib.nullcontext()
 
     def _keys(self) -> dict[str, Any]:
-        runs = {
-            "engine": self.simulated.engine,
-            "replicates": self.replicates,
-            "seed": self.seed,
-            "backend": self.backend,
-        }
-        return self.simulated.experiment() | runs
+        runs = {"replicates": self.replicates, "seed": self.seed, "backend": self.backend}
+        return self.simulated.experiment() | runs | {"engine": self.simulated.engine}

@@ -32,19 +32,6 @@ MEANINGS = {
 }
 
 
-def to_dataset(rows: pd.DataFrame) -> xr.Dataset:
-    dataset = xr.Dataset()
-    for name, meaning in MEANINGS.items():
-        if name in rows:
-            kind = None if pd.api.types.is_numeric_dtype(rows[name]) else object
-            dataset[name] = "row", rows[name].to_numpy(kind), {"long_name": meaning}
-    return dataset
-
-
-def to_rows(dataset: xr.Dataset) -> pd.DataFrame:
-    return dataset.to_dataframe().reset_index(drop=True)
-
-
 def with_limit(rows: pd.DataFrame, false_alarm_rate: float) -> pd.DataFrame:
     """Share the false alarms among the rows that can raise one. Bonferroni's bound needs no independence."""
     chancy = (rows["standard_error"] > 0) & (rows["check"] != PLANTED)
@@ -96,7 +83,7 @@ def summarise(
         for (name, results), summary in zip(published.items(), datasets[len(groups) :], strict=True)
     ]
     if groups:
-        suite = pd.concat(map(to_rows, datasets[: len(groups)]))
+        suite = pd.concat(each.to_dataframe() for each in datasets[: len(groups)])
         tables.insert(0, with_limit(suite, settings["false_alarm_rate"]))
     rows = judged(pd.concat(tables, ignore_index=True))[list(MEANINGS)]
     _report(rows)
@@ -107,7 +94,7 @@ def summarise(
         seed=settings["seed"],
     )
     origin |= {key: datasets[0].attrs[key] for key in artefacts.WHERE_SIMULATED}
-    artefacts.write(to_dataset(rows), netcdf, origin)
+    artefacts.write(artefacts.of_table(rows, MEANINGS), netcdf, origin)
     artefacts.write_csv(rows, csv)
 
 
