@@ -19,14 +19,22 @@ class Case(NamedTuple):
     side: int  # of the blocks of them that are simulated as cells
     speciation: float
     replicates: int
+    types: int = 0  # stripes of rows, each with an equal share of the trees
+    generalists: float = 0
 
     def experiment(self, maps: str | None) -> dict[str, Any]:
         then, now = (self.trees * self._blocks(forest) for forest in self.forests(maps))
         west = now * (np.arange(now.shape[1]) < now.shape[1] // 2)
         dispersal = {"kind": "normal", "sigma": SIGMA / (self.metres * self.side), "rounding": "matched"}
         futures = {"observed": {"habitat": now}, "west only": {"habitat": west}}
+        scenario = {"kind": "map", "habitat": then, "dispersal": dispersal, "smallest_patch": 500}
+        if self.types:
+            above = then.sum(axis=1).cumsum() - then.sum(axis=1)
+            stripes = (self.types * above // then.sum()).clip(max=self.types - 1)
+            labels = np.repeat(1 + stripes[:, None], then.shape[1], axis=1)
+            scenario["types"] = {"map": labels, "generalists": self.generalists}
         return {
-            "scenario": {"kind": "map", "habitat": then, "dispersal": dispersal, "smallest_patch": 500},
+            "scenario": scenario,
             "engine": "multiscale",
             "speciation": self.speciation,
             "replicates": self.replicates,
@@ -73,6 +81,8 @@ def _new_guinea(maps: str | None) -> Forests:
 CASES = {
     "island": Case(lambda _: _generated(90), 28.8, 41, 9, 1e-4, 2),
     "guadeloupe_260m": Case(_guadeloupe, 28.8, 41, 9, 1e-6, 20),
+    "guadeloupe_five_types": Case(_guadeloupe, 28.8, 41, 9, 1e-6, 20, 5),
+    "guadeloupe_five_types_mixed": Case(_guadeloupe, 28.8, 41, 9, 1e-6, 20, 5, 0.4),
     "guadeloupe_29m": Case(_guadeloupe, 28.8, 41, 1, 1e-6, 2),
     "new_guinea_900m": Case(_new_guinea, 300, 4500, 3, 1e-8, 1),
     "new_guinea_300m": Case(_new_guinea, 300, 4500, 1, 1e-8, 1),

@@ -53,7 +53,7 @@ def run(bench: Bench, settings: ForecastsSuite) -> None:
                 warm_up=False,
             ).result
             first = {stem: found[stem] for stem in COMPARED}
-            if found["forecast"]["stepped"].all():
+            if found["forecast"]["stepped"].all() and not CASES[name].types:
                 _time_steps(bench, name, keys, found.pop("community"), backend, limits)
 
 

@@ -8,7 +8,10 @@ from driftlab.study.base import Count, InputFile
 from driftlab.study.benchmarks.base import Suite
 from driftlab.study.benchmarks.engine import Several
 
-ForecastName = Literal["island", "guadeloupe_260m", "guadeloupe_29m", "new_guinea_900m", "new_guinea_300m"]
+ForecastName = Literal[
+    "island", "guadeloupe_260m", "guadeloupe_29m", "new_guinea_900m", "new_guinea_300m",
+    "guadeloupe_five_types", "guadeloupe_five_types_mixed",
+]  # fmt: skip
 
 
 class ForecastsSuite(Suite):
@@ -18,6 +21,8 @@ class ForecastsSuite(Suite):
     `unchanged`: the clearing that its maps show, and the loss of the eastern half too. `guadeloupe_260m` has
     20 replicates and `guadeloupe_29m` two, at speciation 1e-6. `new_guinea_900m` and `new_guinea_300m` have
     one, at 1e-8. `island` is small and generated. A case that runs on both back ends must give equal results.
+    `guadeloupe_five_types` is `guadeloupe_260m` with five `types`, in stripes that hold equally many trees,
+    and `guadeloupe_five_types_mixed` has 40% generalists too.
     """
 
     FIGURES = ("forecast_times",)
