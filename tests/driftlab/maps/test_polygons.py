@@ -99,6 +99,7 @@ def test_a_layer_is_chosen_never_guessed(tmp_path):
         ("", {"where": {"IUCN": "II"}}, "no column `IUCN`; its columns are: NAME, CAT, ID"),
         ("", {"where": {"NAME": "Riviere"}}, "did you mean 'Rivière'. It has: Anse; Morne; Rivière"),
         ("", {"where": {"CAT": ["V", "ia"]}}, "is 'ia'; did you mean 'Ia'"),
+        ("", {"where": {"NAME": ["Anse", "Mornne"]}}, "is 'Mornne'; did you mean 'Morne'"),
         ("", {"attribute": "NAME"}, "holds text"),
         ("", {"classes": 1}, "no classes"),
         ("", {"band": 1}, "`band` does not apply"),
@@ -111,6 +112,11 @@ def test_a_mistake_is_named_with_what_is_there(tmp_path, reserves, lost, keys, m
     (tmp_path / f"reserves{lost}").unlink(missing_ok=True)
     with pytest.raises(InputError, match=message):
         shares(reserves, **keys)
+
+
+def test_a_protected_area_download_need_not_have_every_status(tmp_path):
+    file = polygons(tmp_path / "wdpa.gpkg", RESERVES[::2], STATUS=["Proposed", "Designated"])
+    assert shares(file, where={"STATUS": ["Designated", "Inscribed"]}) == [[0, 0, 0], [0, 0, 1]]
 
 
 @pytest.mark.parametrize(

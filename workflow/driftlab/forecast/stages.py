@@ -100,7 +100,7 @@ class FutureMaps:
         firsts, seen = [], []
         for moment, gone in self._cleared(0):
             firsts.append(self._period(moment, gone))
-            seen.append(None if gone is None else np.packbits(gone))
+            seen.append(_packed(gone))
         for old, new in itertools.pairwise([self.setup.landscape, *(each.landscape for each in firsts)]):
             if not (self.clearing and isinstance(new, KernelMap) and not new.demes.any()):
                 after_the_loss(old, new)  # to refuse now what could not be simulated
@@ -109,7 +109,7 @@ class FutureMaps:
         differences = [[difference(first, first)] for first in firsts]
         for replicate in range(1, self.setup.replicates):
             for at, (moment, gone) in enumerate(self._cleared(replicate)):
-                found, same = differences[at], np.array_equal(np.packbits(gone), seen[at])
+                found, same = differences[at], _packed(gone) == seen[at]
                 found.append(found[0] if same else difference(firsts[at], self._period(moment, gone)))
         return list(map(with_differences, firsts, differences))
 
@@ -135,7 +135,13 @@ class FutureMaps:
         habitat = self.habitats[stages] if gone is None else self.habitats[stages].cleared(gone)
         if self.kept:
             habitat = habitat.plus(self.kept[stages])
-        return self.scenery.period(habitat, self.scenarios[stages])
+        scenario = self.scenarios[stages]
+        assert scenario.kind == "map"
+        return self.scenery.period(habitat, scenario)
+
+
+def _packed(gone: np.ndarray | None) -> bytes:
+    return b"" if gone is None else np.packbits(gone).tobytes()
 
 
 def _kept(land: Land, plan: LandPlan, units: PathLike, chosen: PathLike) -> Habitat:

@@ -38,7 +38,7 @@ def read(
     counts = Counter[str]()
     tables = [table for table in read_tables(source, paths, name) if _serves(table, source, name, counts)]
     chosen = _chosen(tables, source, name)
-    values = np.ones(len(chosen))
+    values: np.ndarray = np.ones(len(chosen))
     if attribute := getattr(source, "attribute", None):
         values = _column(tables, attribute, name)
     if as_labels and not _given(values[chosen]).all():

@@ -12,7 +12,7 @@ from driftlab.maps.grid import Grid
 from driftlab.maps.layers import check_unblended, whole_labels
 from driftlab.maps.own_cells import Disc
 from driftlab.maps.raster import first_cells
-from driftlab.maps.sources import PolygonSource, RasterSource, opened
+from driftlab.maps.sources import Combined, PolygonSource, RasterSource, opened
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.readings import say_read
 from driftlab.study.names import counted
@@ -44,7 +44,7 @@ class TypeMap:
             self.values = whole.on(grid, "centre")
             self.known = self.values != 0
             if settings.breaks:  # there 0 is a number like any other
-                with_data = reach(whole, with_data=True)
+                with_data = Combined([reach(whole, with_data=True)], self.name)
                 for leaf in with_data.leaves(covers=True):
                     leaf.start(grid)
                 self.known = with_data.on(grid, "centre") > 0

@@ -9,6 +9,7 @@ from driftkernels.backend import Backend
 from driftkernels.coalescence.fixups import DoesNotFit
 from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.coalescence.sample import rectangle
+from driftlab.maps.grid import Grid
 from driftlab.maps.region import habitat_beyond
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
@@ -40,6 +41,7 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     if loss is not None:
         experiment = experiment.loss_case(loss)
     scenario, scenery = experiment.scenario, None
+    grid: Grid | None
     if scenario.kind == "map" and needs_scenery(scenario):
         scenery = Scenery(read_land(scenario, backend))
         scene, grid = scenery.sampled(scenery.land.today, scenario), scenery.land.grid

@@ -47,7 +47,7 @@ def moment_at(known: list[Moment], at: float) -> Moment:
 
 def _clearing_times(forecast: Forecast, future: str) -> list[float]:
     """Each reported time within a spell, its end, and between those about one in a generation."""
-    stages, spans = forecast.stages()[future], []
+    stages, spans = forecast.stages()[future], list[tuple[float, float]]()
     known = [*forecast.after, *(stage.at for stage in stages)]
     for spell in spells(forecast, future):
         assert forecast.start_year is not None and forecast.generation_years
