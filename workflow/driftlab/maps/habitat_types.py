@@ -54,7 +54,8 @@ class TypeMap:
         self.labels = dict(parts[0].names) if len(parts) == 1 else {}
         cells = [each.grid for part in parts if isinstance(part, RasterSource) for each in part.rasters]
         self.has_same_cells = any(
-            np.allclose(each.affine[:2, :2], grid.affine[:2, :2], 1e-4, 0) for each in cells
+            not each.transform or np.allclose(each.affine[:2, :2], grid.affine[:2, :2], 1e-4, 0)
+            for each in cells
         )
 
     def at(self, places: np.ndarray) -> np.ndarray:
