@@ -138,3 +138,11 @@ def test_richness_counts_all_types_together_whatever_their_turnover(engine):
 def test_what_follows_one_community_is_refused(key):
     with pytest.raises(InputError, match="follows one community"):
         driftlab.run_experiment(**keys(**key))
+
+
+def test_a_sweep_may_go_from_no_generalists_to_all():
+    sweep = {"scenario.types.generalists": [0, 1]}
+    found = driftlab.run_experiment(**keys(sweep=sweep, replicates=2, forecast={"after": [3]}))["forecast"]
+    np.testing.assert_array_equal(found["type_extinctions"].sum("type"), found["extinctions"])
+    shared = found["type_individuals"].sel(type="generalists").isel(replicate=0).squeeze()
+    assert shared.values.tolist() == [0, DEMES.sum()]

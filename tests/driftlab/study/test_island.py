@@ -9,7 +9,7 @@ import pytest
 
 from driftlab.runtime.locations import DEFAULT_STUDY, ISLAND
 from driftlab.scenario import landscapes
-from driftlab.scenario.preparation import changed
+from driftlab.scenario.habitat import Land
 from driftlab.study.load import load
 
 pyogrio, rasterio, shapely = map(pytest.importorskip, ["pyogrio", "rasterio", "shapely"])
@@ -26,15 +26,16 @@ def test_the_islands_files_are_those_that_its_script_writes(tmp_path):
 
 def test_the_default_studys_landscapes_have_the_areas_that_its_question_states():
     forest = load(DEFAULT_STUDY).study.experiments["forest"]
-    today, grid = landscapes.resolve(forest.scenario, "cpu")
-    hectares = {
-        name: landscapes.resolve(changed(forest.scenario, future.changes(), name), "cpu", grid)[0].demes.sum()
-        / forest.scenario.habitat.per_hectare
+    land = Land(forest.scenario, landscapes.resolve(forest.scenario, "cpu")[1])
+    today = land.today
+    assert today.hectares.sum() == pytest.approx(1000, rel=0.01)
+    spared = {
+        name: today.hectares @ land.read(future.clearing.spare, "mask").ravel()[today.places]
         for name, future in forest.forecast.futures.items()
     }
-    assert today.demes.sum() / forest.scenario.habitat.per_hectare == pytest.approx(1000, rel=0.01)
-    upland = hectares.pop("no reserve")
-    assert [each - upland for each in hectares.values()] == pytest.approx([160, 160], rel=0.005)
+    upland = spared.pop("no reserve")
+    [plan] = forest.forecast.plans.values()
+    assert [each - upland for each in spared.values()] == pytest.approx([plan.budget] * 2, rel=0.005)
 
 
 def test_example_copies_the_study_with_its_maps_and_replaces_nothing(tmp_path):
@@ -44,8 +45,9 @@ def test_example_copies_the_study_with_its_maps_and_replaces_nothing(tmp_path):
 
     assert "driftlab run 'mon île/study.yaml'" in example().stdout
     study = tmp_path / "mon île/study.yaml"
-    files = load(study).study.experiments["forest"].forecast.futures["one large reserve"].habitat.any_of[1]
-    for copy, name in (files.file, "cover.tif"), (files.within.file, "reserves.geojson"):
+    future = load(study).study.experiments["forest"].forecast.futures["one large reserve"]
+    copies = [each.file for each in future.clearing.spare.any_of]
+    for copy, name in zip(copies, ["cover.tif", "reserves.geojson"], strict=True):
         assert (study.parent / "island" / name).samefile(copy)
         assert (study.parent / "island" / name).read_bytes() == (ISLAND / name).read_bytes()
 

@@ -7,12 +7,14 @@ import numpy as np
 import xarray as xr
 
 from driftlab.forecast import maps, specks
+from driftlab.forecast.counting import BY_TYPE
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import log
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.simulation import sweeps
 from driftlab.simulation.replicates import ESTIMATES, in_years, intervals
 from driftlab.study.forecast import DECLINES, UNCHANGED
+from driftlab.study.scenario import GENERALISTS
 
 MEANINGS = {
     "starting_richness": "species at the start",
@@ -115,6 +117,8 @@ def summarise(
     """Of the whole landscape or, for the kind `forecast_zones`, of each zone."""
     datasets = [artefacts.read(path) for path in points]
     local = local or any("cut_by_region" in each.attrs for each in datasets)
+    if any("type" in each.dims for each in datasets):
+        datasets = [each if "type" in each.dims else _as_generalists(each) for each in datasets]
     nobody = {prefix + name: 0 for prefix in ("", "type_") for name in MEANINGS}
     counts = sweeps.with_folders(datasets, places, nobody)
     dataset = derived(counts, local or "zone" in counts.dims).assign_attrs(baseline=baseline)
@@ -124,6 +128,12 @@ def summarise(
     artefacts.write(dataset, netcdf, artefacts.derived(kind, points) | {"swept": json.dumps(list(places[0]))})
     if not isinstance(csv, InMemory):
         artefacts.write_csv(sweeps.tidy(_columns(dataset)), csv)
+
+
+def _as_generalists(counts: xr.Dataset) -> xr.Dataset:
+    """The counts of a point with no types, in a sweep whose other points have some."""
+    only = np.array([GENERALISTS], object)
+    return counts.assign({f"type_{name}": counts[name].expand_dims(type=only, axis=-1) for name in BY_TYPE})
 
 
 def _columns(dataset: xr.Dataset) -> xr.Dataset:
