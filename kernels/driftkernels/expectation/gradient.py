@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftkernels.arrays import empty, on_backend, on_host, zeros
+from driftkernels.arrays import empty, on_backend, on_host
 from driftkernels.backend import Backend
-from driftkernels.compiled import inlined
+from driftkernels.compiled import cpu_loop, inlined
 from driftkernels.loops import Loop
 from driftkernels.multiscale.graph import Graph, grouped
 from driftkernels.multiscale.ladder import FIRST_SCALE, GraphRung
@@ -25,6 +25,7 @@ GROWTH = 0.5  # of the time so far, for a step
 RETURNS = 1.8  # a pair that has met in a node is there for so many of its stays, in all
 LIFETIMES = 8  # after which no lineage counts
 MOST_STEPS = 200
+FEW = 4096  # nodes times lanes. A step over fewer is done before a thread or a GPU could start it.
 LN2 = math.log(2)
 NO_CHILDREN = np.empty(0, np.int64), np.empty(0, np.int32)
 
@@ -52,9 +53,9 @@ class Nodes(NamedTuple):
 
 class Level(NamedTuple):
     rung: GraphRung
-    nodes: Nodes  # in the back end's memory, as are the next two
-    parents: Any  # of the level below's nodes
-    children: Any  # the starts of each node's, and their list
+    nodes: Nodes  # in the back end's memory
+    on_host: Nodes
+    children: tuple[np.ndarray, np.ndarray]  # the starts of each node's, and their list
     steps: list[Step]
 
 
@@ -82,9 +83,9 @@ class Past:
                 steps.append(Step(time, end - time, chance))
                 time, lifetimes = end, lifetimes + chance * slowest * (end - time)
             if steps:
-                below = (rung.parents, grouped(rung.parents, rung.graph.nodes)) if at else (None, None)
-                nodes, (parents, children) = on_backend(backend, (nodes_of(rung.graph), below))
-                self.levels.append(Level(rung, nodes, parents, children, steps))
+                nodes = nodes_of(rung.graph)
+                children = grouped(rung.parents, rung.graph.nodes) if at else NO_CHILDREN
+                self.levels.append(Level(rung, on_backend(backend, nodes), nodes, children, steps))
 
     @property
     def bytes_per_lane(self) -> int:
@@ -99,48 +100,56 @@ class Past:
 
     def go_back(self, lineages: Any) -> list[Any]:
         """For each level, by step and then by node and lane, the share of the lineages that do not merge."""
-        backend, lanes, kept = self.backend, len(lineages) // self.levels[0].rung.graph.nodes, []
+        lanes, kept = len(lineages) // self.levels[0].rung.graph.nodes, []
         for level in self.levels:
-            count = level.rung.graph.nodes * lanes
+            backend, nodes, count = self._where(level, lanes)
             now, later = (empty(backend, count, np.float64) for _ in range(2))
-            groups = level.children or NO_CHILDREN
-            _enter(backend, count, lanes, level.nodes, *groups, level.steps[0].length, lineages, now)
+            _enter(backend, count, lanes, nodes, *level.children, level.steps[0].length, lineages, now)
             kept.append(empty(backend, (len(level.steps), count), np.float64))
-            for at, step in enumerate(level.steps):
-                following = level.steps[at + 1].length if at + 1 < len(level.steps) else 0.0
-                _back(backend, count, lanes, level.nodes, step, following, now, later, kept[-1], at)
-                now, later = later, now
+            if count < FEW:
+                _all_back(lanes, nodes, np.array(level.steps), now, later, kept[-1])
+            else:
+                for at, step in enumerate(level.steps):
+                    following = level.steps[at + 1].length if at + 1 < len(level.steps) else 0.0
+                    _back(backend, count, lanes, nodes, step, following, now, later, kept[-1], at)
+                    now, later = later, now
             lineages = now
         return kept
 
     def richness_of(self, kept: list[Any]) -> np.ndarray:
         """Each lane's expected species, from the result of `go_back`."""
-        backend, lanes = self.backend, kept[0].shape[1] // self.levels[0].rung.graph.nodes
+        lanes = kept[0].shape[1] // self.levels[0].rung.graph.nodes
         richness = np.zeros(lanes)
         for level, shares in zip(self.levels, kept, strict=True):
-            species = empty(backend, shares.shape[1], np.float64)
-            _speciate(backend, len(species), lanes, level.nodes, np.array(level.steps), shares, species)
+            backend, nodes, count = self._where(level, lanes)
+            species = empty(backend, count, np.float64)
+            _speciate(backend, count, lanes, nodes, np.array(level.steps), shares, species)
             # Lane by lane, so that a sum's last bits do not hang on the number of lanes.
             richness += [lane.sum() for lane in on_host(species).reshape(-1, lanes).T.copy()]
         return richness
 
     def gradient_of(self, kept: list[Any]) -> Any:
         """As `gradient`, from the result of `go_back`."""
-        backend, lanes = self.backend, kept[0].shape[1] // self.levels[0].rung.graph.nodes
-        worth = zeros(backend, kept[-1].shape[1], np.float64)
-        for level, above, shares in zip(
-            self.levels[::-1], [None, *self.levels[:0:-1]], kept[::-1], strict=True
-        ):
-            count = level.rung.graph.nodes * lanes
+        lanes = kept[0].shape[1] // self.levels[0].rung.graph.nodes
+        worth, parents = np.empty(0), np.empty(0, np.int32)
+        for level, shares in zip(self.levels[::-1], kept[::-1], strict=True):
+            backend, nodes, count = self._where(level, lanes)
             now, earlier = (empty(backend, count, np.float64) for _ in range(2))
-            parents = above.parents if above else np.empty(0, np.int32)
-            _leave(backend, count, lanes, level.nodes, parents, level.steps[-1], shares, worth, now)
-            for at in reversed(range(len(level.steps))):
-                steps = level.steps[at], level.steps[max(at - 1, 0)]
-                _forth(backend, count, lanes, level.nodes, *steps, now, earlier, shares, at - 1)
-                now, earlier = earlier, now
-            worth = now
-        return worth
+            _leave(backend, count, lanes, nodes, parents, level.steps[-1], shares, worth, now)
+            if count < FEW:
+                _all_forth(lanes, nodes, np.array(level.steps), now, earlier, shares)
+            else:
+                for at in reversed(range(len(level.steps))):
+                    steps = level.steps[at], level.steps[max(at - 1, 0)]
+                    _forth(backend, count, lanes, nodes, *steps, now, earlier, shares, at - 1)
+                    now, earlier = earlier, now
+            worth, parents = now, level.rung.parents
+        return on_backend(self.backend, worth)
+
+    def _where(self, level: Level, lanes: int) -> tuple[Backend, Nodes, int]:
+        """The back end for a level's steps, its nodes there, and the turns of each step."""
+        count = level.rung.graph.nodes * lanes
+        return ("cpu", level.on_host, count) if count < FEW else (self.backend, level.nodes, count)
 
 
 def ancestors_on(
@@ -226,7 +235,7 @@ def _speciate(at: int, lanes: int, nodes: Nodes, steps: Any, kept: Any, species:
     node, total = at // lanes, 0.0
     for row in range(len(steps)):
         if steps[row, 2]:
-            merging = _merging(nodes, node, Step(steps[row, 0], steps[row, 1], steps[row, 2]))
+            merging = _merging(nodes, node, _step(steps, row))
             total = fma(steps[row, 2] / merging, log2(1 / kept[row, at]), total)
     species[at] = product(total, product(LN2, nodes.turnover[node]))
 
@@ -264,3 +273,33 @@ def _forth(
     node = at // lanes
     worth = fma(step.length / _mass(nodes, node, step.length), _inflow(nodes, node, lanes, at, now), now[at])
     earlier[at] = _before_merging(nodes, node, before, kept[row, at], worth) if row >= 0 else worth
+
+
+_back_turn, _forth_turn = _back.body, _forth.body
+
+
+@inlined
+def _step(steps: Any, row: int) -> Step:
+    return Step(steps[row, 0], steps[row, 1], steps[row, 2])
+
+
+@cpu_loop
+def _all_back(lanes: int, nodes: Nodes, steps: Any, now: Any, later: Any, kept: Any) -> None:
+    """All of a small level's steps in one call. The result is left in `now`."""
+    for row in range(len(steps)):
+        following = steps[row + 1, 1] if row + 1 < len(steps) else 0.0
+        for at in range(len(now)):
+            _back_turn(at, lanes, nodes, _step(steps, row), following, now, later, kept, row)
+        for at in range(len(now)):
+            now[at] = later[at]
+
+
+@cpu_loop
+def _all_forth(lanes: int, nodes: Nodes, steps: Any, now: Any, earlier: Any, kept: Any) -> None:
+    """Likewise."""
+    for row in range(len(steps) - 1, -1, -1):
+        step, before = _step(steps, row), _step(steps, max(row - 1, 0))
+        for at in range(len(now)):
+            _forth_turn(at, lanes, nodes, step, before, now, earlier, kept, row - 1)
+        for at in range(len(now)):
+            now[at] = earlier[at]

@@ -12,7 +12,7 @@ import numpy as np
 
 from driftkernels.arrays import empty, free_on_device, on_backend, on_host, zeros
 from driftkernels.coalescence.landscape import KernelMap, MatrixMap
-from driftkernels.expectation.gradient import Nodes, Past, nodes_of
+from driftkernels.expectation.gradient import Nodes, Past
 from driftkernels.loops import Loop, first_above
 from driftkernels.multiscale.graph import place_of
 from driftkernels.multiscale.ladder import GraphRung, Ladder
@@ -129,7 +129,7 @@ def residents(past: Past) -> list[np.ndarray]:
     """By level and node, the species of its last lineage. They live while anybody in the node does."""
     by_level, held = [], np.zeros(0)
     for at, level in enumerate(past.levels):
-        nodes, by_children = nodes_of(level.rung.graph), np.zeros(1)
+        nodes, by_children = level.on_host, np.zeros(1)
         if at:
             odds = np.bincount(level.rung.parents, held / np.maximum(1 - held, 1e-12), level.rung.graph.nodes)
             by_children = odds / (1 + odds)

@@ -1,8 +1,4 @@
-"""Taking or dropping units in the order of their worth for their cost, by the tree.
-
-A *move* flips one unit, or a clump of neighbours that may be worth more together: a lone unit can be all
-edge, or too small a patch.
-"""
+"""Taking or dropping units in the order of their worth for their cost, by the tree."""
 
 import heapq
 from typing import Any, NamedTuple
@@ -10,18 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftkernels.compiled import cpu_helper, cpu_kernel, cpu_loop
-from driftkernels.multiscale.graph import places
 from driftkernels.planning.changes import Model, Scratch, State, flip
+from driftkernels.planning.moves import Moves
 
 NOTHING = 1e-12  # species: a gain that is only rounding
-
-
-class Moves(NamedTuple):
-    """Each is a range of `units`. The first ones are the single units, by their numbers."""
-
-    units: np.ndarray
-    firsts: np.ndarray
-    ends: np.ndarray
 
 
 class Market(NamedTuple):
@@ -42,23 +30,6 @@ class Order(NamedTuple):
     goal: float  # the cost after which to stop
     limit: float  # the cost that must not be passed
     penalty: float  # in species, for a length of border
-
-
-def moves_of(x: np.ndarray, y: np.ndarray, allowed: np.ndarray, largest: float) -> Moves:
-    """From a lattice with about one unit at each point: clumps of 2, 4, 8... up to `largest`."""
-    along_curve = places(x, y, 0, 0)
-    units = np.lexsort((along_curve, ~allowed)).astype(np.int32)
-    firsts = [np.argsort(units)]
-    ends, keys = [firsts[0] + 1], along_curve[units[: allowed.sum()]]
-    before = np.arange(len(keys) + 1)
-    for bits in range(1, int(np.log2(max(largest, 1))) + 1):
-        block = keys >> np.uint64(bits)
-        cuts = np.concatenate([[0], 1 + np.flatnonzero(block[1:] != block[:-1]), [len(keys)]])
-        joined = np.diff(np.searchsorted(before, cuts)) > 1
-        firsts.append(cuts[:-1][joined])
-        ends.append(cuts[1:][joined])
-        before = cuts
-    return Moves(units, np.concatenate(firsts), np.concatenate(ends))
 
 
 class Offer(NamedTuple):
@@ -122,7 +93,7 @@ def force(table: Table, units: np.ndarray) -> float:
 
 @cpu_kernel
 def take(table: Table, ratios: np.ndarray, tries: int) -> tuple[np.ndarray, np.ndarray]:
-    """Make the best moves, from their `ratios` at the outset. It gives the units in turn, and each one's gain.
+    """Make the best moves, from their `ratios` at the outset. It gives the units in turn, and their gains.
 
     A move is priced again only when it comes to the top, and the best of at most `tries` such is made.
     """

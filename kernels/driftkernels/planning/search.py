@@ -15,7 +15,8 @@ import numpy as np
 from driftkernels import threads
 from driftkernels.planning.changes import Amounts, Scratch, State
 from driftkernels.planning.gains import Gains
-from driftkernels.planning.greedy import Market, Order, Table, force, moves_of, price, take
+from driftkernels.planning.greedy import Market, Order, Table, force, price, take
+from driftkernels.planning.moves import Moves, clumps, with_patches
 
 SLACK = 1e-10  # of a budget, for rounding in sums of costs
 ROUNDS = 8  # in which a budget is spent
@@ -23,6 +24,7 @@ EXCHANGES = 0.4, 0.25, 0.15, 0.1, 0.05, 0.02  # the shares of a plan that are ch
 LEAST_TRIES = 8
 FORCING_WORK, LANES_WORK = 2e6, 3e8  # in pieces and moves priced, and in edges, for a pass of forced changes
 MOST_FORCED, MOST_PASSES = 256, 8
+LUMPY = 0.01  # of the budget: where no unit costs so much, a greedy choice has little to mend
 PENALTIES = 6  # that are tried for compactness
 
 
@@ -58,7 +60,7 @@ class Search:
     ) -> None:
         self.gains, self.problem, self.show, self.cost = gains, problem, show, problem.market.cost
         self.budget = problem.budget * (1 + SLACK)
-        self.moves = moves_of(problem.x, problem.y, problem.allowed, problem.clump)
+        self.moves = self.moves_up_to(problem.clump)
         self.scratches = [gains.scratch]
         self.surveys, self.foreseen = 0, 1
         self.start = self.survey(problem.given)
@@ -71,6 +73,13 @@ class Search:
         if compactness:
             plan = self.compact(plan, (1 - compactness) * plan.gain)
         return Choice(plan, *self.ranked(plan), self.worth(plan))
+
+    def moves_up_to(self, clump: float) -> Moves:
+        problem, model = self.problem, self.gains.model
+        moves = clumps(problem.x, problem.y, problem.allowed, clump)
+        if not model.sites.smallest_patch:
+            return moves
+        return with_patches(moves, model, self.gains.state(problem.given | problem.allowed).living)
 
     def survey(self, chosen: np.ndarray) -> Plan:
         species, state = self.gains.with_slopes(chosen)
@@ -165,7 +174,8 @@ class Search:
         """
         size = len(self.gains.model.pieces.of_units) + len(self.moves.firsts)
         most = min(MOST_FORCED, int(FORCING_WORK / size))
-        if most < 4 or self.gains.work > LANES_WORK:
+        affordable = self.cost[self.problem.allowed & (self.cost <= (spare := self.budget - self.start.cost))]
+        if most < 4 or self.gains.work > LANES_WORK or affordable.max(initial=0) < LUMPY * spare:
             return None
         found: dict[bytes, tuple[float, np.ndarray]] = {}
         for units in itertools.islice(self._to_force(plan, penalty), most):
@@ -210,8 +220,7 @@ class Search:
         """The plan with the shortest border that is found to gain at least so much."""
         if plan.gain <= 0 or plan.border <= 0:
             return plan
-        problem = self.problem
-        plain, self.moves = self.moves, moves_of(problem.x, problem.y, problem.allowed, 4 * len(self.cost))
+        plain, self.moves = self.moves, self.moves_up_to(4 * len(self.cost))
         # At a fair penalty, the border that is shed is worth about the gain that is given up.
         penalty, low, high = 4 * (plan.gain - least) / plan.border, 0.0, math.inf
         for _ in range(PENALTIES):

@@ -58,7 +58,7 @@ def choose_land(
     where = _backend(backend, setup)
     gains = gains_for(setup, land, experiment, plan, clearing, ladders.read(ladder) if ladder else (), where)
     problem = problem_of(land, gains, experiment)
-    with steady_bar() as show:
+    with steady_bar("choosing") as show:
         choice = Search(gains, problem, show).choose(experiment.forecast.plans[plan].compactness)
     if not choice.curve[-1].any():
         log.warning(
