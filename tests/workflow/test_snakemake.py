@@ -154,9 +154,12 @@ def test_every_rule_names_the_files_of_its_steps(tmp_path, monkeypatch):
     futures = {"thin": {"density": 0.5}, "two": [{"density": 0.5}, {"at": 1, "density": 0.2}]}
     traced = {"events": "all", "genealogy": True, "exports": ["individuals", "richness_map"]}
     later = {"lineages": "results/experiments/traced/pauses/before-1.nc"}
+    cleared = {"start_year": 2000, "generation_years": 10, "baseline": "trend"}
+    cleared["futures"] = {"trend": {"clearing": {"hectares_a_year": 0.01}}}
     keys = {
         "wood": {"forecast": {"futures": futures, "zones": "now.npy", "community": True}, "shards": 2},
         "open": {"forecast": {}, "engine": "multiscale", "sample": {"mask": "now.npy"}},
+        "planned": {"forecast": cleared | {"plans": {"park": {"action": "protect", "share": 0.5}}}},
         "traced": traced | {"pause_before": 1, "shards": 2, "analyses": ["octaves"]},
         "later": {"sample": later},
         "swept": {"loss": {"baseline": "now.npy"}, "sweep": {"community": [True, False]}},

@@ -8,6 +8,7 @@ from driftlab.benchmarking.forecasts import suite as forecasts
 from driftlab.benchmarking.harness import Bench
 from driftlab.benchmarking.maps import suite as maps
 from driftlab.benchmarking.partition import suite as partition
+from driftlab.benchmarking.plans import suite as plans
 from driftlab.benchmarking.search import suite as search
 from driftlab.benchmarking.tuner import Tuner
 from driftlab.benchmarking.workflow import suite as workflow
@@ -20,6 +21,7 @@ RUN: dict[str, Callable[[Bench, Any], None]] = {
     "search": search.run,
     "engine": engine.run,
     "forecasts": forecasts.run,
+    "plans": plans.run,
     "maps": maps.run,
     "workflow": workflow.run,
 }

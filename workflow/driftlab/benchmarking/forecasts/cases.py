@@ -56,7 +56,7 @@ def _read(maps: str | None, name: str) -> np.ndarray:
     if maps and (path := Path(maps, f"{name}.npy")).exists():
         return np.load(path)
     if not (maps and (path := Path(maps, f"{name}.tif")).exists()):
-        raise InputError(f"it needs {name}.tif; name its folder as `benchmarks.forecasts.maps`")
+        raise InputError(f"it needs {name}.tif; name its folder as the suite's `maps`")
     import rasterio
 
     with rasterio.open(path) as file:
@@ -68,22 +68,22 @@ def _generated(side: int) -> Forests:
     return values < 0.7, (values < 0.6) | ((values < 0.7) & (np.arange(side) < side // 4))
 
 
-def _guadeloupe(maps: str | None) -> Forests:
+def guadeloupe(maps: str | None) -> Forests:
     change = _read(maps, "guadeloupe/fcc123")
     return change > 0, change == 3
 
 
-def _new_guinea(maps: str | None) -> Forests:
+def new_guinea(maps: str | None) -> Forests:
     then, now = (_read(maps, f"new-guinea/landcover{year}") == 2 for year in (2001, 2015))
     return then, then & now
 
 
 CASES = {
     "island": Case(lambda _: _generated(90), 28.8, 41, 9, 1e-4, 2),
-    "guadeloupe_260m": Case(_guadeloupe, 28.8, 41, 9, 1e-6, 20),
-    "guadeloupe_five_types": Case(_guadeloupe, 28.8, 41, 9, 1e-6, 20, 5),
-    "guadeloupe_five_types_mixed": Case(_guadeloupe, 28.8, 41, 9, 1e-6, 20, 5, 0.4),
-    "guadeloupe_29m": Case(_guadeloupe, 28.8, 41, 1, 1e-6, 2),
-    "new_guinea_900m": Case(_new_guinea, 300, 4500, 3, 1e-8, 1),
-    "new_guinea_300m": Case(_new_guinea, 300, 4500, 1, 1e-8, 1),
+    "guadeloupe_260m": Case(guadeloupe, 28.8, 41, 9, 1e-6, 20),
+    "guadeloupe_five_types": Case(guadeloupe, 28.8, 41, 9, 1e-6, 20, 5),
+    "guadeloupe_five_types_mixed": Case(guadeloupe, 28.8, 41, 9, 1e-6, 20, 5, 0.4),
+    "guadeloupe_29m": Case(guadeloupe, 28.8, 41, 1, 1e-6, 2),
+    "new_guinea_900m": Case(new_guinea, 300, 4500, 3, 1e-8, 1),
+    "new_guinea_300m": Case(new_guinea, 300, 4500, 1, 1e-8, 1),
 }

@@ -9,8 +9,8 @@ import xarray as xr
 from scipy import ndimage
 
 from driftlab.benchmarking.forecasts.cases import Forests
-from driftlab.benchmarking.forecasts.cases import _guadeloupe as guadeloupe
-from driftlab.benchmarking.forecasts.cases import _new_guinea as new_guinea
+from driftlab.benchmarking.forecasts.cases import guadeloupe as guadeloupe
+from driftlab.benchmarking.forecasts.cases import new_guinea as new_guinea
 
 PLAN, SHARE = "best", 0.3
 LOST, FOREST = 1, 2

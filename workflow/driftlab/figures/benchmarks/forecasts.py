@@ -1,4 +1,4 @@
-"""The figure of the forecasts suite."""
+"""The figures of the forecasts suite and the plans suite."""
 
 import itertools
 
@@ -10,6 +10,7 @@ from driftlab.figures import layout, style
 PANELS = {
     "forecast": ("seconds", "Time of the whole forecast (s)"),
     "steps": ("items_per_second", "Records stepped forward in a second"),
+    "choose_land": ("seconds", "Time to choose the land (s)"),
 }
 
 

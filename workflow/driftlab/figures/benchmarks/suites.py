@@ -14,6 +14,7 @@ DRAW = {
     "search": search.draw,
     "engine": engine.draw,
     "forecasts": forecasts.draw,
+    "plans": forecasts.draw,
     "maps": bars.times,
     "workflow": bars.times,
 }

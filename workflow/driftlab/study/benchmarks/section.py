@@ -10,6 +10,7 @@ from driftlab.study.benchmarks.engine import EngineSuite
 from driftlab.study.benchmarks.forecasts import ForecastsSuite
 from driftlab.study.benchmarks.maps import MapsSuite
 from driftlab.study.benchmarks.partition import PartitionSuite
+from driftlab.study.benchmarks.plans import PlansSuite
 from driftlab.study.benchmarks.search import SearchSuite
 from driftlab.study.benchmarks.workflow import WorkflowSuite
 
@@ -18,6 +19,7 @@ SUITES: dict[str, type[Suite]] = {
     "search": SearchSuite,
     "engine": EngineSuite,
     "forecasts": ForecastsSuite,
+    "plans": PlansSuite,
     "maps": MapsSuite,
     "workflow": WorkflowSuite,
 }
@@ -39,6 +41,8 @@ class Benchmarks(Section):
     """Whole simulations."""
     forecasts: Annotated[ForecastsSuite | None, BeforeValidator(_switched)] = None
     """Whole forecasts on each back end. It runs only where it is named."""
+    plans: Annotated[PlansSuite | None, BeforeValidator(_switched)] = None
+    """Choosing the land of a plan. It runs only where it is named."""
     maps: Annotated[MapsSuite | None, BeforeValidator(_switched)] = None
     """Coarsening and cropping a map. It runs only where it is named."""
     workflow: Annotated[WorkflowSuite | None, BeforeValidator(_switched)] = None
