@@ -17,7 +17,7 @@ MOST_PLANS = 4
 WIDEST = 5  # budgets that the curve spans, so that a small one can still be seen
 REFERENCE_WORDS = {"random": "random units", "cheapest": "the cheapest units", "one block": "one block"}
 KINDS = {
-    "not at stake": maps.BARE,
+    "other habitat": maps.BARE,
     "not chosen": "#E9B98A",
     "locked out": "#777777",
     "chosen": style.PALETTE[2],
@@ -35,6 +35,17 @@ def at_horizon(plan: xr.Dataset) -> xr.Dataset:
 def area_unit(dataset: xr.Dataset) -> str:
     """On a map with no metres, hectares are cells."""
     return "ha" if dataset["in_hectares"].all() else "cells"
+
+
+def is_by_area(plan: xr.Dataset) -> bool:
+    """Whether its costs are simply areas."""
+    return bool(np.allclose(plan["whole_cost"], plan["whole_hectares"]))
+
+
+def units_in_words(plan: xr.Dataset) -> str:
+    locked = plan["locked_in_units"].item()
+    words = counted(plan["units"].item() - locked, "unit")
+    return f"{words} and {locked:,} locked in" if locked else words
 
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
@@ -77,9 +88,7 @@ def _chosen(drawn: Figure, axes: Axes, sheet: maps.Sheet, plan: xr.Dataset) -> N
     bar.set_ticks(range(len(held)), labels=names, fontsize="x-small")
     action = "restores" if plan["restores"] else "protects"
     area = f"{number(plan['hectares'].item(), 3)} {area_unit(plan)}"
-    layout.title(
-        axes, plan["plan"].item(), f"{action} {area} in {counted(plan['units'].item(), 'unit')}", width=50
-    )
+    layout.title(axes, plan["plan"].item(), f"{action} {area} in {units_in_words(plan)}", width=60)
 
 
 def _draw(
@@ -107,7 +116,7 @@ def _draw(
 
 def _at_stake(sheet: maps.Sheet, plan: xr.Dataset, name: str) -> np.ndarray:
     with np.errstate(invalid="ignore"):  # where a pixel has no such cell
-        return sheet.pixels(plan[name].where(plan["at_stake"] > 0).values)
+        return sheet.pixels(plan[name].where((plan["at_stake"] > 0) | (plan["locked"] > 0)).values)
 
 
 def _rank(drawn: Figure, axes: Axes, sheet: maps.Sheet, plan: xr.Dataset) -> None:
@@ -130,6 +139,7 @@ def _worth(drawn: Figure, axes: Axes, sheet: maps.Sheet, plan: xr.Dataset) -> No
 def _curve(axes: Axes, plan: xr.Dataset, bars: ErrorBars) -> None:
     whole = plan["whole_cost"].item() or 1
     share = min(plan["budget"].item() / whole, 1)
+    unit = f" {area_unit(plan)}" if is_by_area(plan) else ""
     widest = min(1, WIDEST * share) or 1
     shown = plan.isel(spent=slice(0, 1 + int(np.searchsorted(plan["spent"].values, widest))))
     # The curve is of the horizon, which need not be one of the simulated times.
@@ -154,9 +164,7 @@ def _curve(axes: Axes, plan: xr.Dataset, bars: ErrorBars) -> None:
         bars.draw(axes, spent, one["reference_saved"], colour, words, (at + 1, 4), False)
     axes.axhline(0, color="0.4", linewidth=0.6, zorder=0)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(
-        xlabel=f"Budget, of the {number(whole, 3)} that all units cost", ylabel=f"Species saved {when(plan)}"
-    )
+    axes.set(xlabel=f"Budget (100% is {number(whole, 3)}{unit})", ylabel=f"Species saved {when(plan)}")
     axes.set_xlim(0, 1.03 * widest)
     axes.legend(fontsize="x-small")
     layout.title(axes, "What each budget saves")

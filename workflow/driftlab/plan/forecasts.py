@@ -44,7 +44,7 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
         yield gathering(stem, part, kind=stem, **tables, **framing)
     yield from clearings.summary_steps(name, points, figures)
     yield from plans.steps(name, points, figures, others)
-    futures = forecasts[0].names()[1:]
+    futures = [*forecasts[0].futures, *forecasts[0].plans]
     shown = {"forecast": ["forecast"]} | ({"forecast_differences": ["forecast"]} if futures else {})
     if futures and all(point.experiment.scenario.kind == "map" for point in points):
         yield "forecast", _habitats(name, points)

@@ -14,7 +14,7 @@ from driftlab.maps.gaps import without_data
 from driftlab.maps.grid import Grid
 from driftlab.planning import units
 from driftlab.planning.parcels import Parcels, at_centres, column_of, holds_polygons, parcels_of
-from driftlab.planning.stakes import at_stake
+from driftlab.planning.stakes import Stakes, stakes_of
 from driftlab.planning.units import ROUNDING, Units
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, log, unsaid
@@ -47,19 +47,21 @@ def generate_units(
     land = Land(experiment.scenario, grid)
     try:
         with unsaid():  # the futures' own steps tell of their maps
-            places, hectares = at_stake(land, experiment.forecast, keys, clearing)
-        found = _units(land, keys, places, hectares, where)
+            stakes = stakes_of(land, experiment.forecast, keys, clearing)
+        found = _units(land, keys, stakes, where)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     attributes = artefacts.provenance("units", keys.model_dump(), inputs=input_files(keys))
     attributes |= {
         "scenario_grid": json.dumps(asdict(grid)),
         "in_hectares": int(grid.known_areas is not None),
+        "all_at_stake": stakes.hectares.sum(),  # in the units or not
     }
-    units.write(found, path, attributes, _on_cells(land, found, places, hectares, habitat))
+    units.write(found, path, attributes, _on_cells(land, found, stakes, keys.action == "restore", habitat))
 
 
-def _units(land: Land, plan: LandPlan, places: np.ndarray, hectares: np.ndarray, where: str) -> Units:
+def _units(land: Land, plan: LandPlan, stakes: Stakes, where: str) -> Units:
+    places, hectares = stakes
     parcels = parcels_of(land, plan.units, np.concatenate([land.today.places, places]))
     count, unit = len(parcels.name), parcels.place.ravel()[places]
     if not (inside := unit >= 0).any():
@@ -202,21 +204,24 @@ def _locked(land: Land, parcels: Parcels, plan: LandPlan, key: str) -> np.ndarra
     return locked
 
 
-def _on_cells(
-    land: Land, found: Units, places: np.ndarray, hectares: np.ndarray, habitat: np.ndarray
-) -> xr.Dataset:
+def _on_cells(land: Land, found: Units, stakes: Stakes, restores: bool, habitat: np.ndarray) -> xr.Dataset:
     """What maps on the scenario's grid need."""
-    unit = found.place.ravel()[places]
-    places, hectares, unit = places[unit >= 0], hectares[unit >= 0], unit[unit >= 0]
-    of_places = sparse.csr_array((hectares, (np.arange(len(unit)), unit)), (len(unit), len(found.cost)))
-    parts = (Cells(land, places).weights @ of_places).tocoo()
+
+    def by_cell_and_unit(cells: Cells, hectares: np.ndarray) -> sparse.csr_array:
+        unit = found.place.ravel()[cells.places]
+        inside = np.flatnonzero(unit >= 0)
+        own = sparse.csr_array((hectares[inside], (inside, unit[inside])), (len(unit), len(found.cost)))
+        return cells.weights @ own
+
+    at_stake = by_cell_and_unit(Cells(land, stakes.places), stakes.hectares)
+    today = by_cell_and_unit(land.today.cells, land.today.hectares)
+    parts = (today + at_stake if restores else today).tocoo()
     main = at_centres(found.place + 1, land.fine, land.grid).astype(np.int32).ravel() - 1
     rising = np.argsort(parts.data)  # so that each cell ends with its largest part
     main[parts.row[rising]] = parts.col[rising]
-    stakes = np.bincount(parts.row, parts.data, habitat.size).astype(np.float32)
     maps = {
-        "main_unit": (main, "the unit with most of the land at stake in the scenario's cell, or -1"),
-        "at_stake": (stakes, "hectares at stake in the scenario's cell"),
+        "main_unit": (main, "the unit with most of the habitat in the scenario's cell, or -1"),
+        "at_stake": (at_stake.sum(axis=1).astype(np.float32), "hectares at stake in the scenario's cell"),
         "habitat": (habitat.astype(np.int8), "1 where the scenario's cell has habitat"),
     }
     return xr.Dataset(

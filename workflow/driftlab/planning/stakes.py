@@ -1,5 +1,7 @@
 """The land in which a plan can differ from its baseline. It is what the plan pays for."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from driftlab.runtime.errors import InputError
@@ -12,10 +14,13 @@ from driftlab.study.plans import LandPlan
 SAME = 1e-6  # relative; a smaller difference is that of rounding
 
 
-def at_stake(
-    land: Land, forecast: Forecast, plan: LandPlan, clearing: PathLike | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The places where the plan would at some time have more habitat than the baseline, and the hectares.
+class Stakes(NamedTuple):
+    places: np.ndarray
+    hectares: np.ndarray
+
+
+def stakes_of(land: Land, forecast: Forecast, plan: LandPlan, clearing: PathLike | None) -> Stakes:
+    """Where the plan would at some time have more habitat than the baseline.
 
     All that the baseline's `clearing` may take counts in full, since nobody knows where it will fall.
     """
@@ -35,7 +40,7 @@ def at_stake(
             f"the baseline, `{forecast.baseline}`, loses no habitat, so there is nothing to protect; name a "
             "future with a smaller `habitat`, or with `clearing`, as the `baseline`"
         )
-    return wanted.places[hectares > 0], hectares[hectares > 0]
+    return Stakes(wanted.places[hectares > 0], hectares[hectares > 0])
 
 
 def _lacking(wanted: Habitat, other: Habitat) -> np.ndarray:

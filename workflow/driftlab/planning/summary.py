@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
@@ -30,8 +32,11 @@ MEANINGS = {
     "locked_in_cost": "cost of the units that are locked in",
     "hectares": "area in which the plan can differ from the baseline",
     "whole_hectares": "that area in all units",
+    "outside_hectares": "that area in no unit",
     "habitat_hectares": "area of today's habitat",
     "units": "number of chosen units",
+    "locked_in_units": "number of units that are locked in",
+    "pieces": "number of separate groups that the chosen units form",
     "reference_cost": "cost of the reference",
     "reference_hectares": "area in which the reference can differ from the baseline",
     "horizon": "generations after which the plan is to leave the most of today's species",
@@ -91,7 +96,7 @@ def worth_of(gain: np.ndarray, hectares: np.ndarray) -> np.ndarray:
 def _chosen_land(
     units: PathLike, chosen: PathLike, references: Sequence[PathLike], horizon: float, restores: bool
 ) -> xr.Dataset:
-    """One plan on the scenario's grid, where a cell shows the unit that has most of its land at stake."""
+    """One plan on the scenario's grid, where a cell shows the unit that has most of its habitat."""
     land, choice = artefacts.read(units, "units"), artefacts.read(chosen)
     cost, hectares, taken = land["cost"].values, land["hectares"].values, choice["chosen"].values > 0
     others = np.array([artefacts.read(each)["chosen"].values > 0 for each in references])
@@ -118,7 +123,10 @@ def _chosen_land(
         "hectares": hectares[taken].sum(),
         "whole_hectares": hectares.sum(),
         "habitat_hectares": land["habitat_hectares"].item(),
+        "outside_hectares": max(land.attrs["all_at_stake"] - hectares.sum(), 0),
         "units": taken.sum(),
+        "locked_in_units": (locks > 0).sum(),
+        "pieces": _pieces(land["pairs"].values, taken),
         "reference_cost": ("reference", others @ cost),
         "reference_hectares": ("reference", others @ hectares),
         "horizon": horizon,
@@ -127,6 +135,12 @@ def _chosen_land(
     }
     coordinates = {"spent": ("spent", choice["spent"].values, SPENT)}
     return xr.Dataset(variables, coordinates, {"grid": land.attrs["scenario_grid"]})
+
+
+def _pieces(pairs: np.ndarray, taken: np.ndarray) -> int:
+    first, second = pairs[taken[pairs].all(axis=1)].T
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), (len(taken), len(taken)))
+    return len(np.unique(csgraph.connected_components(links)[1][taken]))
 
 
 def _simulated(counts: xr.Dataset, plans: Sequence[str], baseline: str) -> xr.Dataset:

@@ -8,6 +8,7 @@ from driftlab.figures.amounts import amount, telling_time, when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.forecast.summary import baseline_of
 from driftlab.report.tables import Table
+from driftlab.scenario.scenery import GENERALISTS
 from driftlab.study.forecast import UNCHANGED
 from driftlab.study.names import capital, listing
 
@@ -32,7 +33,7 @@ def in_words(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
         f"“{one['type'].item()}” ({amount(one['type_excess_extinctions_mean'].item())} of "
         f"{amount(one['type_starting_richness_mean'].item())} species)"
         for one in types
-        if one["type_excess_extinctions_low"] > 0
+        if one["type_excess_extinctions_low"] > 0 and one["type"] != GENERALISTS
     ]
     if not named:
         return []

@@ -59,7 +59,7 @@ def plan(name: str, keys: Keys, horizon: float, unit: str) -> Iterator[str]:
         among = f"squares of {number(units['size'])} {unit}"
     else:
         among = f"the units of {values.a_map(units)}"
-    action = f"restore to {values.a_map(keys['habitat'])}" if keys["habitat"] else "protect"
+    action = f"restore (habitat: {values.a_map(keys['habitat'])})" if keys["habitat"] else "protect"
     budget = f"{number(100 * keys['share'])}% of the cost of all" if keys["share"] else number(keys["budget"])
     yield (
         f"For the plan “{name}”, we chose among {among} those to {action}, with a budget of {budget}, "

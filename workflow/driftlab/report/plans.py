@@ -1,6 +1,6 @@
 """What each plan takes and saves, and whether plain ways of spending its budget do as well."""
 
-import math
+from collections.abc import Iterator
 
 import pandas as pd
 import xarray as xr
@@ -8,12 +8,16 @@ import xarray as xr
 from driftlab.figures import settings
 from driftlab.figures.amounts import amount, may_be_chance, when
 from driftlab.figures.error_bars import ErrorBars
-from driftlab.figures.plans import REFERENCE_WORDS, area_unit, at_horizon
+from driftlab.figures.plans import REFERENCE_WORDS, area_unit, at_horizon, is_by_area, units_in_words
 from driftlab.report.tables import Table
 from driftlab.study.forecast import UNCHANGED
 from driftlab.study.names import capital, counted, listing, number
 
 MOST_SETTINGS, MOST_PLANS = 3, 6  # in the answer
+SPENT = 0.99  # of a budget; less is worth saying
+AGREEING = 0.1  # an expectation may lie so far beyond the simulations' interval
+NOTABLE, MANY_PIECES = 0.01, 20
+FILES = "The folder `plans` has each plan as a GeoTIFF and a GeoPackage."
 LIMITS = (
     "A plan is scored on simulations that took no part in choosing it. Its references have its budget and "
     "its locks, and the random one is a single draw."
@@ -45,19 +49,20 @@ def _percent(part: xr.DataArray, whole: xr.DataArray) -> str:
 
 def _land(plan: xr.Dataset) -> str:
     """A `share` is one of the cost, so the share of the land is stated too."""
-    unit, area, whole = area_unit(plan), plan["hectares"], plan["whole_hectares"]
+    unit, area, today = area_unit(plan), plan["hectares"], plan["habitat_hectares"]
+    whole = plan["whole_hectares"] + plan["outside_hectares"]
     action = "restores" if plan["restores"] else "protects"
-    words = f"the plan “{plan['plan'].item()}” {action} {number(area.item(), 4)} {unit}"
-    if not math.isclose(plan["whole_cost"], whole):
-        words += f" for {number(plan['cost'].item(), 4)} of its budget of {number(plan['budget'].item(), 4)}"
-    fate = "could be restored" if plan["restores"] else f"“{plan.attrs['baseline']}” puts at risk"
-    words += (
-        f". That is {_percent(area, whole)} of the {number(whole.item(), 4)} {unit} that {fate} in its units"
+    words = (
+        f"the plan “{plan['plan'].item()}” {action} {number(area.item(), 4)} {unit} in {units_in_words(plan)}"
     )
+    if not is_by_area(plan) or plan["cost"] < SPENT * plan["budget"]:
+        words += f", for {number(plan['cost'].item(), 4)} of its budget of {number(plan['budget'].item(), 4)}"
+    fate = "could be restored" if plan["restores"] else f"“{plan.attrs['baseline']}” puts at risk"
+    words += f". That is {_percent(area, whole)} of the {number(whole.item(), 4)} {unit} that {fate}"
     if plan["restores"]:
-        words += f", and adds {_percent(area, plan['habitat_hectares'])} to today's habitat"
-    elif _percent(area, plan["habitat_hectares"]) != _percent(area, whole):
-        words += f", and {_percent(area, plan['habitat_hectares'])} of today's habitat"
+        words += f", and adds {_percent(area, today)} to today's habitat"
+    elif _percent(area, today) != _percent(area, whole):
+        words += f", and {_percent(area, today)} of today's habitat"
     if plan["locked_in_cost"]:
         words += f"; locked-in units take {_percent(plan['locked_in_cost'], plan['budget'])} of the budget"
     return f"{words}."
@@ -114,22 +119,35 @@ def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table:
             }
             rows.append({"Setting": ""} | other if setting else other)
     table = pd.DataFrame(rows)
-    if (table["Cost"] == table[area]).all():
+    if is_by_area(dataset):
         table = table.drop(columns="Cost")
     return Table(f"Each plan and its references, against “{dataset.attrs['baseline']}”", table)
 
 
 def remarks(dataset: xr.Dataset) -> list[str]:
-    """How far to trust the plans."""
+    """How far to trust the plans, and where their files are."""
     found = [LIMITS]
     if not dataset["restores"].all():
         found.append(NO_LEAKAGE)
     if dataset["restores"].any():
         found.append(AT_ONCE)
-    for _, plan in _each(dataset):
-        if plan["horizon"] != plan["after"]:
-            horizon = counted(plan["horizon"].item(), "generation")
-            found.append(f"“{plan['plan'].item()}” was chosen for {horizon}, and scored at the nearest time.")
+    # Only the first setting's, since the others' would say much the same.
+    for _, plan in _each(dataset)[: min(dataset.sizes["plan"], MOST_PLANS)]:
+        found += _cautions(plan)
     if dataset.sizes["plan"] > MOST_PLANS or settings.count(dataset) > MOST_SETTINGS:
         found.append("plans.csv has the other plans and settings.")
-    return found
+    return [*found, FILES]
+
+
+def _cautions(plan: xr.Dataset) -> Iterator[str]:
+    name, expected = f"“{plan['plan'].item()}”", plan["expected"].item()
+    if plan["horizon"] != plan["after"]:
+        horizon = counted(plan["horizon"].item(), "generation")
+        yield f"{name} was chosen for {horizon}, and scored at the nearest time."
+    elif expected < (1 - AGREEING) * plan["saved_low"] or expected > (1 + AGREEING) * plan["saved_high"]:
+        yield f"The curve of {name} expects {amount(expected)} species saved; trust the simulations more."
+    outside = plan["outside_hectares"]
+    if outside > NOTABLE * (whole := outside + plan["whole_hectares"]):
+        yield f"{_percent(outside, whole)} of the land at stake lies in none of the units of {name}."
+    if plan["pieces"] > MANY_PIECES:
+        yield f"{name} has {plan['pieces'].item():,} separate pieces; a higher `compactness` gives fewer."

@@ -10,6 +10,7 @@ from driftlab.study.names import counted, listing, name_of, number
 Keys = Mapping[str, Any]  # a section as plain data
 
 UNSTATED = ("at", "year", "before", "steps", "out_of_deme", "out_of_habitat", "clearing")
+STACKS = {"any": "any band", "which": "the bands"}
 
 
 def in_words(value: Any) -> str:
@@ -37,7 +38,8 @@ def a_map(source: Any) -> str:
     else:
         text = file_names(source.get("file") or "a map")
     for key in filter(source.get, ("band", "variable", "layer")):
-        text = f"{key} {source[key]} of {text}"
+        part = STACKS.get(source[key]) if key == "band" else None
+        text = f"{part or f'{key} {source[key]}'} of {text}"
     if classes := source.get("classes"):
         text = f"class{'es' if len(classes) > 1 else ''} {in_words(classes)} of {text}"
     if between := source.get("between"):

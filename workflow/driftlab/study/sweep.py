@@ -18,7 +18,15 @@ from driftlab.study.inheritance import following
 from driftlab.study.mistakes import validated
 
 MOST_POINTS = 10_000
-DIMENSIONS = ("replicates", "loss", "forecast", "forecast.futures", "forecast.zones", "forecast.community")
+DIMENSIONS = (
+    "replicates",
+    "loss",
+    "forecast",
+    "forecast.futures",
+    "forecast.plans",
+    "forecast.zones",
+    "forecast.community",
+)
 TIMES = ("loss.after", "forecast.after", "forecast.years", "forecast.start_year")
 RENAMED = {"richness": "target_richness"}  # swept keys whose names are those of results
 Coordinate = float | int | str
