@@ -146,3 +146,14 @@ def test_a_sweep_may_go_from_no_generalists_to_all():
     np.testing.assert_array_equal(found["type_extinctions"].sum("type"), found["extinctions"])
     shared = found["type_individuals"].sel(type="generalists").isel(replicate=0).squeeze()
     assert shared.values.tolist() == [0, DEMES.sum()]
+
+
+def test_the_species_of_a_types_own_specks_are_counted():
+    labels = np.ones((9, 40), int)
+    labels[:, 20:], labels[1::3, 2:15:4] = 2, 2
+    settings = keys(None, np.full(labels.shape, 3), forecast={"after": [0]}) | {"speciation": 1e-3}
+    settings["scenario"] |= {"types": {"map": labels}, "smallest_patch": 0}
+    settings["scenario"]["dispersal"] = {"kind": "normal", "sigma": 0.3}
+    found = driftlab.run_experiment(**settings)["forecast"]
+    assert found["speck_species"].item() >= 12
+    assert found["speck_share"].item() == pytest.approx(12 / labels.size)

@@ -76,7 +76,7 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
         words = f"{'fewer' if mean < 0 else 'more'} {what} than “{against[future]}”" if against else what
         chance = "may be chance" if against and runs.any() and not low * high > 0 else ""
         total = bars.in_words(-runs if mean < 0 else runs)
-        layout.title(axes, future, f"{total} {words}", chance, width=44)
+        layout.title(axes, future, f"{total} {words}", chance)
         findings.append(f"“{future}” has {amount(abs(float(mean)))} {words}")
     label = f"{capital(f'further {what}' if against else what)} {when(then)}\n(species {unit})"
     maps.colour_bar(drawn, shown, [first, *panels], label, extend="both" if signed else "max")

@@ -119,11 +119,13 @@ def _survey(
 ) -> tuple[pd.DataFrame, Specks]:
     """Each run's starting species by part of the zones, and those of specks."""
     start, (x, y, _) = runner.setup, runner.setup.sample.cells()
-    specks, cells, found = Specks(start, x, y), cells_at(x, y), []
-    places = 2 * zone_at(zoning["place"].values, x, y).astype(np.int64) if zoning else np.zeros_like(x)
-    for run, species, place, individuals in by_places(community, runner, cells, places + specks.cells):
-        rows = pd.DataFrame({"run": run, "species": species, "zone": place >> 1, "individuals": individuals})
-        specks.add(rows.assign(speck=place % 2 == 1))
+    specks, found = Specks(start), []
+    zones = zone_at(zoning["place"].values, x, y).astype(np.int64) if zoning else 0
+    places = len(specks.is_speck) * zones + specks.places
+    for run, species, both, individuals in by_places(community, runner, cells_at(x, y), places):
+        zone, place = np.divmod(both, len(specks.is_speck))
+        rows = pd.DataFrame({"run": run, "species": species, "zone": zone, "individuals": individuals})
+        specks.add(rows.assign(place=place))
         found.append(rows)
     return pd.concat(found), specks
 

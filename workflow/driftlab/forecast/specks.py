@@ -6,29 +6,39 @@ import xarray as xr
 
 from driftkernels.coalescence.landscape import KernelMap
 from driftlab.maps.patches import patch_labels
+from driftlab.scenario import guilds
 from driftlab.scenario.scenario_file import Setup
 from driftlab.scenario.specks import NOTABLE, SPECK
 
 
 class Specks:
-    """`cells` says of each sampled cell whether it is in one."""
+    """`places` numbers the sampled cells by the guilds for which they lie in one."""
 
-    def __init__(self, start: Setup, x: np.ndarray, y: np.ndarray) -> None:
-        self.replicates, self.species, landscape = (
-            start.replicates,
-            np.zeros(start.runs, np.int64),
-            start.landscape,
-        )
-        self.cells, self.share = np.zeros(len(x), bool), 0.0
-        if isinstance(landscape, KernelMap):
-            habitat = landscape.demes > 0
-            labels = patch_labels(habitat, wraps=landscape.edges == "wrap")
-            sizes = np.bincount(labels[habitat], landscape.demes[habitat])
-            small = sizes < SPECK * sizes.sum()
-            self.cells, self.share = small[labels[y, x]], float(sizes[small].sum() / sizes.sum())
+    def __init__(self, start: Setup) -> None:
+        self.replicates, self.species = start.replicates, np.zeros(start.runs, np.int64)
+        self.numbering = guilds.Numbering(start) if start.guild_names else None
+        (x, y, _), individuals = start.sample.cells(), np.zeros(2)
+        self.places, kinds = np.zeros(len(x), np.int64), np.zeros((1, 0), bool)
+        for guild in range(len(start.guild_names) or 1):
+            inside, landscape = np.zeros(len(x), bool), guilds.on_own_maps(start, guild).landscape
+            if isinstance(landscape, KernelMap):
+                habitat = landscape.demes > 0
+                labels = patch_labels(habitat, wraps=landscape.edges == "wrap")
+                sizes = np.bincount(labels[habitat], landscape.demes[habitat])
+                small = sizes < SPECK * sizes.sum()
+                inside = small[labels[y, x]] & habitat[y, x]
+                individuals += sizes[small].sum(), sizes.sum()
+            codes = 2 * self.places + inside
+            used = np.flatnonzero(np.bincount(codes))
+            self.places = np.searchsorted(used, codes)
+            kinds = np.column_stack([kinds[used // 2], used % 2 == 1])
+        self.is_speck = kinds  # by place and guild
+        self.share = float(individuals[0] / max(individuals[1], 1))
 
     def add(self, rows: pd.DataFrame) -> None:
-        """Whole runs. A `run` and `species` has rows that say whether it is in a `speck` there."""
+        """Whole runs. A `run` and `species` has a row for each `place` where it lives."""
+        guild = self.numbering.guild_of(rows["species"].to_numpy()) if self.numbering else 0
+        rows = rows.assign(speck=self.is_speck[rows["place"], guild])
         only = rows.groupby(["run", "species"])["speck"].all()
         np.add.at(self.species, only[only].index.get_level_values("run"), 1)
 
@@ -56,8 +66,9 @@ def warning(forecast: xr.Dataset) -> str | None:
     share = float(
         forecast["speck_share"].broadcast_like(held).transpose(*held.dims).values.flat[held.values.argmax()]
     )
+    what = "a type" if "type" in forecast.dims else "habitat"
     return (
-        f"Isolated specks of habitat, with {100 * share:.2g}% of the individuals, are the only home of "
+        f"Isolated specks of {what}, with {100 * share:.2g}% of the individuals, are the only home of "
         f"{float(held.max()):.0%} of the starting species. The model gives each speck the time to breed "
         "species of its own, which real specks have not had, so extinctions there are overstated. Leave them "
         "out with a larger `smallest_patch`, or let more seeds reach them: use `kind: clark2dt`, and if you "

@@ -34,6 +34,7 @@ TYPES = {
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 # Pydantic leaves a bound under its own name where a validator wraps the number.
 KEYWORDS = dict(zip(("ge", "gt", "le", "lt"), BOUNDS, strict=True))
+KEYWORDS["oneOf"] = "anyOf"  # a value may fit two forms, as `edge` fits a word and the name of a file
 
 
 def schema() -> Schema:
