@@ -2,12 +2,14 @@ import gc
 import importlib.util
 import os
 import re
+import sys
 import tomllib
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from tests.workflow import warm
 
 from driftkernels.backend import cuda_obstacle
 
@@ -16,6 +18,20 @@ EXTRAS = {"cuda": "numba_cuda", "slurm": "snakemake_executor_plugin_slurm"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would leave files with few tests to the end, however slow
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files come first, so that no core waits for another at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/workflow/"))
+
+
+def pytest_collection_finish():
+    if "driftlab.figures.style" in sys.modules:
+        warm.plot_quickly()
 
 
 def pytest_sessionstart():

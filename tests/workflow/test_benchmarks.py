@@ -9,6 +9,7 @@ import sys
 import pandas as pd
 import pytest
 from tests import cf
+from tests.workflow import warm
 from tests.workflow.running import run, steps_run
 
 from driftkernels.compiled import cache_folder
@@ -103,9 +104,8 @@ def test_compare_on_the_command_line(study, tmp_path):
     artefacts.write(stored, tmp_path / "slower.nc", artefacts.provenance(results.KIND, {}))
 
     def compare(other):
-        command = [sys.executable, "-m", "driftlab", "compare", folder, other, "--fail-if-slower"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        return done.returncode, done.stdout.splitlines()[-1].split(".")[0]
+        status, output = warm.call(folder, "driftlab", "compare", folder, other, "--fail-if-slower")
+        return status, output.splitlines()[-1].split(".")[0]
 
     timed = (rows.status == "timed").sum()
     assert compare(folder) == (0, f"B against A: {timed} within noise")

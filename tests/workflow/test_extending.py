@@ -1,12 +1,11 @@
 """The examples that no other test runs."""
 
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from tests.workflow import warm
 from tests.workflow.running import run, run_here
 
 from driftkernels.backend import cuda_obstacle
@@ -37,8 +36,8 @@ def test_a_users_scenario_runs_from_a_study(tmp_path):
 
 def test_a_users_rule_makes_the_map_of_a_future(tmp_path):
     folder = example("own_map", tmp_path)
-    checked = subprocess.check_output([sys.executable, "-m", "driftlab", "check", folder], text=True)
-    assert "once your rule has made that" in checked
+    status, checked = warm.call(folder, "driftlab", "check", folder)
+    assert status == 0 and "once your rule has made that" in checked
     run(folder, None, "results/experiments/forest/forecast.csv")
     rows = pd.read_csv(folder / "results/experiments/forest/forecast.csv").set_index("future")
     assert rows["individuals_mean"].to_dict() == {"unchanged": 640, "east cleared": 320}

@@ -3,15 +3,13 @@
 import html.parser
 import itertools
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
 from scipy import stats
-from tests.workflow import browser
+from tests.workflow import browser, warm
 from tests.workflow.running import due, run, steps_run
 
 from driftlab.runtime.locations import ROOT, SNAKEFILE
@@ -153,8 +151,7 @@ def test_the_command_names_a_mistake(tmp_path, study, target, words):
 
 
 def test_the_lint_has_only_the_findings_that_the_manual_explains(tmp_path):
-    command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "1", "--lint"]
-    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    found = {" ".join(line.split()[1:3]) for line in done.stdout.splitlines() if line.startswith("    * ")}
+    _, output = warm.call(tmp_path, "snakemake", "--snakefile", SNAKEFILE, "--cores", "1", "--lint")
+    found = {" ".join(line.split()[1:3]) for line in output.splitlines() if line.startswith("    * ")}
     explained = (ROOT / "docs/code.md").read_text("utf-8")
-    assert found and all(f"| {start}" in explained for start in found), done.stdout
+    assert found and all(f"| {start}" in explained for start in found), output

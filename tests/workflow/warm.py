@@ -34,6 +34,13 @@ def call(folder, *command, env=None):
         return run.exitcode, Path(output.name).read_text("utf-8")
 
 
+def plot_quickly():
+    """Embedding TrueType fonts in its PDF file is half of what a small figure costs. Cold runs still do."""
+    from driftlab.figures import style
+
+    style.PDF_FONTS = 3
+
+
 def _enter(folder, environment, output):
     gc.freeze()
     os.chdir(folder)
@@ -78,4 +85,5 @@ def _serve(connection, output):
 
     with contextlib.suppress(EOFError):  # the run had no job
         _enter(*connection.recv(), output)
+        plot_quickly()
         worker.serve(connection)

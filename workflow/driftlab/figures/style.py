@@ -21,6 +21,7 @@ from driftlab.runtime.files import PathLike, atomic
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000", "#999999"]
 COLOUR_MAP = "viridis"
+PDF_FONTS = 42  # TrueType, whose text can be edited
 FINDING = "Description"  # the text of a PNG file that holds its figure's label
 SINGLE_POINTS = "Comment"  # one that it has if no panel shows more than a point
 VERDICTS = {"pass": PALETTE[0], "fail": PALETTE[1], "not run": PALETTE[7]}
@@ -38,7 +39,7 @@ def _parameters(settings: Mapping[str, Any]) -> dict[Any, Any]:
         "font.family": "DejaVu Sans",  # it comes with matplotlib, and has Greek letters and powers of ten
         "image.cmap": COLOUR_MAP,
         "legend.frameon": False,
-        "pdf.fonttype": 42,
+        "pdf.fonttype": PDF_FONTS,
     }
 
 
