@@ -52,6 +52,18 @@ def test_north_is_up_and_degrees_and_the_scale_bar_are_true(north, down):
     assert cells * 0.001 * METRES_PER_DEGREE == pytest.approx(1000, rel=0.01)
 
 
+@pytest.mark.parametrize("north", [60.0, 60.001, 60.003])
+def test_no_tick_label_passes_the_frame(north):
+    values = np.ones((40, 80))
+    figure, (axes, *_) = maps.panels(3, 1)
+    sheet = sheet_of(values, (0.001, 0.0, -20.04, 0.0, -0.001, north))
+    sheet.draw(axes, sheet.pixels(values), "viridis", Normalize())
+    figure.draw_without_rendering()
+    frame, labels = axes.get_window_extent(), [each.get_window_extent() for each in axes.get_yticklabels()]
+    plt.close(figure)
+    assert len(labels) > 1 and all(frame.y0 <= label.y0 and label.y1 <= frame.y1 for label in labels)
+
+
 def test_a_map_with_no_place_has_metres_only_if_its_cells_have_a_size():
     values = np.ones((10, 30))
     assert drawn(sheet_of(values), values).artists[0].txt_label.get_text() == "10 cells"

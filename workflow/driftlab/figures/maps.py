@@ -23,6 +23,7 @@ from driftlab.study.names import counted, length, number
 
 MOST_PIXELS = 600  # along a map's side
 PROBES = 33  # places along an edge at which its coordinate is worked out
+LETTERS_ALONG = 40  # of the ticks' size, along the longer side of a small map
 MARGIN, FOOT = 0.03, 0.12  # shares of the longer side; the scale bar lies in the foot
 SMOOTHING = 60  # standard deviations in a map's longer side
 BARE = "#E9E2D4"
@@ -152,7 +153,7 @@ class Sheet:
             (axes.xaxis, columns, along_x, x_words, x_name, min(1, 1 / self.ratio)),
             (axes.yaxis, rows, along_y, y_words, y_name, min(1, self.ratio)),
         ):
-            _ticks(axis, cells, values, words, 2 + 2 * (room > 0.6), whole=name in ("Column", "Row"))
+            _ticks(axis, cells, values, words, room, whole=name in ("Column", "Row"))
             axis.set_label_text(name, fontsize="x-small")
 
     def _scale_bar(self, axes: Axes) -> None:
@@ -181,11 +182,16 @@ def _is_steady(values: np.ndarray) -> bool:
 
 
 def _ticks(
-    axis: Axis, cells: np.ndarray, values: np.ndarray, words: Callable[[float], str], most: int, whole: bool
+    axis: Axis, cells: np.ndarray, values: np.ndarray, words: Callable[[float], str], room: float, whole: bool
 ) -> None:
+    """`room` is the axis's share of the map's longer side. No label passes the frame's ends."""
     order = values.argsort()
     low, high = values[order[[0, -1]]]
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
+    bins, fewest = (4, 2) if room > 0.6 else (2, 1)
+    locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=fewest)
+    letters = max(len(words(round(float(each), 9))) for each in locator.tick_values(low, high))
+    margin = (high - low) * min(letters / 2 / (room * LETTERS_ALONG), 0.3)
+    low, high = low + margin, high - margin
     ticks = [float(each) for each in locator.tick_values(low, high) if low <= each <= high]
     axis.set_ticks(np.interp(ticks, values[order], cells[order]), [words(round(each, 9)) for each in ticks])
 

@@ -17,7 +17,7 @@ from driftlab.validation.trial import Case, Trial
 
 BLOCKS = 4  # along each side
 IN_BLOCKS, BETWEEN_SEEDS = 0.1, 0.03
-MOST_REPLICATES = 4000
+MOST_REPLICATES, ISLAND_REPLICATES = 4000, 5
 FUTURE, TALLY = "cleared", "futures/cleared/tally"
 
 
@@ -61,26 +61,21 @@ def _block(x: np.ndarray, y: np.ndarray, width: int, height: int) -> np.ndarray:
 def between_seeds(trial: Trial) -> list[Comparison]:
     """On the default study's island. A map's total is its seed's mean, so each is taken as shares of that."""
     [island] = next(iter(load(locations.DEFAULT_STUDY).points.values()))
-    maps = [
-        in_memory.results(
-            [replace(island, experiment=island.experiment.model_copy(update={"seed": seed}))],
-            ["forecast_map"],
-            trial.backend,
-        )["forecast_map"]
-        for seed in (trial.seed, trial.seed + 1)
-    ]
+    forecast = island.experiment.forecast
+    assert forecast
+    baseline = {"futures": {forecast.baseline: forecast.futures[forecast.baseline]}, "plans": {}}
+    keys = {"forecast": forecast.model_copy(update=baseline), "replicates": ISLAND_REPLICATES}
+    maps = []
+    for seed in trial.seed, trial.seed + 1:
+        point = replace(island, experiment=island.experiment.model_copy(update=keys | {"seed": seed}))
+        maps += in_memory.results([point], ["forecast_map"], trial.backend).values()
     found = []
     for name in "endemism", "extinctions", "excess_extinctions":
         one, other = (each[name].isel(future=1, after=-1, missing_dims="ignore").values for each in maps)
         shown = np.abs(one) > 0.01 * np.abs(one).max()
         gap = float(np.abs(other[shown] / other.sum() / (one[shown] / one.sum()) - 1).max())
-        comparison = of_equals(
-            "another seed",
-            f"largest difference in a cell's share of {name}",
-            0,
-            gap,
-            island.experiment.replicates,
-        )
+        quantity = f"largest difference in a cell's share of {name}"
+        comparison = of_equals("another seed", quantity, 0, gap, ISLAND_REPLICATES)
         found.append(comparison._replace(z=0.0 if gap < BETWEEN_SEEDS else np.inf))
     return found
 
