@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.driftkernels.planning.problems import gains_on, island
 
 import driftkernels
 import driftlab
@@ -18,7 +19,6 @@ from driftkernels.coalescence import state
 from driftkernels.coalescence.lineages import LINEAGE, Share
 from driftkernels.loops import Loop
 from driftkernels.multiscale.rewriting import Lists
-from tests.driftkernels.planning.problems import gains_on, island
 
 
 @Loop
@@ -84,7 +84,9 @@ def launches():
         driftlab.run_experiment(
             **keys, speciation=0.1, forecast={"after": 0, "futures": futures}, backend="cpu"
         )
-        gains_on(*island(0, 6, 2))
+        patch.setattr("driftkernels.expectation.gradient.FEW", 0)
+        gains = gains_on(*island(0, 6, 2))
+        gains.with_slopes(np.ones(gains.units, bool))
         state._one_by_one("cpu", 0, Share(0, 1, 1), 0, state.nobody(None, True).members)
     return found
 

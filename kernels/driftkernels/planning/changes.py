@@ -14,6 +14,8 @@ from driftkernels.planning.land import Pieces
 from driftkernels.planning.tree import Tree, change_at, residents_at
 
 UNSEEN, CHANGED, FLOODING, LIVING, EMPTIED = range(5)  # a site, while a change is worked out
+# numba would compile a helper again for each plain 0, True or False that it is called with.
+ZERO, YES, NO = np.int64(0), np.bool_(True), np.bool_(False)
 _helper = functools.partial(cpu_helper, _nrt=False)  # counting references would take most of the time
 
 
@@ -84,10 +86,10 @@ def state_of(model: Model, chosen: np.ndarray, scratch: Scratch) -> State:
 
 @cpu_loop
 def _add_everybody(model: Model, state: State, scratch: Scratch) -> None:
-    changed = 0
+    changed = ZERO
     for piece in range(len(model.pieces.site)):
         changed = _add_piece(model, state, scratch, piece, 1.0, changed)
-    _follow(model, state, scratch, changed, True)
+    _follow(model, state, scratch, changed, YES)
 
 
 @_helper
@@ -96,7 +98,7 @@ def flip(model: Model, state: State, scratch: Scratch, units: np.ndarray, lastin
 
     The state is left alone unless the change is `lasting`.
     """
-    pieces, count, changed = model.pieces, 0, 0
+    pieces, count, changed = model.pieces, 0, ZERO
     for unit in units:
         for entry in range(pieces.unit_starts[unit], pieces.unit_starts[unit + 1]):
             piece = pieces.of_units[entry]
@@ -137,7 +139,7 @@ def _add_piece(model: Model, state: State, scratch: Scratch, piece: int, sign: f
 @_helper
 def _follow(model: Model, state: State, scratch: Scratch, changed: int, lasting: bool) -> float:
     """From the changes in the listed sites to the species gained."""
-    sites, now, more, nodes = model.sites, state.amounts.site, scratch.more.site, 0
+    sites, now, more, nodes = model.sites, state.amounts.site, scratch.more.site, ZERO
     if sites.smallest_patch:
         changed = _find_patches(sites, state, scratch, changed)
     for site in scratch.sites[:changed]:
@@ -217,7 +219,7 @@ def _flood(sites: Sites, state: State, scratch: Scratch, first: int, count: int)
     now, more, seen = state.amounts.site[:, 0], scratch.more.site[:, 0], scratch.site_seen
     if seen[first] > CHANGED:
         return count
-    count = _reach(scratch, first, 0, count)
+    count = _reach(scratch, first, ZERO, count)
     total, done, reached = now[first] + more[first], 0, 1
     while done < reached:
         for other in sites.around[scratch.flood[done]]:

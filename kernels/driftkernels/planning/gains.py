@@ -9,7 +9,7 @@ from driftkernels.arrays import on_backend, on_host
 from driftkernels.expectation.gradient import Past
 from driftkernels.expectation.homes import MOST_BYTES
 from driftkernels.planning.changes import Model, Scratch, State, state_of
-from driftkernels.planning.tree import fill_slopes
+from driftkernels.planning.tree import fill_slopes, in_leaves
 
 
 class Community(NamedTuple):
@@ -38,7 +38,7 @@ class Gains:
         )
         self.weights = np.ones(self.values)
         if self.values > 1:
-            richness = self._species([np.column_stack([model.tree.room, model.tree.enough])])[0]
+            richness = self._species([np.column_stack([model.tree.sure, model.tree.enough])])[0]
             self.weights = richness.mean() / richness
         self.model = self.weighted(self.weights)
         self.without = self._species([self.state(np.zeros(self.units, bool)).amounts.node])[0]
@@ -61,6 +61,10 @@ class Gains:
             len(level.steps) * (len(level.rung.graph.targets) + 8 * level.rung.graph.nodes)
             for level in levels
         )
+
+    def total(self, species: np.ndarray) -> np.ndarray:
+        """The weighted sum over the speciation values, which are the last axis."""
+        return (species * self.weights).sum(axis=-1)
 
     def state(self, chosen: np.ndarray) -> State:
         return state_of(self.model, chosen, self.scratch)
@@ -89,7 +93,7 @@ class Gains:
         tree, species = self.plain.tree, np.zeros((len(sets), self.values))
         for each in self.communities:
             past, leaves, nodes = each.past, each.leaves, each.nodes
-            lineages = np.column_stack([np.clip(one[leaves, 0], 0, tree.room[leaves]) for one in sets])
+            lineages = np.column_stack([in_leaves(tree, one, leaves.start, leaves.stop) for one in sets])
             kept = past.go_back(on_backend(past.backend, lineages.ravel()))
             species[:, each.value] += past.richness_of(kept)
             for lane, one in enumerate(sets):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftkernels.compiled import cpu_helper, cpu_kernel, cpu_loop
-from driftkernels.planning.changes import Model, Scratch, State, flip
+from driftkernels.planning.changes import NO, YES, Model, Scratch, State, flip
 from driftkernels.planning.moves import Moves
 
 NOTHING = 1e-12  # species: a gain that is only rounding
@@ -60,7 +60,7 @@ def _offer(table: Table, move: int, left: float) -> Offer:
     if not count or cost > left:
         return Offer(-np.inf, 0.0, cost, 0)
     units, border = table.picked[:count], 0.0
-    species = flip(table.model, table.state, table.scratch, units, False)
+    species = flip(table.model, table.state, table.scratch, units, NO)
     if order.penalty:
         flipped = table.scratch.flipped
         for unit in units:
@@ -88,7 +88,7 @@ def price(table: Table, ratios: Any, species: Any, first: int, end: int) -> None
 
 @cpu_loop
 def force(table: Table, units: np.ndarray) -> float:
-    return flip(table.model, table.state, table.scratch, units, True)
+    return flip(table.model, table.state, table.scratch, units, YES)
 
 
 @cpu_kernel
@@ -102,7 +102,7 @@ def take(table: Table, ratios: np.ndarray, tries: int) -> tuple[np.ndarray, np.n
     heapq.heapify(heap)
     units, gains = np.empty(len(market.cost), np.int32), np.empty(len(market.cost))
     while heap and spent < order.goal:
-        best, highest, tried = -1, -np.inf, 0
+        best, highest, tried = np.int64(-1), -np.inf, 0
         while heap and -heap[0][0] > highest and tried < tries:
             stale, move = heapq.heappop(heap)
             if -stale != ratios[move]:  # it has a later entry
@@ -116,7 +116,7 @@ def take(table: Table, ratios: np.ndarray, tries: int) -> tuple[np.ndarray, np.n
         if best < 0:
             break
         made, first = offer(table, best, order.limit - spent), count
-        flip(table.model, table.state, table.scratch, table.picked[: made.units], True)
+        flip(table.model, table.state, table.scratch, table.picked[: made.units], YES)
         spent += made.cost
         for unit in table.picked[: made.units]:
             units[count], gains[count], count = unit, made.species * market.cost[unit] / made.cost, count + 1

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftkernels.compiled import cpu_loop, inlined
+from driftkernels.compiled import cpu_kernel, cpu_loop, inlined
 from driftkernels.expectation.gradient import Speciation, nodes_of
 from driftkernels.multiscale.ladder import GraphRung
 
@@ -27,7 +27,8 @@ class Tree(NamedTuple):
     surviving: np.ndarray
     theta: np.ndarray
     residents: np.ndarray  # species that live while anybody in the node does
-    room: np.ndarray  # for lineages: a leaf's starting individuals
+    room: np.ndarray  # a leaf's starting individuals. No more lineages fit in it.
+    sure: np.ndarray  # so many fit without meeting: those that its own habitat would have if it all stayed
     enough: np.ndarray  # the mean individuals at which somebody is sure to be left
 
 
@@ -36,12 +37,14 @@ def tree_of(
     speciation: Speciation,
     residents: Sequence[np.ndarray],
     individuals: np.ndarray,
+    ancestors: np.ndarray,
     grain: float,
 ) -> Tree:
-    """The first nodes are the lowest rung's, which have these `individuals`. They go `grain` at a time."""
+    """The leaves are the lowest rung's nodes, with their `individuals` and, if no habitat changed, their
+    `ancestors`. Individuals go `grain` at a time."""
     entered = [0.0, *(SPREAD_OVER * rung.scale for rung in rungs[1:])]
     times = sorted({*entered, *(since for since, _ in speciation)})
-    levels, count, at, room = list[Tree](), 0, -1, individuals
+    levels, count, at, room = list[Tree](), 0, -1, (individuals, ancestors)
     for time, end in zip(times, [*times[1:], math.inf], strict=True):
         before, at = at, sum(each <= time for each in entered) - 1
         nodes, chance = nodes_of(rungs[at].graph), [value for since, value in speciation if since <= time][-1]
@@ -49,12 +52,12 @@ def tree_of(
         if levels:
             parents = rungs[at].parents if at > before else np.arange(size)
             levels[-1].parent[:] = count + parents
-            individuals, room = np.bincount(parents, individuals, size), np.full(size, np.inf)
+            individuals, room = np.bincount(parents, individuals, size), (np.full(size, np.inf),) * 2
         rate, merging = chance * nodes.turnover, 1 / (nodes.merging_time + 1 / nodes.turnover)
         life = -np.expm1(-rate * (end - time)) / rate if chance else end - time
         own = residents[at] if before < at < len(residents) else np.zeros(size)
         enough = np.maximum(np.minimum(individuals / 2, grain), 1e-9)
-        columns = merging * life, np.exp(-rate * (end - time)), rate / merging, own, room, enough
+        columns = merging * life, np.exp(-rate * (end - time)), rate / merging, own, *room, enough
         levels.append(Tree(np.full(size, -1), *columns))
         count += size
     return Tree(*map(np.concatenate, zip(*levels, strict=True)))
@@ -70,10 +73,28 @@ def side_by_side(trees: Sequence[Tree]) -> Tree:
 
 
 @inlined
+def _fitting(tree: Tree, node: int, lineages: float) -> float:
+    """The lineages of settlers fall on a node's individuals at random, and merge if they share one."""
+    sure, free = tree.sure[node], tree.room[node] - tree.sure[node]
+    if lineages <= sure:
+        return max(lineages, 0.0)
+    return sure - free * math.expm1((sure - lineages) / free) if free > 0 else sure
+
+
+@cpu_kernel
+def in_leaves(tree: Tree, amounts: np.ndarray, first: int, end: int) -> np.ndarray:
+    """The lineages that fit in each of these nodes, of those in the first column of the `amounts`."""
+    lineages = np.empty(end - first)
+    for node in range(first, end):
+        lineages[node - first] = _fitting(tree, node, amounts[node, 0])
+    return lineages
+
+
+@inlined
 def change_at(tree: Tree, node: int, lineages: float, more: float) -> tuple[float, float]:
     """The species that `more` lineages add in a node, and the further lineages that go to its parent."""
-    old = min(max(lineages, 0.0), tree.room[node])
-    more = min(max(lineages + more, 0.0), tree.room[node]) - old
+    old = _fitting(tree, node, lineages)
+    more = _fitting(tree, node, lineages + more) - old
     crowd = 1 + tree.merging[node] * old
     rise = tree.merging[node] * more / crowd
     return tree.theta[node] * math.log1p(rise), tree.surviving[node] * more / (crowd * crowd * (1 + rise))
@@ -88,6 +109,6 @@ def residents_at(tree: Tree, node: int, individuals: float) -> float:
 def fill_slopes(tree: Tree, lineages: Any, slopes: Any) -> None:
     """The species that one more lineage would add in each node, if it had room."""
     for node in range(len(slopes) - 1, -1, -1):
-        share = 1 / (1 + tree.merging[node] * min(lineages[node], tree.room[node]))
+        share = 1 / (1 + tree.merging[node] * _fitting(tree, node, lineages[node]))
         later = slopes[tree.parent[node]] if tree.parent[node] >= 0 else 0.0
         slopes[node] = share * (tree.theta[node] * tree.merging[node] + tree.surviving[node] * share * later)

@@ -11,11 +11,11 @@ from driftkernels.planning.changes import Model, Sites
 from driftkernels.planning.gains import Community, Gains
 from driftkernels.planning.greedy import Market
 from driftkernels.planning.land import Edges, Places, pieces_of
-from driftkernels.planning.search import Problem
+from driftkernels.planning.rounds import Problem
 from driftkernels.planning.tree import tree_of
 
 STEPS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
-EDGE_DENSITY, EDGE_TURNOVER, HORIZON = 0.5, 2.0, 20.0
+EDGE_DENSITY, EDGE_TURNOVER, HORIZON, MIN_AGE = 0.5, 2.0, 20.0, 10.0
 
 
 def island(seed, side, units_across):
@@ -35,10 +35,11 @@ def gains_on(demes, safe, unit_map, edges=False, smallest=0.0, speciation=1e-3, 
     places = Places(flat, both.reshape(-1, 2)[flat].astype(float), sparse.eye_array(len(flat), format="csr"))
     effect = Edges(STEPS, np.float32(both > 0), EDGE_DENSITY, EDGE_TURNOVER) if edges else None
     ladder = homes.on_top_of(homes.finest(landscape), build(landscape))
-    past = Past(ladder.rungs, [(0.0, 0.0), (10.0, speciation)], backend)
+    past = Past(ladder.rungs, [(0.0, 0.0), (MIN_AGE, speciation)], backend)
     y, x = np.divmod(flat, demes.shape[1])
     nodes = homes.lowest_nodes(ladder, x, y)
-    tree = tree_of(ladder.rungs, past.speciation, homes.residents(past), np.bincount(nodes, demes[y, x]), 1.0)
+    room = np.bincount(nodes, demes[y, x])
+    tree = tree_of(ladder.rungs, past.speciation, homes.residents(past), room, room / (1 + HORIZON), 1.0)
     numbers = np.full(np.add(demes.shape, 2), -1, np.int32)
     numbers[y + 1, x + 1] = np.arange(len(flat))
     around = np.column_stack([numbers[y + 1 + down, x + 1 + across] for down, across in STEPS])

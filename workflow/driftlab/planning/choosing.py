@@ -9,7 +9,8 @@ from scipy import sparse
 from driftkernels.backend import Backend, resolve
 from driftkernels.planning.gains import Gains
 from driftkernels.planning.greedy import Market
-from driftkernels.planning.search import SLACK, Choice, Problem, Search
+from driftkernels.planning.rounds import SLACK, Problem
+from driftkernels.planning.search import Choice, choose
 from driftlab.maps.own_cells import spacing
 from driftlab.planning import units as units_file
 from driftlab.planning.gains import gains_for
@@ -59,7 +60,7 @@ def choose_land(
     gains = gains_for(setup, land, experiment, plan, clearing, ladders.read(ladder) if ladder else (), where)
     problem = problem_of(land, gains, experiment)
     with steady_bar("choosing") as show:
-        choice = Search(gains, problem, show).choose(experiment.forecast.plans[plan].compactness)
+        choice = choose(gains, problem, experiment.forecast.plans[plan].compactness, show)
     if not choice.curve[-1].any():
         log.warning(
             "No land that the plan %r may take saves any species by its `horizon`, %g generations; give a "

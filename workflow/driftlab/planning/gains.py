@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -77,7 +77,10 @@ def gains_for(
     trees, communities, parts = list[Tree](), list[Community](), []
     for guild in members:
         rates = np.broadcast_to(turnover, setup.grid.shape).ravel()[guild.cells]
-        nodes, counted, individuals = _homes(guild, outlook)
+        nodes, counted = _homes(guild, outlook)
+        today, turnovers = guild.shares @ outlook.today, rates * (horizon - outlook.delay)
+        size = homes.graph_rungs(guild.ladder)[0].graph.nodes
+        held = [np.bincount(nodes, each, size) for each in (today, today / (1 + turnovers))]
         unspeciated = np.exp(-np.outer(rates * horizon, setup.future_speciation))
         leaves = np.empty(unspeciated.shape, np.int32)
         for value in range(len(setup.speciation)):
@@ -85,11 +88,11 @@ def gains_for(
             # A resident species goes by speciation too, at first at half that rate.
             residents = [each * (1 - (1 - left) * (1 - left / 2)) for each in homes.residents(past)]
             rungs, first = homes.graph_rungs(guild.ladder), sum(len(tree.parent) for tree in trees)
-            trees.append(tree_of(rungs, past.speciation, residents, individuals, grain * left))
+            trees.append(tree_of(rungs, past.speciation, residents, *held, grain * left))
             communities.append(Community(past, value, slice(first, first + len(trees[-1].parent))))
             leaves[:, value] = first + nodes
         around = _around(guild, sum(len(part[0]) for part in parts), bool(scenario.smallest_patch))
-        parts.append((rates * (horizon - outlook.delay), leaves, unspeciated * counted[:, None], around))
+        parts.append((turnovers, leaves, unspeciated * counted[:, None], around))
     exact = not scenario.edge_effect and not (pieces.individuals % 1).any()
     smallest = (scenario.smallest_patch or 0) * (1.0 if exact else MARGIN)
     sites = Sites(*map(np.concatenate, zip(*parts, strict=True)), smallest, grain / 2)  # type: ignore[call-arg]
@@ -159,28 +162,21 @@ def _past(guild: Guild, value: int, delay: float, backend: Backend) -> Past:
     return Past(homes.graph_rungs(guild.ladder), [(0.0, 0.0), *speciation] if delay else speciation, backend)
 
 
-def _homes(guild: Guild, outlook: Outlook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By site, the node that has its ancestors, and whether they count. By node, today's individuals.
+def _homes(guild: Guild, outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
+    """By site, the ladder's lowest node that has its ancestors, and whether they count.
 
     New habitat has its ancestors in the nearest that was there.
     """
-    width, (x, y, _) = guild.demes.shape[1], guild.start.sample.cells()
-    held = guild.demes.ravel()[guild.cells] > 0
-    seeding = held & (guild.shares @ outlook.seeding.astype(float) > 0)
-    sources, home = guild.cells[seeding] if seeding.any() else np.flatnonzero(guild.demes), guild.cells.copy()
-    if len(others := np.flatnonzero(~seeding)):
-        nearest = KDTree(np.column_stack(np.divmod(sources, width))).query(
-            np.column_stack(np.divmod(home[others], width))
-        )
-        home[others] = sources[nearest[1]]
-    nodes, count = (
-        homes.lowest_nodes(guild.ladder, home % width, home // width),
-        guild.ladder.rungs[0].graph.nodes,
-    )
-    sampled = np.zeros(guild.demes.size, bool)
-    sampled[y * width + x] = True
-    sampled |= guild.start.landscape.demes.ravel() == 0
-    return nodes, sampled[home], np.bincount(nodes, guild.shares @ outlook.today, count)
+    homes_at = np.column_stack(np.divmod(guild.cells, guild.demes.shape[1]))
+    seeding = (guild.demes.ravel()[guild.cells] > 0) & (guild.shares @ outlook.seeding.astype(float) > 0)
+    if not seeding.all():
+        sources = homes_at[seeding] if seeding.any() else np.argwhere(guild.demes)
+        homes_at[~seeding] = sources[KDTree(sources).query(homes_at[~seeding])[1]]
+    x, y, _ = guild.start.sample.cells()
+    counted = cast(KernelMap, guild.start.landscape).demes == 0
+    counted[y, x] = True
+    y, x = homes_at.T.copy()
+    return homes.lowest_nodes(guild.ladder, x, y), counted[y, x]
 
 
 def _around(guild: Guild, first: int, needed: bool) -> np.ndarray:
@@ -189,7 +185,7 @@ def _around(guild: Guild, first: int, needed: bool) -> np.ndarray:
         return np.empty((len(guild.cells), 0), np.int32)
     numbers = np.full(guild.demes.shape, -1, np.int32)
     numbers.ravel()[guild.cells] = first + np.arange(len(guild.cells))
-    wraps = guild.start.landscape.edges == "wrap"
+    wraps = cast(KernelMap, guild.start.landscape).edges == "wrap"
     framed = np.pad(numbers, 1, "wrap") if wraps else np.pad(numbers, 1, constant_values=-1)
     y, x = np.divmod(guild.cells, guild.demes.shape[1])
     steps = [step for step in itertools.product(range(3), repeat=2) if step != (1, 1)]

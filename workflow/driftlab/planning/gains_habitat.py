@@ -59,18 +59,18 @@ def outlook_of(land: Land, forecast: Forecast, name: str, clearing: PathLike | N
     hectares = np.array([at(*each, "hectares").sum() for each in known])
     delay = 0.0 if plan.habitat else _mean_time_of_loss(forecast, times, hectares, horizon)
     # The last stage also decides how many there are to begin with, which counts as one more generation.
-    spans = np.diff(np.maximum([*times, horizon + 1], delay))
+    spans = np.maximum(np.diff(np.maximum([*times, horizon + 1], delay)), 1e-15)
     today, inverses = maps[0].individuals, np.zeros((2, len(whole.places)))
     for (stage, share), time, span in zip(known, times, spans, strict=True):
         now, density = at(stage, share), scenarios[stage].density
         if not time:
             seeding = np.minimum(today, np.maximum(now, wanted.individuals)) > 0
         with np.errstate(divide="ignore"):
-            inverses += max(span, 1e-12) / density / np.array([now, np.maximum(now, wanted.individuals)])
+            inverses += span / density / np.array([now, np.maximum(now, wanted.individuals)])
     last = np.array([now, np.maximum(now, wanted.individuals)])
     # Habitat that is new has the lineages of its settlers.
     individuals, standing = (
-        np.where(today > 0, spans.sum() / inverses, density * last),
+        np.where(today > 0, np.round(spans.sum() / inverses, 9), density * last),
         (last > 0).astype(float),
     )
     clump = None
