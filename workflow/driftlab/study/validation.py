@@ -29,6 +29,7 @@ GROUPS = {
         "short_forms",
         "forecasts",
         "expected_maps",
+        "plans",
         "events",
         "normal_cell_sizes",
         "clark_cell_sizes",

@@ -28,6 +28,7 @@ from driftlab.validation import (
     fits,
     forecasts,
     multiscale,
+    plans,
 )
 from driftlab.validation.checks import (
     ewens,
@@ -216,6 +217,7 @@ CASES = {
     "normal_cell_sizes": [_square("normal", cell_sizes.NORMAL)],
     "clark_cell_sizes": [_square("Clark", cell_sizes.CLARK)],
     "expected_maps": expected_maps.CASES,
+    "plans": plans.CASES,
     **multiscale.CASES,
     "multiscale_origins": forecasts.ON_THE_LADDER,
     "fits": fits.CASES,
