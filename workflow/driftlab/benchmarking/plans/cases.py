@@ -8,9 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage
 
-from driftlab.benchmarking.forecasts.cases import Forests
-from driftlab.benchmarking.forecasts.cases import guadeloupe as guadeloupe
-from driftlab.benchmarking.forecasts.cases import new_guinea as new_guinea
+from driftlab.benchmarking.forecasts.cases import Forests, guadeloupe, new_guinea
 
 PLAN, SHARE = "best", 0.3
 LOST, FOREST = 1, 2
