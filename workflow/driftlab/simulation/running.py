@@ -80,7 +80,7 @@ class Runner:
         cells = max(len(stage.cells) for stage in schedule.stages)
         backend, at_once = self.room_for(records, costs.bytes_to_step(records, cells))
         state = self._run(earlier or self._start(), until, None)
-        with steady_bar() as show:
+        with steady_bar("stepping to the present") as show:
             return to_the_present(
                 self.method, state, self.community, Stepper(schedule, backend), at_once, show
             )
