@@ -129,8 +129,8 @@ def _worth(drawn: Figure, axes: Axes, sheet: maps.Sheet, plan: xr.Dataset) -> No
     pixels, unit = _at_stake(sheet, plan, "worth"), "hectare" if area_unit(plan) == "ha" else "cell"
     positive = pixels[pixels > 0]
     low, high = np.quantile(positive, [0.02, 0.98]) if len(positive) else (0, 1)
-    # A narrow range would make small differences look large.
-    norm = LogNorm(low, high, clip=True) if 0 < 10 * low < high else Normalize(0, high)
+    # A narrow range would make small differences look large, and a very wide one those of worthless land.
+    norm = LogNorm(max(low, high / 100), high, clip=True) if 0 < 10 * low < high else Normalize(0, high)
     pixels = np.maximum(pixels, norm.vmin or 0)
     _draw(drawn, axes, sheet, pixels, "magma_r", norm, f"Species per {unit}")
     layout.title(axes, f"Worth of a {unit}", "to add to the plan, or to take from it", width=50)

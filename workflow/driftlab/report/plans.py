@@ -146,6 +146,9 @@ def _cautions(plan: xr.Dataset) -> Iterator[str]:
         yield f"{name} was chosen for {horizon}, and scored at the nearest time."
     elif expected < (1 - AGREEING) * plan["saved_low"] or expected > (1 + AGREEING) * plan["saved_high"]:
         yield f"The curve of {name} expects {amount(expected)} species saved; trust the simulations more."
+    leads = (plan.isel(reference=at) for at in range(plan.sizes["reference"]))
+    if any(one["lead"].any() and may_be_chance(one, "lead") for one in leads):
+        yield "More `replicates` would tell differences from chance."
     outside = plan["outside_hectares"]
     if outside > NOTABLE * (whole := outside + plan["whole_hectares"]):
         yield f"{_percent(outside, whole)} of the land at stake lies in none of the units of {name}."
