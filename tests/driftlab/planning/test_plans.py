@@ -87,8 +87,10 @@ def test_the_answer_says_when_the_plan_does_no_better(planned):
     leads = xr.DataArray([[3, -3, -5], [3, 3, -5], [3, -2, -5], [3, 4, -5]], dims=("replicate", "reference"))
     lead = (0 * found["lead"] + leads).transpose(*found["lead"].dims)
     (words,) = plans.in_words(found.assign(lead=lead, **intervals("lead", "", lead)), ErrorBars())
-    assert "does worse than one block (by 5.0)" in words and "beats random units (by 3.0)" in words
+    assert "does worse than one block (by 5.0)" in words and "random" not in words
     assert "does no better than the cheapest units" in words
+    (words,) = plans.in_words(found.assign(lead=lead + 9, **intervals("lead", "", lead + 9)), ErrorBars())
+    assert "saves 4.0 more than the best of its references, one block" in words
 
 
 def test_a_sweep_with_several_speciation_values():

@@ -60,6 +60,12 @@ def test_a_unit_is_locked_if_half_of_it_is():
     assert np.flatnonzero(units_of(units={"size": 2}, locked_in=locks).locked_in).tolist() == [1]
 
 
+def test_patches_that_are_left_out_are_not_at_stake():
+    today = TODAY * (np.arange(6) < 4)
+    today[0, 5] = 1
+    assert units_of(today, scenario={"smallest_patch": 2}).cost.sum() == 8
+
+
 def test_labels_are_units():
     labels = np.array([[0, 7, 7, 3, 3, 3]] * 4)
     found = units_of(units=labels)

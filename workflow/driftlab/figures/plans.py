@@ -12,10 +12,13 @@ from driftlab.figures import layout, maps, settings, style
 from driftlab.figures.amounts import when
 from driftlab.figures.error_bars import ErrorBars
 from driftlab.study.names import counted, listing, number
+from driftlab.study.plans import reference_names, without_references
 
 MOST_PLANS = 4
 WIDEST = 5  # budgets that the curve spans, so that a small one can still be seen
 REFERENCE_WORDS = {"random": "random units", "cheapest": "the cheapest units", "one block": "one block"}
+MARKS = {"o": style.PALETTE[2], "s": style.PALETTE[0], "^": style.PALETTE[3], "v": style.PALETTE[4]}
+DASHES = ("--", ":", "-.")
 KINDS = {
     "other habitat": maps.BARE,
     "not chosen": "#E9B98A",
@@ -28,8 +31,11 @@ KINDS = {
 def at_horizon(plan: xr.Dataset) -> xr.Dataset:
     """One plan at one setting, at the simulated time that is nearest to its horizon."""
     distances = np.abs(np.log1p(plan["after"].values) - np.log1p(plan["horizon"].item()))
-    distances[np.isnan(plan["saved_mean"].values)] = np.inf  # a time of another point of the sweep
     return plan.isel(after=distances.argmin())
+
+
+def references_of(plan: xr.Dataset) -> list[xr.Dataset]:
+    return [plan.isel(reference=at) for at in range(plan.sizes["reference"])]
 
 
 def area_unit(dataset: xr.Dataset) -> str:
@@ -44,14 +50,16 @@ def is_by_area(plan: xr.Dataset) -> bool:
 
 def units_in_words(plan: xr.Dataset) -> str:
     locked = plan["locked_in_units"].item()
-    words = counted(plan["units"].item() - locked, "unit")
-    return f"{words} and {locked:,} locked in" if locked else words
+    chosen = plan["units"].item() - locked
+    return f"{chosen:,} chosen and {locked:,} locked-in units" if locked else counted(chosen, "unit")
 
 
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     """For the first setting."""
     dataset = results(name)
-    ((setting, first),) = settings.split(dataset, most=1)
+    (setting, first), (_, forecast) = (
+        settings.split(each, most=1)[0] for each in (dataset, results("forecast"))
+    )
     plans = [at_horizon(first.isel(plan=at)) for at in range(min(first.sizes["plan"], MOST_PLANS))]
     sheet = maps.Sheet(first, (first["habitat"].values > 0) | (first["at_stake"] > 0).any("plan").values)
     height = 3.8 * float(np.clip(sheet.ratio, 0.6, 1.2)) + 0.8
@@ -61,6 +69,8 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
         _rank(drawn, rank, sheet, plan)
         _worth(drawn, worth, sheet, plan)
         _curve(curve, plan, bars)
+        _other_futures(curve, plan, forecast)
+        curve.legend(fontsize="x-small")
     left = first.sizes["plan"] - len(plans)
     layout.note(
         drawn,
@@ -88,7 +98,7 @@ def _chosen(drawn: Figure, axes: Axes, sheet: maps.Sheet, plan: xr.Dataset) -> N
     bar.set_ticks(range(len(held)), labels=names, fontsize="x-small")
     action = "restores" if plan["restores"] else "protects"
     area = f"{number(plan['hectares'].item(), 3)} {area_unit(plan)}"
-    layout.title(axes, plan["plan"].item(), f"{action} {area} in {units_in_words(plan)}", width=60)
+    layout.title(axes, plan["plan"].item(), f"{action} {area} in {units_in_words(plan)}", width=50)
 
 
 def _draw(
@@ -137,34 +147,43 @@ def _worth(drawn: Figure, axes: Axes, sheet: maps.Sheet, plan: xr.Dataset) -> No
 
 
 def _curve(axes: Axes, plan: xr.Dataset, bars: ErrorBars) -> None:
-    whole = plan["whole_cost"].item() or 1
-    share = min(plan["budget"].item() / whole, 1)
-    unit = f" {area_unit(plan)}" if is_by_area(plan) else ""
-    widest = min(1, WIDEST * share) or 1
+    whole, horizon = plan["whole_cost"].item() or 1, plan["horizon"].item()
+    widest = WIDEST * plan["budget"].item() / whole
+    widest = widest if 0 < widest < 0.5 else 1
     shown = plan.isel(spent=slice(0, 1 + int(np.searchsorted(plan["spent"].values, widest))))
     # The curve is of the horizon, which need not be one of the simulated times.
-    other_time = (
-        f", after {counted(plan['horizon'].item(), 'generation')}" if plan["horizon"] != plan["after"] else ""
-    )
+    other_time = f", after {counted(horizon, 'generation')}" if horizon != plan["after"] else ""
     axes.plot(shown["spent"], shown["curve"], color="0.4", label=f"best land, expected{other_time}")
     if locked := plan["locked_in_cost"].item() / whole:
         axes.axvspan(0, locked, color="0.92", linewidth=0, label="spent on locked-in units")
-    bars.draw(
-        axes,
-        plan["cost"].item() / whole,
-        plan["saved"],
-        style.PALETTE[2],
-        "the plan, simulated",
-        (0, 4),
-        False,
-    )
-    for at, colour in enumerate(style.PALETTE[index] for index in (0, 3, 4)):
-        one = plan.isel(reference=at)
-        spent, words = one["reference_cost"].item() / whole, REFERENCE_WORDS[one["reference"].item()]
-        bars.draw(axes, spent, one["reference_saved"], colour, words, (at + 1, 4), False)
+    points = [("the plan, simulated", plan["cost"], plan["saved"])]
+    for one in references_of(plan):
+        points.append(
+            (REFERENCE_WORDS[one["reference"].item()], one["reference_cost"], one["reference_saved"])
+        )
+    for (label, cost, runs), (marker, colour) in zip(points, MARKS.items(), strict=True):
+        mean, low, high = bars.spread(runs)
+        reach = np.abs([[mean - low], [high - mean]])
+        axes.errorbar(
+            cost.item() / whole, mean, reach, fmt=marker, color=colour, label=label, capsize=3, lw=1
+        )
     axes.axhline(0, color="0.4", linewidth=0.6, zorder=0)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    unit = f" {area_unit(plan)}" if is_by_area(plan) else ""
     axes.set(xlabel=f"Budget (100% is {number(whole, 3)}{unit})", ylabel=f"Species saved {when(plan)}")
     axes.set_xlim(0, 1.03 * widest)
-    axes.legend(fontsize="x-small")
     layout.title(axes, "What each budget saves")
+
+
+def _other_futures(axes: Axes, plan: xr.Dataset, forecast: xr.Dataset) -> None:
+    """The study's own alternatives, which have no cost."""
+    names = without_references(forecast["future"].values.tolist())
+    baseline = plan.attrs["baseline"]
+    others = [
+        name for name in names[1:] if name != baseline and reference_names(name)[0] not in forecast["future"]
+    ]
+    for name, dashes in zip(others, DASHES, strict=False) if len(others) <= len(DASHES) else ():
+        saved = forecast["saved_mean"].sel(future=name, against=baseline, after=plan["after"]).item()
+        axes.axhline(
+            saved, color="0.2", linewidth=0.8, linestyle=dashes, label=layout.wrapped(name), zorder=1
+        )

@@ -39,7 +39,7 @@ def steps(name: str, points: Sequence[Point], figures: Figures, others: Mapping[
         "csv": Writes(f"{folder}/plans.csv"),
     }
     yield "forecast", Step("summarise_plans", {"experiment": name}, arguments, settings)
-    yield "forecast", figure(f"{folder}/plans", folder, ["plans"], figures)
+    yield "forecast", figure(f"{folder}/plans", folder, ["plans", "forecast"], figures)
 
 
 def _wildcards(case: str, future: str) -> dict[str, str]:

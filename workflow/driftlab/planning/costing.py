@@ -48,6 +48,10 @@ def generate_units(
     try:
         with unsaid():  # the futures' own steps tell of their maps
             stakes = stakes_of(land, experiment.forecast, keys, clearing)
+        if experiment.scenario.smallest_patch and keys.action == "protect":
+            # Patches that were left out hold nobody, which is not to say that they are worthless.
+            peopled = habitat.ravel() @ Cells(land, stakes.places).weights > 0
+            stakes = Stakes(stakes.places[peopled], stakes.hectares[peopled])
         found = _units(land, keys, stakes, where)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None

@@ -83,9 +83,8 @@ def summarise(
     artefacts.write(dataset, netcdf, artefacts.derived("plans", sources) | attributes)
     columns = ["cost", "budget", "hectares", "reference_cost", "reference_hectares"]
     columns += [f"{name}_{end}" for name in SIMULATED for end in ESTIMATES]
-    artefacts.write_csv(
-        sweeps.tidy(dataset[columns].drop_vars(["folder", "spatial_ref"], errors="ignore")), csv
-    )
+    table = dataset[columns].drop_vars(["folder", "spatial_ref"], errors="ignore")
+    artefacts.write_csv(sweeps.tidy(table.round(9)), csv)
 
 
 def worth_of(gain: np.ndarray, hectares: np.ndarray) -> np.ndarray:

@@ -28,6 +28,8 @@ MEANINGS = {
     "protracted.min_age": "least age of a species (generations)",
     "pool.individuals": "individuals in the species pool",
     "forecast.start_year": "year of the habitat map",
+    "scenario.edge_effect.density": "factor on the density at edges",
+    "scenario.edge_effect.turnover": "factor on the turnover at edges",
 }
 
 
@@ -42,7 +44,7 @@ def _lines(experiment: Experiment) -> Iterator[str]:
         # A key that has been changed or removed since is the user's own.
         with contextlib.suppress(ValueError):
             if part_at(experiment, key) == value:
-                shown = f"{value:.0f}" if key.endswith("_year") else number(value)
+                shown = f"{value:.0f}" if key.endswith((".start_year", ".until")) else number(value)
                 yield f"{capital(MEANINGS.get(key) or name_of(key))}: {shown} (`{key}`)."
     for key, meaning in (DEFAULTS | (DEFAULTS_OF_A_FORECAST if experiment.forecast else {})).items():
         if _is_left_out(experiment, key):
@@ -58,6 +60,8 @@ def _is_left_out(experiment: Experiment, key: str) -> bool:
         return False
     if name not in type(section).model_fields or name in section.model_fields_set:
         return False
+    if name == "turnover":
+        return not getattr(section, "edge_effect", None)
     if name in ("density", "deme"):
         return not any(
             getattr(each, "per_hectare", None) for each in (section, getattr(section, "habitat", None))

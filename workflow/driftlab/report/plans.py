@@ -8,7 +8,14 @@ import xarray as xr
 from driftlab.figures import settings
 from driftlab.figures.amounts import amount, may_be_chance, when
 from driftlab.figures.error_bars import ErrorBars
-from driftlab.figures.plans import REFERENCE_WORDS, area_unit, at_horizon, is_by_area, units_in_words
+from driftlab.figures.plans import (
+    REFERENCE_WORDS,
+    area_unit,
+    at_horizon,
+    is_by_area,
+    references_of,
+    units_in_words,
+)
 from driftlab.report.tables import Table
 from driftlab.study.forecast import UNCHANGED
 from driftlab.study.names import capital, counted, listing, number
@@ -57,7 +64,7 @@ def _land(plan: xr.Dataset) -> str:
     )
     if not is_by_area(plan) or plan["cost"] < SPENT * plan["budget"]:
         words += f", for {number(plan['cost'].item(), 4)} of its budget of {number(plan['budget'].item(), 4)}"
-    fate = "could be restored" if plan["restores"] else f"“{plan.attrs['baseline']}” puts at risk"
+    fate = "could be restored" if plan["restores"] else f"could be lost in “{plan.attrs['baseline']}”"
     words += f". That is {_percent(area, whole)} of the {number(whole.item(), 4)} {unit} that {fate}"
     if plan["restores"]:
         words += f", and adds {_percent(area, today)} to today's habitat"
@@ -73,27 +80,28 @@ def _saving(plan: xr.Dataset, bars: ErrorBars) -> str:
     if plan["saved"].any() and may_be_chance(plan, "saved"):
         words += ", which may be chance"
     if (baseline := plan.attrs["baseline"]) != UNCHANGED:
-        words += f"; with no plan, “{baseline}” costs {bars.in_words(plan['threatened'])}"
+        words += f"; “{baseline}” loses {bars.in_words(plan['threatened'])} more than if nothing changes"
     return f"{words}."
 
 
 def _verdict(plan: xr.Dataset) -> str:
-    worse, level, better = [], [], []
-    for one in (plan.isel(reference=at) for at in range(plan.sizes["reference"])):
+    """A wide lead over a poor reference means little, so only that over the best is stated."""
+    references = sorted(references_of(plan), key=lambda one: one["lead_mean"].item())
+    worse, level = [], []
+    for one in references:
         name, lead = REFERENCE_WORDS[one["reference"].item()], one["lead_mean"].item()
         if may_be_chance(one, "lead"):
             level.append(name)
-        else:
-            (better if lead > 0 else worse).append(f"{name} (by {amount(abs(lead))})")
-    clauses = []
-    if worse:
-        clauses.append(f"does worse than {listing(worse)}")
+        elif lead < 0:
+            worse.append(f"{name} (by {amount(-lead)})")
+    clauses = [f"does worse than {listing(worse)}"] if worse else []
     if level:
         replicates = counted(plan.sizes["replicate"], "replicate")
         clauses.append(f"does no better than {listing(level, 'or')}, as far as {replicates} can tell")
-    if better:
-        clauses.append(f"beats {listing(better)}")
-    return f"For the same budget, it {'; it '.join(clauses)}."
+    if not clauses:
+        name, lead = REFERENCE_WORDS[references[0]["reference"].item()], references[0]["lead_mean"].item()
+        clauses.append(f"saves {amount(lead)} more than the best of its references, {name}")
+    return f"For the same budget, it {', and '.join(clauses)}."
 
 
 def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table:
@@ -108,7 +116,7 @@ def answer(dataset: xr.Dataset, bars: ErrorBars) -> Table:
             "The plan's lead": "",
         }
         rows.append({"Setting": setting} | own if setting else own)
-        for one in (plan.isel(reference=at) for at in range(plan.sizes["reference"])):
+        for one in references_of(plan):
             doubt = ", which may be chance" if one["lead"].any() and may_be_chance(one, "lead") else ""
             other = {
                 "Land": f"… or {REFERENCE_WORDS[one['reference'].item()]}",
@@ -146,8 +154,7 @@ def _cautions(plan: xr.Dataset) -> Iterator[str]:
         yield f"{name} was chosen for {horizon}, and scored at the nearest time."
     elif expected < (1 - AGREEING) * plan["saved_low"] or expected > (1 + AGREEING) * plan["saved_high"]:
         yield f"The curve of {name} expects {amount(expected)} species saved; trust the simulations more."
-    leads = (plan.isel(reference=at) for at in range(plan.sizes["reference"]))
-    if any(one["lead"].any() and may_be_chance(one, "lead") for one in leads):
+    if any(one["lead"].any() and may_be_chance(one, "lead") for one in references_of(plan)):
         yield "More `replicates` would tell differences from chance."
     outside = plan["outside_hectares"]
     if outside > NOTABLE * (whole := outside + plan["whole_hectares"]):

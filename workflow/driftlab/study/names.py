@@ -28,6 +28,8 @@ NAMES = {
     "before": "generations ago",
     "at": "generation of the change",
     "generation_years": "years per generation",
+    "until": "last year of the clearing",
+    "hectares_a_year": "hectares cleared a year",
     "min_age": "least age of a species",
     "max_age": "greatest age of a species",
 }
