@@ -23,7 +23,7 @@ def edges_and_types(scenario: Keys, unit: str) -> Iterator[str]:
             if edge[key] != 1
         ]
         yield (
-            f"Habitat within {number(edge['depth'])} {unit} of non-habitat had "
+            f"Habitat within {_length(edge['depth'], unit)} of non-habitat had "
             f"{listing(factors or ['no change'])}, with edges found anew after each change of the map."
         )
     if types := scenario.get("types"):
@@ -56,7 +56,7 @@ def plan(name: str, keys: Keys, horizon: float, unit: str) -> Iterator[str]:
     if units is None:
         among = "the cells"
     elif "size" in units:
-        among = f"squares of {number(units['size'])} {unit}"
+        among = f"squares of {_length(units['size'], unit)}"
     else:
         among = f"the units of {values.a_map(units)}"
     action = f"restore (habitat: {values.a_map(keys['habitat'])})" if keys["habitat"] else "protect"
@@ -74,6 +74,10 @@ def plan(name: str, keys: Keys, horizon: float, unit: str) -> Iterator[str]:
         yield f"Units were {key.replace('_', ' ')} by {_source(keys[key])}."
     if keys["compactness"]:
         yield f"Up to {number(100 * keys['compactness'])}% of the gain was given up for shorter borders."
+
+
+def _length(value: float, unit: str) -> str:
+    return counted(value, "cell") if unit == "cells" else f"{number(value)} {unit}"
 
 
 def _source(source: Keys) -> str:
