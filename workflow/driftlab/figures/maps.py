@@ -189,10 +189,13 @@ def _ticks(
     low, high = values[order[[0, -1]]]
     bins, fewest = (4, 2) if room > 0.6 else (2, 1)
     locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=fewest)
-    letters = max(len(words(round(float(each), 9))) for each in locator.tick_values(low, high))
+    tried = locator.tick_values(low, high)
+    letters = max(len(words(round(float(each), 9))) for each in tried)
     margin = (high - low) * min(letters / 2 / (room * LETTERS_ALONG), 0.3)
     low, high = low + margin, high - margin
-    ticks = [float(each) for each in locator.tick_values(low, high) if low <= each <= high]
+    if not any(low <= each <= high for each in tried):  # only then, since finer ticks have longer labels
+        tried = locator.tick_values(low, high)
+    ticks = [float(each) for each in tried if low <= each <= high]
     axis.set_ticks(np.interp(ticks, values[order], cells[order]), [words(round(each, 9)) for each in ticks])
 
 
