@@ -196,7 +196,7 @@ def _add_map_flags(command: argparse.ArgumentParser) -> None:
     )
     add("--start-year", metavar="YEAR", help="the year that the map shows (this year)")
     add("--generation-years", metavar="YEARS", help="the length of a generation (25)")
-    add("--replicates", metavar="NUMBER", help="independent runs (5)")
+    add("--replicates", metavar="NUMBER", help="independent runs (5, or 20 with `--protect` if time allows)")
     add("--cell-size", metavar="METRES", help="in place of the finest round size that ends in minutes")
 
     add = command.add_argument_group("clearing that goes on, and the land to protect from it").add_argument

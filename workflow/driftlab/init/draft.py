@@ -23,6 +23,7 @@ from driftlab.study.maps import Polygons
 
 NOTABLE_DRIFT = 0.01  # of the species, lost in a century with no change
 SMALLEST_SHARE, NOTABLE_SHARE = 1e-4, 0.05  # of the individuals: in a patch that is kept, and in all others
+FOR_A_PLAN = 20  # replicates, where they fit the budget: plans differ from their references by little
 FEWEST_IN_A_CELL = 4  # with fewer, rounding cuts the habitat into patches
 FEWEST_CELLS, MOST_CELLS = 400, 2e6  # of a grid. Each future and time has a map of them all.
 
@@ -133,7 +134,16 @@ class Draft:
                 f"Some patches are apart, so the kernel is clark2dt with a tail of {tail:g}. Its median "
                 f"jump is that of sigma {sigma:g} m, and its rare long ones let the patches share species."
             )
-        return sizing.choose(self._trial, sizes)
+        wishes, futures = self.wishes, self.futures
+        clearings = sum("clearing" in keys for keys in futures.keys.values())
+        drawn = len(futures.names()) if clearings or wishes.protect or wishes.types or wishes.edge else 0
+        own_cells = self.held.grid.cells * self.held.stride**2
+        extras = sizing.Extras(len(setup.guild_names) or 1, own_cells, clearings, drawn, bool(wishes.protect))
+        if wishes.protect and "replicates" not in wishes.model_fields_set:
+            choice = sizing.choose(lambda size: self._trial(size) | {"replicates": FOR_A_PLAN}, sizes, extras)
+            if choice.load <= 1:
+                return choice
+        return sizing.choose(self._trial, sizes, extras)
 
     def _explain(self, choice: Choice) -> None:
         wishes, size = self.wishes, choice.cell_size
@@ -148,10 +158,11 @@ class Draft:
                 "century; if the habitat is part of a larger one, give a map of all that",
                 100 * self.origins.drift,
             )
+        edges = ", before edges," if wishes.edge else ""
         individuals, cost = choice.estimate.individuals[0], choice.estimate.work.in_words()
         print(
             f"With cells of {size:g} m and the {choice.engine} engine, its "
-            f"{float(f'{individuals:.3g}'):,.0f} or so individuals take {cost}.",
+            f"{float(f'{individuals:.3g}'):,.0f} or so individuals{edges} take {cost}.",
             flush=True,
         )
         if size > JOINING * wishes.sigma:
@@ -228,7 +239,7 @@ class Draft:
             else text.SPECIATION.format(as_yaml(wishes.speciation)),
             min_age=self.origins.min_age,
             pool=text.POOL.format(as_yaml(self.pool), wishes.pool_species) if self.pool else "",
-            replicates=wishes.replicates,
+            replicates=choice.replicates,
             start_year=wishes.start_year,
             generation_years=as_yaml(wishes.generation_years),
             years=self.futures.years(),
