@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from tests.driftlab.maps import making
 
+import driftlab
 from driftlab.runtime import logs
 from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import InMemory
@@ -23,9 +24,9 @@ WEST = np.broadcast_to(np.arange(34) < 17, WOOD.shape)
 
 @pytest.fixture
 def clear(tmp_path):
-    def run(stages, habitat=WOOD, replicates=2, name="as usual", in_memory=False):
+    def run(stages, habitat=WOOD, replicates=2, name="as usual", in_memory=False, last=2100):
         scenario = {"kind": "map", "habitat": habitat, "dispersal": {"kind": "normal", "sigma": 1}}
-        forecast = {"start_year": 2000, "generation_years": 25, "years": [2000, 2100]}
+        forecast = {"start_year": 2000, "generation_years": 25, "years": [2000, last]}
         keys = {"scenario": scenario, "speciation": 0.01, "replicates": replicates}
         (point,) = points(keys | {"forecast": forecast | {"futures": {name: stages}}})
         start, path = InMemory("scenario.nc"), InMemory("clearing") if in_memory else tmp_path / "clearing.nc"
@@ -77,6 +78,14 @@ def test_clearing_stops_where_only_land_with_no_risk_is_left_and_says_when(clear
     np.testing.assert_array_equal(found["year"][1].notnull(), WEST & (WOOD > 0))
     assert found["exhausted"] == 2037.5 and "clearing stops in 2038" in notes.read[-1] and not notes.warnings
     assert gone(clear(at(8)), 2075) == [600, 600] and "stops in 2075, when no habitat is left" in caplog.text
+
+
+def test_years_stay_exact_in_a_forecast_of_a_million(clear, tmp_path):
+    assert gone(clear(at(3), last=1e6), 2001) == [3, 3]
+    assert [each.sum() for each in clearing_file.gone_by(tmp_path / "clearing.nc", 0, [2007, 9e5])] == [
+        21,
+        600,
+    ]
 
 
 def test_a_later_map_is_cleared_from_its_own_year(clear):
@@ -181,3 +190,18 @@ def test_guadeloupes_first_period_foretells_its_second(data):
         codes = file.read(1)
     highest, drawn = hits(codes >= 2, codes == 1, codes == 2)
     assert highest >= 0.28 and drawn >= 0.20
+
+
+def test_a_posterior_is_cleared_too_and_the_figure_states_the_amount():
+    codes = np.where(WEST, 1, 2) * WOOD
+    scenario = {
+        "kind": "map",
+        "habitat": {"file": codes, "classes": [2]},
+        "dispersal": {"kind": "normal", "sigma": 1},
+    }
+    futures = {"on": at(1, risk={"past": {"classes": [1]}})}
+    forecast = {"start_year": 2000, "generation_years": 25, "years": [2100], "futures": futures}
+    drawn = {"posterior": {"speciation": [0.05, 0.1]}, "replicates": 2}
+    tree = driftlab.run_experiment(scenario=scenario, forecast=forecast, **drawn, backend="cpu")
+    assert (tree["forecast"]["individuals"].sel(future="on") == 200).all()
+    assert "clears 100 cells (33%) by 2100" in driftlab.plot.clearing(tree, dpi=30).get_label()

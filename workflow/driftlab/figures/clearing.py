@@ -21,7 +21,7 @@ YEARS = LinearSegmentedColormap.from_list("years", ["#2D004B", "#B5367A", "#F9A2
 def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
     whole = results("forecast_clearing")
     dataset = whole.isel(future=slice(MOST_FUTURES))
-    sheet = maps.Sheet(dataset, (dataset["hectares"].values > 0).any(axis=0))
+    sheet = maps.Sheet(dataset, dataset["hectares"].values.max(axis=0) > 0)
     drawn, panels = maps.panels(2 * dataset.sizes["future"], sheet.ratio, columns=2)
     years, findings = Normalize(float(dataset["start"].min()), float(dataset["end"].max())), []
     for at, future in enumerate(dataset["future"].values.tolist()):
@@ -45,7 +45,7 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
         layout.title(panels[2 * at + 1], future, f"One draw: {amount}")
         findings.append(f"“{future}” clears {amount} by {end}")
     maps.colour_bar(drawn, chance, panels, "Chance of being cleared (%)", location="left")
-    maps.colour_bar(drawn, draw, panels, "Year of clearing (green is left standing)", extend="max")
+    maps.colour_bar(drawn, draw, panels, "Year cleared (green: never)", extend="max")
     drawn.axes[-1].yaxis.set_major_formatter("{x:.10g}")
     left = whole.sizes["future"] - dataset.sizes["future"]
     layout.note(

@@ -89,7 +89,8 @@ class Futures:
     def _add_clearing(self) -> None:
         wishes, source = self.wishes, self.source
         self.until = wishes.until or wishes.start_year + CLEARING_YEARS
-        years, rate, risk = self.until - wishes.start_year, wishes.hectares_a_year, "edge"
+        years, rate = self.until - wishes.start_year, wishes.hectares_a_year
+        risk: Any = "edge"
         guesses = [] if wishes.until else ["until"]
         if wishes.past:
             past, lost = self._past()

@@ -11,7 +11,7 @@ from driftlab.plan import checking, in_memory
 from driftlab.plan.checking import Estimate
 from driftlab.plan.work import Work
 from driftlab.runtime.errors import InputError, unsaid
-from driftlab.scenario.habitat import BYTES_PER_CELL
+from driftlab.scenario.clearing import BYTES_PER_CELL
 from driftlab.study.sweep import points
 
 BUDGET_SECONDS, BUDGET_BYTES = 240, 4e9  # of one CPU core with any GPU, and what a laptop can spare
@@ -73,7 +73,7 @@ def choose(keys_at: Callable[[float], dict[str, Any]], sizes: Sequence[float], e
     def tried(size: float, engine: str) -> Choice | None:
         try:
             with unsaid():
-                keys = keys_at(size) | {"engine": engine}
+                keys: dict[str, Any] = keys_at(size) | {"engine": engine}
                 estimate = checking.estimate(in_memory.plan_of(points(keys)), in_memory.NAME)
             work = extras.added_to(estimate.work, keys["replicates"])
             return Choice(size, engine, keys["replicates"], estimate._replace(work=work))

@@ -12,6 +12,7 @@ from driftlab.maps.raster import first_cells
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, log
 from driftlab.runtime.files import PathLike
+from driftlab.runtime.memory import require_memory
 from driftlab.scenario import clearing_file, clearing_risk, scenario_file
 from driftlab.scenario.clearing_draws import Places
 from driftlab.scenario.draws import Draw, at_draw
@@ -22,6 +23,7 @@ from driftlab.study.forecast import Forecast
 from driftlab.study.maps import MapSource
 from driftlab.study.scenario import MapScenario, input_files
 
+BYTES_PER_CELL = 80  # of the fine grid
 STRICTLY = 1e6  # a power of the risk at which the highest goes first
 SLIVERS = 0.01  # the share of a past that may overlap today's habitat, as two maps' cells never quite agree
 
@@ -33,6 +35,9 @@ def generate_clearing(
     grid, forecast = scenario_file.read(start).grid, experiment.forecast
     assert forecast and isinstance(experiment.scenario, MapScenario) and grid
     land, stages = Land(experiment.scenario, grid), forecast.stages()[future]
+    require_memory(
+        BYTES_PER_CELL * land.fine.cells, "placing the clearing", "crop the map with `grid.region`"
+    )
     try:
         dataset = _spells(land, forecast, future)
     except InputError as error:

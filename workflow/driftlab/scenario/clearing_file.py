@@ -51,7 +51,7 @@ def write(
             log.warning("in %s, %s, when no habitat is left", name, stops)
     chance = places.as_map(chances_gone(pressures, np.inf).astype(np.float32))
     dataset = spells.assign(chance=(("y", "x"), chance), exhausted=exhausted, replicate=np.arange(replicates))
-    dataset = _described(dataset, grid)
+    dataset = _described(dataset, grid).assign_attrs(year_packing=np.array(_packing(pressures)))
     if isinstance(path, InMemory):
         artefacts.write(dataset, path, attributes)
         return
@@ -65,14 +65,15 @@ def write(
                 _store(variable, replicate, _packed(places, years, pressures))
 
 
-def _packing(start: float, end: float) -> tuple[float, float]:
+def _packing(pressures: Sequence[Pressure]) -> tuple[float, float]:
     """The offset and the tick of `year`. Ticks are powers of two, so that they hit whole years."""
-    offset = float(math.floor(start))
-    return offset, 2.0 ** math.ceil(math.log2(max(end - offset, 1) / (NEVER - 1)))
+    offset = float(math.floor(pressures[0].start))
+    ends = [min(each.end, each.start + each.hectares.sum() / each.rate) for each in pressures if each.rate]
+    return offset, 2.0 ** math.ceil(math.log2((max([offset + 1, *ends]) - offset) / (NEVER - 2)))
 
 
 def _packed(places: Places, years: np.ndarray, pressures: Sequence[Pressure]) -> np.ndarray:
-    offset, tick = _packing(pressures[0].start, pressures[-1].end)
+    offset, tick = _packing(pressures)
     ticks = np.nan_to_num(np.ceil((years - offset) / tick), nan=NEVER)
     return places.as_map(ticks.astype(np.uint16), NEVER)
 
@@ -82,7 +83,7 @@ def _year_variable(file: Any, grid: Grid, pressures: Sequence[Pressure]) -> Any:
     variable = file.createVariable(
         "year", "u2", ("replicate", "y", "x"), "zlib", complevel=1, chunksizes=tile, fill_value=NEVER
     )
-    variable.add_offset, variable.scale_factor = _packing(pressures[0].start, pressures[-1].end)
+    variable.add_offset, variable.scale_factor = _packing(pressures)
     variable.long_name = MEANINGS["year"]
     if grid.transform:
         variable.grid_mapping = variable.coordinates = "spatial_ref"
@@ -99,7 +100,7 @@ def _store(variable: Any, replicate: int, ticks: np.ndarray) -> None:
 
 
 def _pressures(spells: xr.Dataset) -> tuple[Places, list[Pressure]]:
-    places, found = Places.of((spells["risk"].values > 0).any(axis=0)), []
+    places, found = Places.of(spells["risk"].values.max(axis=0) > 0), []
     for at in range(spells.sizes["spell"]):
         spell = spells.isel(spell=at)
         hectares, risk = (places.within(spell[name].values).astype(float) for name in ("hectares", "risk"))
@@ -129,9 +130,10 @@ def gone_by(
     """
     with artefacts.open_lazily(path, "clearing") as dataset:
         ticks, end = _ticks(path, dataset, replicate, simulated), float(dataset["end"][-1])
-        offset, tick = _packing(float(dataset["start"][0]), end)
+        offset, tick = dataset.attrs["year_packing"]
     for year in years:
-        yield ticks < (NEVER if year >= end - 1e-6 else math.floor((year - offset) / tick + 1e-3) + 1)
+        passed = NEVER if year >= end - 1e-6 else math.floor((year - offset) / tick + 1e-3) + 1
+        yield ticks < min(passed, NEVER)
 
 
 def chance_gone(path: PathLike, year: float) -> np.ndarray:
@@ -145,7 +147,7 @@ def at_risk(path: PathLike) -> np.ndarray:
     """Where on the fine grid the clearing could fall."""
     with artefacts.open_lazily(path, "clearing") as dataset:
         active = (dataset["rate"] * (dataset["end"] - dataset["start"])).values > 0
-        return (dataset["risk"].values[active] > 0).any(axis=0)
+        return dataset["risk"].values[active].max(axis=0, initial=0) > 0
 
 
 def summarise(futures: Mapping[str, PathLike], path: PathLike) -> None:
@@ -155,7 +157,7 @@ def summarise(futures: Mapping[str, PathLike], path: PathLike) -> None:
         with artefacts.open_lazily(file, "clearing") as dataset:
             ticks, grid = _ticks(file, dataset, 0), Grid.of(dataset)
             start, end = float(dataset["start"][0]), float(dataset["end"][-1])
-            offset, tick = _packing(start, end)
+            offset, tick = dataset.attrs["year_packing"].tolist()
             maps = {
                 "hectares": dataset["hectares"].values.max(axis=0),
                 "chance": dataset["chance"].values,
