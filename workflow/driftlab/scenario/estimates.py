@@ -43,7 +43,7 @@ class Cost(NamedTuple):
     stepping_bytes: float = 0  # of one run, on the back end that steps it
     species: float = 0  # in all runs
     records: float = 0  # in the community of one
-    cells: float = 0  # that are sampled
+    cells: float = 0  # that are sampled, once for each guild
     map_cells: float = 0  # in the grid, habitat or not
 
 
@@ -159,15 +159,16 @@ def _multiscale_cost(setup: Setup, community: bool) -> Cost:
 
 
 def cost(setup: Setup, community: bool, engine: str = "independent") -> Cost:
+    parts = guilds.split(setup)
     each = [
         _multiscale_cost(own, community) if engine == "multiscale" else _exact_cost(own, community, engine)
-        for own in guilds.split(setup)
+        for own in parts
     ]
     largest = max(each, key=lambda own: own.core_seconds)
     found = Cost(*map(sum, zip(*each, strict=True)))._replace(
         stepped_generations=largest.stepped_generations, stepping_bytes=largest.stepping_bytes
     )
-    cells = int(setup.sample.lengths.sum())
+    cells = sum(int(own.sample.lengths.sum()) for own in parts)
     return found._replace(cells=cells, map_cells=math.prod(setup.grid.shape) if setup.grid else cells)
 
 
