@@ -189,14 +189,16 @@ def _ticks(
     low, high = values[order[[0, -1]]]
     bins, fewest = (4, 2) if room > 0.6 else (2, 1)
     locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=fewest)
-    tried = locator.tick_values(low, high)
-    letters = max(len(words(round(float(each), 9))) for each in tried)
-    margin = (high - low) * min(letters / 2 / (room * LETTERS_ALONG), 0.3)
+    labels = {each: words(round(each, 9)) for each in locator.tick_values(low, high).tolist()}
+    margin = (high - low) * min(max(map(len, labels.values())) / 2 / (room * LETTERS_ALONG), 0.3)
     low, high = low + margin, high - margin
-    if not any(low <= each <= high for each in tried):  # only then, since finer ticks have longer labels
-        tried = locator.tick_values(low, high)
-    ticks = [float(each) for each in tried if low <= each <= high]
-    axis.set_ticks(np.interp(ticks, values[order], cells[order]), [words(round(each, 9)) for each in ticks])
+    ticks = [each for each in labels if low <= each <= high]
+    if len(ticks) < fewest:  # finer ones, unless they would crowd each other
+        finer = [each for each in locator.tick_values(low, high).tolist() if low <= each <= high]
+        labels |= {each: words(round(each, 9)) for each in finer}
+        if not ticks or sum(len(labels[each]) + 2 for each in finer) <= 0.75 * room * LETTERS_ALONG:
+            ticks = finer
+    axis.set_ticks(np.interp(ticks, values[order], cells[order]), [labels[each] for each in ticks])
 
 
 def _longitude(degrees: float) -> str:
