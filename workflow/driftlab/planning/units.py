@@ -96,7 +96,7 @@ def write(
 
 def read(path: PathLike) -> Units:
     dataset = artefacts.read(path, "units")
-    fields = {
+    fields: dict[str, Any] = {
         name: dataset[name].values if dims else dataset[name].item() for name, (dims, _) in VARIABLES.items()
     }
     return Units(Grid.of(dataset), **fields)
