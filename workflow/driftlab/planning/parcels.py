@@ -144,8 +144,8 @@ def _of_polygons(land: Land, source: MapFile) -> Parcels:
     )
     if small > MOST_WITHOUT_CELLS * kept.sum():
         log.warning(
-            "%s: %s are too small for the habitat map's cells, or lie beneath others, so they save nothing; use "
-            "larger units, or a finer map", shapes.name, counted(small, "polygon"),
+            "%s: %s are too small for the habitat map's cells, or lie beneath others, so they save nothing; "
+            "use larger units, or a finer map", shapes.name, counted(small, "polygon"),
         )  # fmt: skip
     names, unit = np.unique(labels[kept], return_inverse=True)
     unit_of_row = np.full(table.index.max() + 1, -1, np.int32)
