@@ -17,6 +17,7 @@ from driftkernels import sums
 from driftkernels.arrays import end_to_end, on_backend, on_host
 from driftkernels.coalescence import state
 from driftkernels.coalescence.lineages import LINEAGE, Share
+from driftkernels.expectation.sweeps import Sweeps
 from driftkernels.loops import Loop
 from driftkernels.multiscale.rewriting import Lists
 
@@ -53,7 +54,7 @@ def test_large_arrays_come_back_whole():
 def loops_in_the_source():
     for file in sorted(Path(driftkernels.__file__).parent.rglob("*.py")):
         for node in ast.parse(file.read_text()).body:
-            if {"Loop", "heavy_loop", "site_loop"} & set(
+            if {"Loop", "heavy_loop", "site_loop", "Sweeps"} & set(
                 map(ast.unparse, getattr(node, "decorator_list", []))
             ):
                 yield f"{file.stem}.{node.name}"
@@ -84,7 +85,7 @@ def launches():
         driftlab.run_experiment(
             **keys, speciation=0.1, forecast={"after": 0, "futures": futures}, backend="cpu"
         )
-        patch.setattr("driftkernels.expectation.gradient.FEW", 0)
+        patch.setattr("driftkernels.expectation.sweeps.FEW", {"cpu": 0})
         gains = gains_on(*island(0, 6, 2))
         gains.with_slopes(np.ones(gains.units, bool))
         state._one_by_one("cpu", 0, Share(0, 1, 1), 0, state.nobody(None, True).members)
@@ -111,3 +112,5 @@ def test_it_links_and_leaves_no_product_to_be_fused(name):
     # Only an exact scaling, by a power of two, may be a plain product.
     products = re.findall(r"fmul .*", unoptimised(loop.on_cuda, *given))
     assert all(re.search(r"0x\w{3}0{13}\b", line) for line in products), products
+    if isinstance(loop, Sweeps):
+        assert "bar.sync" in linked(loop.all_on_cuda, 1, 1, arguments[1:], capabilities=OLDEST)

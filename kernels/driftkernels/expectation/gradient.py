@@ -13,7 +13,8 @@ import numpy as np
 
 from driftkernels.arrays import empty, on_backend, on_host
 from driftkernels.backend import Backend
-from driftkernels.compiled import cpu_loop, inlined
+from driftkernels.compiled import inlined
+from driftkernels.expectation.sweeps import Sweeps
 from driftkernels.loops import Loop
 from driftkernels.multiscale.graph import Graph, grouped
 from driftkernels.multiscale.ladder import FIRST_SCALE, GraphRung
@@ -25,7 +26,7 @@ GROWTH = 0.5  # of the time so far, for a step
 RETURNS = 1.8  # a pair that has met in a node is there for so many of its stays, in all
 LIFETIMES = 8  # after which no lineage counts
 MOST_STEPS = 200
-FEW = 4096  # nodes times lanes. A step over fewer is done before a thread or a GPU could start it.
+WORTH_A_GPU = 1024  # nodes times lanes
 LN2 = math.log(2)
 NO_CHILDREN = np.empty(0, np.int64), np.empty(0, np.int32)
 
@@ -53,8 +54,8 @@ class Nodes(NamedTuple):
 
 class Level(NamedTuple):
     rung: GraphRung
-    nodes: Nodes  # in the back end's memory
-    on_host: Nodes
+    on_host: tuple[Nodes, np.ndarray]  # its nodes, and its steps as rows
+    on_backend: tuple[Nodes, Any]
     children: tuple[np.ndarray, np.ndarray]  # the starts of each node's, and their list
     steps: list[Step]
 
@@ -83,9 +84,9 @@ class Past:
                 steps.append(Step(time, end - time, chance))
                 time, lifetimes = end, lifetimes + chance * slowest * (end - time)
             if steps:
-                nodes = nodes_of(rung.graph)
+                arrays = nodes_of(rung.graph), np.array(steps)
                 children = grouped(rung.parents, rung.graph.nodes) if at else NO_CHILDREN
-                self.levels.append(Level(rung, on_backend(backend, nodes), nodes, children, steps))
+                self.levels.append(Level(rung, arrays, on_backend(backend, arrays), children, steps))
 
     @property
     def bytes_per_lane(self) -> int:
@@ -102,18 +103,12 @@ class Past:
         """For each level, by step and then by node and lane, the share of the lineages that do not merge."""
         lanes, kept = len(lineages) // self.levels[0].rung.graph.nodes, []
         for level in self.levels:
-            backend, nodes, count = self._where(level, lanes)
-            now, later = (empty(backend, count, np.float64) for _ in range(2))
-            _enter(backend, count, lanes, nodes, *level.children, level.steps[0].length, lineages, now)
-            kept.append(empty(backend, (len(level.steps), count), np.float64))
-            if count < FEW:
-                _all_back(lanes, nodes, np.array(level.steps), now, later, kept[-1])
-            else:
-                for at, step in enumerate(level.steps):
-                    following = level.steps[at + 1].length if at + 1 < len(level.steps) else 0.0
-                    _back(backend, count, lanes, nodes, step, following, now, later, kept[-1], at)
-                    now, later = later, now
-            lineages = now
+            backend, (nodes, steps), count = self._where(level, lanes)
+            pair = empty(backend, count, np.float64), empty(backend, count, np.float64)
+            _enter(backend, count, lanes, nodes, *level.children, level.steps[0].length, lineages, pair[0])
+            kept.append(empty(backend, (len(steps), count), np.float64))
+            _back.run(backend, count, len(steps), lanes, nodes, steps, *pair, kept[-1])
+            lineages = pair[len(steps) % 2]
         return kept
 
     def richness_of(self, kept: list[Any]) -> np.ndarray:
@@ -121,9 +116,9 @@ class Past:
         lanes = kept[0].shape[1] // self.levels[0].rung.graph.nodes
         richness = np.zeros(lanes)
         for level, shares in zip(self.levels, kept, strict=True):
-            backend, nodes, count = self._where(level, lanes)
+            backend, (nodes, steps), count = self._where(level, lanes)
             species = empty(backend, count, np.float64)
-            _speciate(backend, count, lanes, nodes, np.array(level.steps), shares, species)
+            _speciate(backend, count, lanes, nodes, steps, shares, species)
             # Lane by lane, so that a sum's last bits do not hang on the number of lanes.
             richness += [lane.sum() for lane in on_host(species).reshape(-1, lanes).T.copy()]
         return richness
@@ -133,23 +128,19 @@ class Past:
         lanes = kept[0].shape[1] // self.levels[0].rung.graph.nodes
         worth, parents = np.empty(0), np.empty(0, np.int32)
         for level, shares in zip(self.levels[::-1], kept[::-1], strict=True):
-            backend, nodes, count = self._where(level, lanes)
-            now, earlier = (empty(backend, count, np.float64) for _ in range(2))
-            _leave(backend, count, lanes, nodes, parents, level.steps[-1], shares, worth, now)
-            if count < FEW:
-                _all_forth(lanes, nodes, np.array(level.steps), now, earlier, shares)
-            else:
-                for at in reversed(range(len(level.steps))):
-                    steps = level.steps[at], level.steps[max(at - 1, 0)]
-                    _forth(backend, count, lanes, nodes, *steps, now, earlier, shares, at - 1)
-                    now, earlier = earlier, now
-            worth, parents = now, level.rung.parents
+            backend, (nodes, steps), count = self._where(level, lanes)
+            pair = empty(backend, count, np.float64), empty(backend, count, np.float64)
+            _leave(backend, count, lanes, nodes, parents, level.steps[-1], shares, worth, pair[0])
+            _forth.run(backend, count, len(steps), lanes, nodes, steps, *pair, shares)
+            worth, parents = pair[len(steps) % 2], level.rung.parents
         return on_backend(self.backend, worth)
 
-    def _where(self, level: Level, lanes: int) -> tuple[Backend, Nodes, int]:
-        """The back end for a level's steps, its nodes there, and the turns of each step."""
+    def _where(self, level: Level, lanes: int) -> tuple[Backend, tuple[Nodes, Any], int]:
+        """The back end for a level's steps, its nodes and steps there, and the turns of each step."""
         count = level.rung.graph.nodes * lanes
-        return ("cpu", level.on_host, count) if count < FEW else (self.backend, level.nodes, count)
+        if count < WORTH_A_GPU:
+            return "cpu", level.on_host, count
+        return self.backend, level.on_backend, count
 
 
 def ancestors_on(
@@ -166,13 +157,16 @@ def ancestors_on(
         end = min(time + min(max(GROWTH * time, 0.25 / float(nodes.turnover.max())), longest), until)
         steps.append(Step(time, end - time, speciation))
         time = end
-    now, later, kept = lineages.astype(float), np.empty(graph.nodes), np.empty((1, graph.nodes))
+    pair, kept = (lineages.astype(float), np.empty(graph.nodes)), np.empty((1, graph.nodes))
     if steps:
-        _enter("cpu", graph.nodes, 1, nodes, *NO_CHILDREN, steps[0].length, lineages, now)
-    for step, following in zip(steps, [*(each.length for each in steps[1:]), 0.0], strict=False):
-        _back("cpu", graph.nodes, 1, nodes, step, following, now, later, kept, 0)
-        now, later = later, now
-    return now
+        _enter("cpu", graph.nodes, 1, nodes, *NO_CHILDREN, steps[0].length, lineages, pair[0])
+        _back.run("cpu", graph.nodes, len(steps), 1, nodes, np.array(steps), *pair, kept)
+    return pair[len(steps) % 2]
+
+
+@inlined
+def _step(steps: Any, row: int) -> Step:
+    return Step(steps[row, 0], steps[row, 1], steps[row, 2])
 
 
 @inlined
@@ -215,16 +209,16 @@ def _enter(
     potentials[at] = lineages / _mass(nodes, node, length)
 
 
-@Loop
-def _back(
-    at: int, lanes: int, nodes: Nodes, step: Step, following: float, now: Any, later: Any, kept: Any, row: int
-) -> None:
-    """Move, and then merge and speciate. With no step `following`, it leaves lineages and not potentials."""
-    node = at // lanes
+@Sweeps
+def _back(at: int, row: int, lanes: int, nodes: Nodes, steps: Any, one: Any, other: Any, kept: Any) -> None:
+    """Move, and then merge and speciate. The last step leaves lineages and not potentials."""
+    now, later = (other, one) if row & 1 else (one, other)
+    node, step = at // lanes, _step(steps, row)
+    following = steps[row + 1, 1] if row + 1 < len(steps) else 0.0
     mass = _mass(nodes, node, step.length)
     lineages = fma(step.length, _inflow(nodes, node, lanes, at, now), product(now[at], mass))
     merging, (staying, life) = _merging(nodes, node, step), _lifetime(nodes, node, step)
-    kept[row, at] = share = 1 / fma(product(merging, life), lineages, 1.0)
+    kept[min(row, len(kept) - 1), at] = share = 1 / fma(product(merging, life), lineages, 1.0)
     lineages = product(lineages, product(staying, share))
     later[at] = lineages / _mass(nodes, node, following) if following else lineages
 
@@ -265,41 +259,13 @@ def _leave(
     worth[at] = _before_merging(nodes, node, step, kept[len(kept) - 1, at], later)
 
 
-@Loop
-def _forth(
-    at: int, lanes: int, nodes: Nodes, step: Step, before: Step, now: Any, earlier: Any, kept: Any, row: int
-) -> None:
-    """Undo a step's moves, and then the merging of the step `before`, if there is such a `row`."""
-    node = at // lanes
-    worth = fma(step.length / _mass(nodes, node, step.length), _inflow(nodes, node, lanes, at, now), now[at])
-    earlier[at] = _before_merging(nodes, node, before, kept[row, at], worth) if row >= 0 else worth
-
-
-_back_turn, _forth_turn = _back.body, _forth.body
-
-
-@inlined
-def _step(steps: Any, row: int) -> Step:
-    return Step(steps[row, 0], steps[row, 1], steps[row, 2])
-
-
-@cpu_loop
-def _all_back(lanes: int, nodes: Nodes, steps: Any, now: Any, later: Any, kept: Any) -> None:
-    """All of a small level's steps in one call. The result is left in `now`."""
-    for row in range(len(steps)):
-        following = steps[row + 1, 1] if row + 1 < len(steps) else 0.0
-        for at in range(len(now)):
-            _back_turn(at, lanes, nodes, _step(steps, row), following, now, later, kept, row)
-        for at in range(len(now)):
-            now[at] = later[at]
-
-
-@cpu_loop
-def _all_forth(lanes: int, nodes: Nodes, steps: Any, now: Any, earlier: Any, kept: Any) -> None:
-    """Likewise."""
-    for row in range(len(steps) - 1, -1, -1):
-        step, before = _step(steps, row), _step(steps, max(row - 1, 0))
-        for at in range(len(now)):
-            _forth_turn(at, lanes, nodes, step, before, now, earlier, kept, row - 1)
-        for at in range(len(now)):
-            now[at] = earlier[at]
+@Sweeps
+def _forth(at: int, done: int, lanes: int, nodes: Nodes, steps: Any, one: Any, other: Any, kept: Any) -> None:
+    """From the last step on, undo its moves, and then the merging of the step before it."""
+    now, earlier = (other, one) if done & 1 else (one, other)
+    node, row = at // lanes, len(steps) - 1 - done
+    length = steps[row, 1]
+    worth = fma(length / _mass(nodes, node, length), _inflow(nodes, node, lanes, at, now), now[at])
+    if row:
+        worth = _before_merging(nodes, node, _step(steps, row - 1), kept[row - 1, at], worth)
+    earlier[at] = worth

@@ -129,7 +129,7 @@ def residents(past: Past) -> list[np.ndarray]:
     """By level and node, the species of its last lineage. They live while anybody in the node does."""
     by_level, held = [], np.zeros(0)
     for at, level in enumerate(past.levels):
-        nodes, by_children = level.on_host, np.zeros(1)
+        nodes, by_children = level.on_host[0], np.zeros(1)
         if at:
             odds = np.bincount(level.rung.parents, held / np.maximum(1 - held, 1e-12), level.rung.graph.nodes)
             by_children = odds / (1 + odds)

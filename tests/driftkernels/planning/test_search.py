@@ -137,7 +137,9 @@ def test_worth_and_curve_are_near_what_the_expectation_gives():
 def test_threads_and_back_ends_choose_alike(backend, monkeypatch):
     expected = choice_of_larger()
     monkeypatch.setattr("driftkernels.planning.rounds.WORTH_A_THREAD", 100)
-    monkeypatch.setattr("driftkernels.expectation.gradient.FEW", 100)
+    # Its rungs then take each of the three ways: launch by launch, in one launch, and on the CPU.
+    monkeypatch.setattr("driftkernels.expectation.sweeps.FEW", {"cpu": 1000, "cuda": 1000})
+    monkeypatch.setattr("driftkernels.expectation.gradient.WORTH_A_GPU", 50)
     with threads.limit(3):
         found = search.choose(*larger(backend))
     np.testing.assert_equal((found.plan[:5], found[1:]), (expected.plan[:5], expected[1:]))
