@@ -24,8 +24,8 @@ class Sites(NamedTuple):
     leaves: np.ndarray  # by site and speciation value, the tree's node that has its ancestors
     shares: np.ndarray  # likewise, the share of them that count
     around: np.ndarray  # by site, its guild's sites in the eight cells around, or -1
+    fewest: np.ndarray  # individuals with which a site joins a patch
     smallest_patch: float  # in individuals. A smaller one is emptied.
-    fewest: float  # individuals with which a site joins a patch
 
 
 class Model(NamedTuple):
@@ -202,13 +202,13 @@ def _find_patches(sites: Sites, state: State, scratch: Scratch, count: int) -> i
     """Mark the changed sites as `LIVING` or `EMPTIED`, and list others whose fate may change with them."""
     now, more = state.amounts.site[:, 0], scratch.more.site[:, 0]
     for site in scratch.sites[:count]:
-        if now[site] + more[site] >= sites.fewest:
+        if now[site] + more[site] >= sites.fewest[site]:
             count = _flood(sites, state, scratch, site, count)
             continue
         scratch.site_seen[site] = EMPTIED
-        if state.living[site] or now[site] >= sites.fewest:  # its patch may fall apart
+        if state.living[site] or now[site] >= sites.fewest[site]:  # its patch may fall apart
             for other in sites.around[site]:
-                if other >= 0 and now[other] + more[other] >= sites.fewest:
+                if other >= 0 and now[other] + more[other] >= sites.fewest[other]:
                     count = _flood(sites, state, scratch, other, count)
     return count
 
@@ -223,7 +223,7 @@ def _flood(sites: Sites, state: State, scratch: Scratch, first: int, count: int)
     total, done, reached = now[first] + more[first], 0, 1
     while done < reached:
         for other in sites.around[scratch.flood[done]]:
-            if other < 0 or now[other] + more[other] < sites.fewest or seen[other] == FLOODING:
+            if other < 0 or now[other] + more[other] < sites.fewest[other] or seen[other] == FLOODING:
                 continue
             if seen[other] == LIVING:
                 total = np.inf

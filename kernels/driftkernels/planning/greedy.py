@@ -98,11 +98,14 @@ def take(table: Table, ratios: np.ndarray, tries: int) -> tuple[np.ndarray, np.n
     A move is priced again only when it comes to the top, and the best of at most `tries` such is made.
     """
     market, order, spent, count = table.market, table.order, 0.0, 0
-    heap = [(-ratios[move], move) for move in range(len(ratios)) if ratios[move] > -np.inf]
+    heap: list[tuple[float, Any]] = [
+        (-ratios[move], move) for move in range(len(ratios)) if ratios[move] > -np.inf
+    ]
     heapq.heapify(heap)
     units, gains = np.empty(len(market.cost), np.int32), np.empty(len(market.cost))
     while heap and spent < order.goal:
-        best, highest, tried = np.int64(-1), -np.inf, 0
+        best: Any = np.int64(-1)
+        highest, tried = -np.inf, 0
         while heap and -heap[0][0] > highest and tried < tries:
             stale, move = heapq.heappop(heap)
             if -stale != ratios[move]:  # it has a later entry

@@ -44,7 +44,12 @@ def gains_on(demes, safe, unit_map, edges=False, smallest=0.0, speciation=1e-3, 
     numbers[y + 1, x + 1] = np.arange(len(flat))
     around = np.column_stack([numbers[y + 1 + down, x + 1 + across] for down, across in STEPS])
     sites = Sites(
-        np.full(len(flat), HORIZON), nodes[:, None].copy(), np.ones((len(flat), 1)), around, smallest, 0.5
+        np.full(len(flat), HORIZON),
+        nodes[:, None].copy(),
+        np.ones((len(flat), 1)),
+        around,
+        np.full(len(flat), 0.5),
+        smallest,
     )
     model = Model(pieces_of(places, unit_map, unit_map.max() + 1, effect), sites, tree)
     return Gains(model, [Community(past, 0, slice(0, len(tree.parent)))])

@@ -74,6 +74,13 @@ def test_threatened_land_is_taken_before_land_that_is_likely_to_stay():
     assert taken(chosen({}, {}, {"clearing": clearing}, years)) == [2]
 
 
+def test_habitat_that_clearing_only_thins_is_not_taken_for_specks():
+    clearing = {"clearing": {"hectares_a_year": 0.3, "until": 2100, "risk": "random"}}
+    edges, years = {"edge_effect": {"depth": 1, "density": 0.5}}, {"start_year": 2000, "generation_years": 25}
+    found = [chosen({}, edges | {"smallest_patch": least}, clearing, years) for least in (0, 1000)]
+    np.testing.assert_allclose(*(each["expected"] for each in found))
+
+
 def test_edges_join_the_land_that_is_taken():
     two = {"budget": 32, "locked_out": (SQUARE == 1) * 1}
     apart, joined = chosen(two), chosen(two, {"edge_effect": {"depth": 2, "density": 0.1, "turnover": 4}})

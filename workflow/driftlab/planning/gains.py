@@ -10,6 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from driftkernels import threads
+from driftkernels.arrays import free_on_device
 from driftkernels.backend import Backend
 from driftkernels.coalescence.landscape import KernelMap
 from driftkernels.expectation import homes
@@ -19,7 +21,6 @@ from driftkernels.planning.changes import Model, Sites
 from driftkernels.planning.gains import Community, Gains
 from driftkernels.planning.land import Places, TooManyLinks, pieces_of
 from driftkernels.planning.tree import Tree, side_by_side, tree_of
-from driftlab.maps.layers import read_layer
 from driftlab.planning.gains_habitat import Outlook, edges_of, outlook_of
 from driftlab.planning.units import Units
 from driftlab.runtime.errors import InputError, log, unsaid
@@ -32,6 +33,8 @@ from driftlab.scenario.scenery import GENERALISTS
 from driftlab.study.experiment import Experiment
 
 MARGIN = 1.03  # by which a patch must pass `smallest_patch`, where its cells' individuals are rounded
+PERCOLATION = 0.41  # the share of cells from which they join up, by sides or corners
+BYTES_FOR_STEPS, BYTES_FOR_TREE, BYTES_FOR_THREAD = 400, 300, 40  # for each node of a ladder
 
 
 class Guild(NamedTuple):
@@ -54,14 +57,12 @@ def gains_for(
     """`clearing` is the baseline's file. The guilds' `ladders` are built unless they are given."""
     forecast, scenario = experiment.forecast, experiment.scenario
     assert forecast and setup.grid and scenario.kind == "map"
-    land, horizon = Land(scenario, setup.grid), forecast.horizon_of(plan)
+    land = Land(scenario, setup.grid)
     with unsaid():
         outlook = outlook_of(land, forecast, plan, clearing)
-        turnover = outlook.scenario.turnover
-        if not isinstance(turnover, float):
-            turnover = read_layer(turnover, "turnover", setup.grid).values
-    members = list(_guilds(setup, outlook, ladders, horizon))
+    members = list(_guilds(setup, outlook, ladders))
     _warn_of_approximations(setup, plan)
+    backend = _with_room(members, len(setup.speciation), backend)
     held = np.flatnonzero(outlook.individuals[:, 1])
     shares = sparse.vstack([each.shares for each in members], "csr")
     places = Places(outlook.cells.places[held], outlook.individuals[held], shares[:, held])
@@ -72,39 +73,64 @@ def gains_for(
             f"`plans.{plan}` has units so small that an edge reaches over too many; give larger `units`"
         ) from None
     # With `clearing`, a mean of less than a place's individuals is a chance of having any.
-    typical = float(np.median(places.individuals[:, 1])) if len(held) else 1.0
+    typical = float(np.median(places.individuals[:, 1]))
     grain = typical if clearing else min(1.0, typical)
-    trees, communities, parts = list[Tree](), list[Community](), []
+    trees, communities, parts = list[Tree](), list[Community](), list[tuple[np.ndarray, ...]]()
     for guild in members:
-        rates = np.broadcast_to(turnover, setup.grid.shape).ravel()[guild.cells]
-        nodes, counted = _homes(guild, outlook)
-        today, turnovers = guild.shares @ outlook.today, rates * (horizon - outlook.delay)
-        size = homes.graph_rungs(guild.ladder)[0].graph.nodes
-        held = [np.bincount(nodes, each, size) for each in (today, today / (1 + turnovers))]
-        unspeciated = np.exp(-np.outer(rates * horizon, setup.future_speciation))
+        (nodes, counted), rungs = _homes(guild, outlook), homes.graph_rungs(guild.ladder)
+        rates, today = outlook.turnover.ravel()[guild.cells], guild.shares @ outlook.today
+        turnovers = rates * (outlook.horizon - outlook.delay)
+        individuals = np.bincount(nodes, today, rungs[0].graph.nodes)
+        ancestors = np.bincount(nodes, today / (1 + turnovers), len(individuals))
+        unspeciated = np.exp(-np.outer(rates * outlook.horizon, setup.future_speciation))
         leaves = np.empty(unspeciated.shape, np.int32)
-        for value in range(len(setup.speciation)):
-            past, left = _past(guild, value, outlook.delay, backend), float(unspeciated[:, value].mean())
+        for value, left in enumerate(unspeciated.mean(axis=0)):
+            past, first = _past(guild, value, outlook.delay, backend), sum(len(tree.parent) for tree in trees)
             # A resident species goes by speciation too, at first at half that rate.
             residents = [each * (1 - (1 - left) * (1 - left / 2)) for each in homes.residents(past)]
-            rungs, first = homes.graph_rungs(guild.ladder), sum(len(tree.parent) for tree in trees)
-            trees.append(tree_of(rungs, past.speciation, residents, *held, grain * left))
+            trees.append(tree_of(rungs, past.speciation, residents, individuals, ancestors, grain * left))
             communities.append(Community(past, value, slice(first, first + len(trees[-1].parent))))
             leaves[:, value] = first + nodes
         around = _around(guild, sum(len(part[0]) for part in parts), bool(scenario.smallest_patch))
-        parts.append((turnovers, leaves, unspeciated * counted[:, None], around))
+        place = typical * min(1, pieces.edge_density) * guild.shares.max()
+        fewest = np.full(len(nodes), _fewest(place, scenario.smallest_patch or 0, bool(clearing)))
+        parts.append((turnovers, leaves, unspeciated * counted[:, None], around, fewest))
+    turnovers, leaves, counting, around, fewest = map(np.concatenate, zip(*parts, strict=True))
     exact = not scenario.edge_effect and not (pieces.individuals % 1).any()
     smallest = (scenario.smallest_patch or 0) * (1.0 if exact else MARGIN)
-    sites = Sites(*map(np.concatenate, zip(*parts, strict=True)), smallest, grain / 2)  # type: ignore[call-arg]
+    sites = Sites(turnovers, leaves, counting, around, fewest, smallest)
     return Gains(Model(pieces, sites, side_by_side(trees)), communities)
 
 
-def _guilds(setup: Setup, outlook: Outlook, ladders: Sequence[Ladder], horizon: float) -> Iterator[Guild]:
+def _fewest(place: float, smallest_patch: float, by_chance: bool) -> float:
+    """The mean individuals with which a site joins a patch, if one of its places has so many.
+
+    Where places go by chance, it is the share of them at which about half are in patches that are large
+    enough. That rises with the size of those to the threshold of percolation.
+    """
+    if not by_chance:
+        return min(1, place) / 2
+    return max(1e-7, place * PERCOLATION * (1 - max(smallest_patch / place, 1) ** -0.45))
+
+
+def _with_room(members: Sequence[Guild], values: int, backend: Backend) -> Backend:
+    """The back end that has the memory for these guilds' ladders."""
+    graphs = [rung.graph for each in members for rung in homes.graph_rungs(each.ladder)]
+    nodes, edges = sum(each.nodes for each in graphs), sum(len(each.targets) for each in graphs)
+    needed = nodes * (BYTES_FOR_STEPS + values * (BYTES_FOR_TREE + threads.count() * BYTES_FOR_THREAD))
+    require_memory(needed, "choosing land", "choose a larger `grid.cell_size`, or fewer speciation values")
+    if backend == "cuda" and nodes * BYTES_FOR_STEPS + values * (40 * nodes + 12 * edges) > free_on_device():
+        log.warning("choosing land on the CPU, since the GPU has too little memory free")
+        return "cpu"
+    return backend
+
+
+def _guilds(setup: Setup, outlook: Outlook, ladders: Sequence[Ladder]) -> Iterator[Guild]:
     """Those that have anybody in the sample. Where the landscape has a history, each is taken to have always
     had the one in which its typical species arose."""
     cells, types = outlook.cells, outlook.scenario.types
     first_age = next(period.start for period in setup.periods if any(period.speciation))
-    age = math.sqrt((1 + horizon + first_age) / max(setup.speciation)) + first_age
+    age = math.sqrt((1 + outlook.horizon + first_age) / max(setup.periods[-1].speciation)) + first_age
     then = sum(period.start <= age for period in setup.periods) - 1
     for number, stored in itertools.zip_longest(guilds.sampled(setup), ladders):
         start, shares = guilds.of_guild(setup, number), cells.weights

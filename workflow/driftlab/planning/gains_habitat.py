@@ -1,11 +1,14 @@
 """What a plan's baseline leaves of each place by the horizon, and what its unit would."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from driftkernels.planning.land import Edges
+from driftlab.maps.layers import read_layer
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario.changes import changed
@@ -13,7 +16,7 @@ from driftlab.scenario.clearing_file import chance_gone
 from driftlab.scenario.habitat import Cells, Land
 from driftlab.study.clearing import calendar_year, spells
 from driftlab.study.forecast import Forecast
-from driftlab.study.moments import Moment, moments
+from driftlab.study.moments import Moment, moment_at, moments
 from driftlab.study.scenario import MapScenario
 
 
@@ -27,71 +30,81 @@ class Outlook:
     standing: np.ndarray  # the chance of being habitat at the horizon
     seeding: np.ndarray  # whether it can seed new habitat at the start
     beyond: np.ndarray  # the places outside the region that have habitat
+    horizon: float
+    turnover: np.ndarray  # on the scenario's grid, at the horizon and away from edges
     delay: float  # generations until the habitat is lost, on average
     scenario: MapScenario  # at the horizon
     clump: float | None  # with `clearing`: within so many cells, places share some of their luck
 
 
 def outlook_of(land: Land, forecast: Forecast, name: str, clearing: PathLike | None) -> Outlook:
-    """A history of changes is taken as one change, which leaves the lineages that they all would."""
-    plan, horizon, stages = (
-        forecast.plans[name],
-        forecast.horizon_of(name),
-        forecast.stages()[forecast.baseline],
-    )
+    """A series of changes is taken as one change, which leaves the lineages that they all would."""
+    plan, horizon = forecast.plans[name], forecast.horizon_of(name)
+    stages = forecast.stages()[forecast.baseline]
     maps, scenarios = land.through(stages), [land.scenario]
     for stage in stages:
         scenarios.append(changed(scenarios[-1], stage.changes(), land.grid))
-    whole = wanted = land.habitat(plan.habitat) if plan.habitat else land.today
-    for each in dict.fromkeys(maps):
-        whole = each.plus(whole)
-    maps, wanted = [each.on(whole.cells) for each in maps], wanted.on(whole.cells)
-    known = {Moment(0.0, 0)[1:]: 0.0}
-    for moment in moments(forecast, forecast.baseline):
-        if moment.at <= horizon:
-            known.setdefault(moment[1:], moment.at)
-    times = list(known.values())
-
-    def at(stage: int, share: float, field: str = "individuals") -> np.ndarray:
-        new = getattr(maps[stage], field)
-        return new if share == 1 else share * new + (1 - share) * getattr(maps[stage - 1], field)
-
-    hectares = np.array([at(*each, "hectares").sum() for each in known])
+    whole = planned = land.habitat(plan.habitat) if plan.habitat else land.today
+    for habitat in dict.fromkeys(maps):
+        whole = habitat.plus(whole)
+    maps, wanted = [habitat.on(whole.cells) for habitat in maps], planned.on(whole.cells).individuals
+    changes, today = _changes(forecast, horizon), maps[0].individuals
+    times, by_stage = [each.at for each in changes], [habitat.individuals for habitat in maps]
+    hectares = np.array([_then([habitat.hectares.sum() for habitat in maps], each) for each in changes])
     delay = 0.0 if plan.habitat else _mean_time_of_loss(forecast, times, hectares, horizon)
-    # The last stage also decides how many there are to begin with, which counts as one more generation.
+
+    def both(moment: Moment) -> np.ndarray:
+        """The individuals without a place's unit, and with it."""
+        baseline = _then(by_stage, moment)
+        return scenarios[moment.stages].density * np.array([baseline, np.maximum(baseline, wanted)])
+
+    # Lineages merge at the inverse of the individuals, so their harmonic mean counts. The last stage also
+    # decides how many lineages there are to begin with, which is as one more generation.
     spans = np.maximum(np.diff(np.maximum([*times, horizon + 1], delay)), 1e-15)
-    today, inverses = maps[0].individuals, np.zeros((2, len(whole.places)))
-    for (stage, share), time, span in zip(known, times, spans, strict=True):
-        now, density = at(stage, share), scenarios[stage].density
-        if not time:
-            seeding = np.minimum(today, np.maximum(now, wanted.individuals)) > 0
-        with np.errstate(divide="ignore"):
-            inverses += span / density / np.array([now, np.maximum(now, wanted.individuals)])
-    last = np.array([now, np.maximum(now, wanted.individuals)])
+    with np.errstate(divide="ignore"):
+        mean = spans.sum() / sum(span / both(moment) for span, moment in zip(spans, changes, strict=True))
+    last, scenario = both(changes[-1]), scenarios[changes[-1].stages]
     # Habitat that is new has the lineages of its settlers.
-    individuals, standing = (
-        np.where(today > 0, np.round(spans.sum() / inverses, 9), density * last),
-        (last > 0).astype(float),
-    )
+    individuals, standing = np.where(today > 0, np.round(mean, 9), last), (last > 0).astype(float)
     clump = None
     if clearing:
         left = 1 - chance_gone(clearing, calendar_year(forecast, horizon)).ravel()[whole.places]
-        for each, kept in (individuals, density * wanted.individuals), (standing, wanted.individuals > 0):
-            each[1] = left * each[1] + (1 - left) * kept
-            each[0] *= left
+        for rows, kept in (individuals, scenario.density * wanted), (standing, wanted > 0):
+            rows[1] = left * rows[1] + (1 - left) * kept
+            rows[0] *= left
         with artefacts.open_lazily(clearing, "clearing") as dataset:
             clump = float(dataset["clump"].max())
+    rates = scenario.turnover
+    turnover = rates if isinstance(rates, float) else read_layer(rates, "turnover", land.grid).values
     return Outlook(
-        whole.cells,
-        maps[0].degraded() * land.scenario.density,
-        individuals.T,
-        standing.T,
-        seeding,
-        maps[stage].beyond,
-        delay,
-        scenarios[stage],
-        clump,
+        cells=whole.cells,
+        today=maps[0].degraded() * land.scenario.density,
+        individuals=individuals.T,
+        standing=standing.T,
+        seeding=(today > 0) & (both(moment_at(changes, 0))[1] > 0),
+        beyond=maps[changes[-1].stages].beyond,
+        horizon=horizon,
+        turnover=np.full(land.grid.shape, turnover, float),
+        delay=delay,
+        scenario=scenario,
+        clump=clump,
     )
+
+
+def _changes(forecast: Forecast, horizon: float) -> list[Moment]:
+    """The start, and each moment until the horizon at which the baseline's stages change its maps."""
+    found = [Moment(0.0, 0)]
+    for moment in moments(forecast, forecast.baseline):
+        if moment.at <= horizon and (moment.stages, moment.share) != (found[-1].stages, found[-1].share):
+            found.append(moment)
+    return found
+
+
+def _then(by_stage: Sequence[Any], moment: Moment) -> Any:
+    """From today's value and that after each stage, the value at a moment."""
+    if moment.share == 1:
+        return by_stage[moment.stages]
+    return moment.share * by_stage[moment.stages] + (1 - moment.share) * by_stage[moment.stages - 1]
 
 
 def _mean_time_of_loss(forecast: Forecast, times: list[float], hectares: np.ndarray, horizon: float) -> float:

@@ -38,7 +38,7 @@ def island() -> tuple[np.ndarray, np.ndarray]:
         scenario = {"kind": "map", "grid": {"cell_size": 60}, "habitat": habitat, "smallest_patch": 500}
         keys: dict[str, Any] = {"scenario": scenario | {"dispersal": {"kind": "normal", "sigma": 0.5}}}
         with unsaid():
-            found.append(prepare(Experiment(**keys, speciation=1e-4)).landscape.demes)  # type: ignore[union-attr]
+            found.append(prepare(Experiment(**keys, speciation=[1e-4])).landscape.demes)  # type: ignore[union-attr]
     return found[0], np.minimum(*found)
 
 
@@ -64,10 +64,12 @@ def simulated(
 ) -> tuple[xr.DataArray, float]:
     """The species saved by replicate and future, and those that the plan was expected to save.
 
-    The baseline has the individuals that are `left`, and each of the `rivals` has its own.
+    The baseline has the individuals that are `left`, and each of the `rivals` has its own. A `forecast`
+    in the `start` overrules that.
     """
     futures = {name: {"habitat": demes} for name, demes in {BASELINE: left, **rivals}.items()}
     forecast = {"after": [HORIZON], "baseline": BASELINE, "futures": futures, "plans": {PLAN: plan}}
+    forecast |= start.get("forecast", {})
     keys = start | {"forecast": forecast, "replicates": min(trial.replicates, most), "seed": trial.seed}
     counts, chosen = in_memory.results(
         points(keys), ["forecast", f"futures/{PLAN}/chosen"], trial.backend
@@ -125,7 +127,7 @@ def with_uneven_costs(trial: Trial) -> list[Comparison]:
     field = ndimage.gaussian_filter(np.random.default_rng(5).normal(size=demes.shape), 5)
     plan = _buying_trees(np.exp(0.75 * (field - np.median(field)) / field.std())) | {"budget": HECTARES}
     square = squares(demes.shape)
-    kept = greedy_on_communities(trial, square, np.bincount(square.ravel(), plan["cost"].ravel()))
+    kept = greedy_on_communities(trial, square, np.bincount(square.ravel(), np.ravel(plan["cost"])))
     rivals = {"greedy": np.where(kept[square], demes, mountain)}
     saved, expected = simulated(trial, _start(demes), mountain, plan, rivals, MOST_REPLICATES)
     own = saved.sel(future=PLAN)
@@ -147,12 +149,12 @@ def with_uneven_costs(trial: Trial) -> list[Comparison]:
 def greedy_on_communities(trial: Trial, square: np.ndarray, cost: np.ndarray) -> np.ndarray:
     """Whether each square is taken by one who knew some communities. Each tree's line dies out on its own."""
     (demes, mountain), tables = island(), []
-    runs = {"replicates": COMMUNITIES, "seed": trial.seed ^ 1, "backend": trial.backend}
+    runs: dict[str, Any] = {"replicates": COMMUNITIES, "seed": trial.seed ^ 1, "backend": trial.backend}
     for _, _, (x, y, labels, individuals) in in_memory.simulate_communities(**_start(demes), **runs):
         species = np.unique(labels, return_inverse=True)[1]
         safe, table = individuals * mountain[y, x] / demes[y, x], np.zeros((species.max() + 1, len(cost) + 1))
         np.add.at(table, (species, square[y, x]), individuals - safe)
-        np.add.at(table, (species, -1), safe)
+        table[:, -1] = np.bincount(species, safe)
         tables.append(table)
     dying = (HORIZON / (1 + HORIZON)) ** np.vstack(tables)
     lost, taken = dying[:, -1], np.zeros(len(cost), bool)
@@ -194,6 +196,20 @@ def with_edges_and_types(trial: Trial) -> list[Comparison]:
     return _beats_references(trial, start, mountain, _buying_trees(1.0) | {"budget": HECTARES, "units": None})
 
 
+def under_clearing(trial: Trial) -> list[Comparison]:
+    """Three fifths of the island go in four generations, in other places in each replicate."""
+    demes, mountain = island()
+    risk = np.exp(4 * np.indices(demes.shape)[0] / len(demes)) * (demes > mountain)
+    clearing = {"hectares_a_year": 0.006 * np.count_nonzero(demes), "until": 2100, "risk": risk}
+    start = _start(demes, edge_effect={"depth": 1, "density": 0.6, "turnover": 2})
+    start["forecast"] = {
+        "start_year": 2000,
+        "generation_years": 25,
+        "futures": {BASELINE: {"clearing": clearing}},
+    }
+    return _beats_references(trial, start, demes, _buying_trees(1.0) | {"budget": HECTARES})
+
+
 def of_restoration(trial: Trial) -> list[Comparison]:
     """The forest is the island's mountain and a scatter of squares, and the rest could be planted."""
     demes, mountain = island()
@@ -225,6 +241,7 @@ CASES = [
         "uneven costs": with_uneven_costs,
         "all plans of eight units": against_all_plans,
         "edges and types": with_edges_and_types,
+        "clearing": under_clearing,
         "restoration": of_restoration,
     }.items()
 ]
