@@ -21,5 +21,5 @@ VERSIONS = {
     "summarise_forecast_zones": 2,
     "summarise_loss": 2,
     "check_engine": 2,
-    "write_report": 4,
+    "write_report": 5,
 }
