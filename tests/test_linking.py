@@ -12,6 +12,7 @@ from tests.linking import linked
 from driftkernels import gpu
 from driftkernels.coalescence import cuda, noise, noise_cuda, sample, scenarios, state
 from driftkernels.coalescence.lineages import LINEAGE, MOVER, Share
+from driftkernels.expectation import gradient
 from driftkernels.generator_rate.cuda import iterate_kernel
 from driftkernels.mathfn import cuda_device, measure, table
 from driftkernels.partition import kernel as partition
@@ -97,6 +98,10 @@ LAUNCHES = {
     "coalescence.noise_cuda.fill_kernel": lambda: (
         noise_cuda.fill_kernel,
         *(noise.tabulate(FIELD), 0, 0, 1, np.zeros(1, np.bool_), 0),
+    ),
+    "expectation.sweeps.Sweeps": lambda: (
+        gradient._back.all_on_cuda,
+        *(1, 1, (1, gradient.Nodes(INDICES, INDICES, *[TABLE[0]] * 5), TABLE, TABLE[0], TABLE[0], TABLE)),
     ),
     "generator_rate.cuda.iterate_kernel": lambda: (iterate_kernel, COUNTERS, *KEY, 1, COUNTERS),
     "driftkernels.loops.Loop": lambda: (state._one_by_one.on_cuda, 0, 1, (Share(0, 1, 1), 0, MEMBERS)),

@@ -70,7 +70,7 @@ def figure(name: str, results: layout.Results, bars: ErrorBars) -> Figure:
         _worth(drawn, worth, sheet, plan)
         _curve(curve, plan, bars)
         _other_futures(curve, plan, forecast)
-        curve.legend(fontsize="x-small")
+        curve.legend(fontsize="x-small", borderaxespad=2)  # clear of the line at 0
     left = first.sizes["plan"] - len(plans)
     layout.note(
         drawn,

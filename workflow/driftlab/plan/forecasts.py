@@ -100,6 +100,8 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
     for future in forecast.names():
         own = folder_of(future)
         landscapes[future] = list(map(Reads, stages.stage_files(case, forecast, future)))
+        varies = clearings.clearing_path(case, forecast, forecast.followed_by(future))
+        maps = experiment.replicates * len(landscapes[future]) if varies else 1
         for at in range(experiment.shards):
             shard = (at, experiment.shards, experiment.shard_by) if experiment.shards > 1 else None
             part = f"-{at + 1}-of-{experiment.shards}" if shard else ""
@@ -114,7 +116,7 @@ def _of_point(case: str, experiment: Experiment) -> Staged:
             }
             wildcards = {"case": case, "future": own, "tally": f"tally{part}"}
             settings = [forecast.after, forecast.community, shard]
-            yield None, Step("simulate_future", wildcards, arguments, settings, simulates=True)
+            yield None, Step("simulate_future", wildcards, arguments, settings, simulates=True, maps=maps)
     yield from _counting(case, experiment, common | {"futures": tallies, "stages": landscapes})
 
 

@@ -46,6 +46,7 @@ class Step:
     settings: Any = None  # as plain data without defaults, so that a release's new keys rerun nothing
     variant: str = ""  # where a rule has several forms, for steps with different outputs
     simulates: bool = False  # whether it follows the lineages of the scenario that it reads first
+    maps: int = 1  # for which it builds tables, where its replicates differ in their landscapes
     machine: str = ""  # for a step that measures the machine
     files: Sequence[str] = ()  # the user's
     watches: Sequence[str] = ()  # results that it reads if they are there, without asking for them

@@ -22,6 +22,7 @@ SECONDS_PER_BIRTH, SETTING_OUT = 8e-8, 3  # of a forecast's lineage; seeding and
 SECONDS_PER_EVENT, SECONDS_PER_LOGGED_EVENT, BYTES_PER_TRACED = 3e-8, 1e-6, 600  # see docs/events.md
 # What a future's maps and counts take on the host, whatever the back end; and a record on being counted.
 SECONDS_PER_MAP_CELL, SECONDS_PER_CELL, SECONDS_PER_COUNTED_RECORD = 5e-8, 2e-7, 6e-8
+SECONDS_PER_MAP = 0.02  # however small
 SECONDS_PER_MAPPED_CELL, BYTES_PER_MAPPED_CELL, MOST_FOR_LANES = 8e-6, 2e4, 5e8  # for each expected map
 BYTES_PER_ROW, BYTES_PER_COUNT = 250, 80  # of a tally, and of a result; both with their working copies
 REPEATED_SPECIES, MOST_REPEATS = 1e4, 100  # the trials for `richness` take as long as runs with so many
@@ -88,7 +89,7 @@ class Work:
                 words += f", which needs {self.stepping_bytes / 1e9:,.1f} GB"
         return words
 
-    def future(self, after: Sequence[float], may_step: bool) -> "Work":
+    def future(self, after: Sequence[float], may_step: bool, maps: int = 1) -> "Work":
         """Its times are stepped as far as they can be, and the individuals of the others are traced."""
         until = self.stepped_generations if may_step else 0
         # Lineages thin out as 1 / generations, so each has about a logarithm's worth of births.
@@ -97,6 +98,7 @@ class Work:
             min(max(after), until) * self.seconds_per_generation + self.lineages * births * SECONDS_PER_BIRTH
         )
         serial = self.map_cells * SECONDS_PER_MAP_CELL + self.cells * SECONDS_PER_CELL
+        serial = maps * (serial + SECONDS_PER_MAP)
         return Work(self.lineages, self.bytes, seconds, serial, stepping_bytes=self.stepping_bytes)
 
     def counting(self, futures: int, times: int, zones: int, by_cell: bool) -> "Work":
@@ -191,7 +193,7 @@ def work_of(step: Step, scenario: Work, zones: int = 1) -> Work:
     """What a step that simulates costs, given the estimate for its scenario and the forecast's zones."""
     given = step.arguments
     if step.rule == "simulate_future":
-        scenario = scenario.future(given["after"], given["may_step"])
+        scenario = scenario.future(given["after"], given["may_step"], step.maps)
     if step.rule == "count_species":
         counting = scenario.counting(
             len(given["futures"]), len(given["after"]), zones, "community" in given["outputs"]
