@@ -12,7 +12,7 @@ from driftlab.fit import checks, simulations
 from driftlab.fit.likelihood import Likelihood
 from driftlab.fit.model import INFERENCE, PREDICTION, Model
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import about, log
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.terminal import duration
 from driftlab.simulation.ladders import APPROXIMATION
@@ -26,10 +26,8 @@ LONG_WAIT = 3600  # seconds
 
 
 def _model(experiment: Experiment, name: str) -> Model:
-    try:
+    with about(f"experiment {name}"):
         return Model(experiment)
-    except InputError as error:
-        raise InputError(f"experiment {name}: {error}") from None
 
 
 def check(experiment: Experiment, name: str) -> str:

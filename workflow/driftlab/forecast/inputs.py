@@ -14,7 +14,7 @@ from driftkernels.coalescence.sample import Sample
 from driftlab.maps.repair import repaired_matrix
 from driftlab.maps.zones import read_zones, split_into_parts
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError, unsaid
+from driftlab.runtime.errors import InputError, about, unsaid
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import guilds, scenario_file
 from driftlab.scenario.own_scenario import Landscape
@@ -131,10 +131,8 @@ def after_the_loss(old: Landscape, new: Landscape) -> KernelMap | MatrixMap | No
 
 def generate_zones(start: PathLike, source: MapSource, path: PathLike) -> None:
     """Write the zones as parts: the sets of cells that belong to the same zones."""
-    try:
+    with about("forecast.zones"):
         zones, grid = read_zones(source, scenario_file.read(start).grid)
-    except InputError as error:
-        raise InputError(f"forecast.zones: {error}") from None
     if not zones:
         raise InputError("forecast.zones: no cell of the landscape has a label other than 0; check that map")
     place, member = split_into_parts(list(zones.values()), grid.shape)

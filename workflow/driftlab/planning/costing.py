@@ -17,7 +17,7 @@ from driftlab.planning.parcels import Parcels, at_centres, column_of, holds_poly
 from driftlab.planning.stakes import Stakes, stakes_of
 from driftlab.planning.units import ROUNDING, Units
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError, log, unsaid
+from driftlab.runtime.errors import InputError, about, log, unsaid
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.readings import say_read
 from driftlab.scenario.habitat import Cells, Land
@@ -45,7 +45,7 @@ def generate_units(
     with artefacts.open_lazily(start) as scenario:
         grid, habitat = Grid.of(scenario), scenario["epoch0_demes"].values > 0
     land = Land(experiment.scenario, grid)
-    try:
+    with about(where):
         with unsaid():  # the futures' own steps tell of their maps
             stakes = stakes_of(land, experiment.forecast, keys, clearing)
         if experiment.scenario.smallest_patch and keys.action == "protect":
@@ -53,8 +53,6 @@ def generate_units(
             peopled = habitat.ravel() @ Cells(land, stakes.places).weights > 0
             stakes = Stakes(stakes.places[peopled], stakes.hectares[peopled])
         found = _units(land, keys, stakes, where)
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
     attributes = artefacts.provenance("units", keys.model_dump(), inputs=input_files(keys))
     attributes |= {
         "scenario_grid": json.dumps(asdict(grid)),

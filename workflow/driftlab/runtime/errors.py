@@ -16,6 +16,15 @@ class InputError(ValueError):
 
 
 @contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Start the message of an `InputError` with the key or experiment that it concerns, if any."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}" if subject else str(error)) from None
+
+
+@contextlib.contextmanager
 def unsaid() -> Iterator[None]:
     """Drop the log of a scenario that is only tried."""
 

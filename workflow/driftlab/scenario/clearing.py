@@ -10,7 +10,7 @@ from scipy import ndimage
 from driftlab.maps.own_cells import spacing
 from driftlab.maps.raster import first_cells
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, about, log
 from driftlab.runtime.files import PathLike
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import clearing_file, clearing_risk, scenario_file
@@ -38,10 +38,8 @@ def generate_clearing(
     require_memory(
         BYTES_PER_CELL * land.fine.cells, "placing the clearing", "crop the map with `grid.region`"
     )
-    try:
+    with about(f"forecast.futures.{future}.clearing"):
         dataset = _spells(land, forecast, future)
-    except InputError as error:
-        raise InputError(f"forecast.futures.{future}.clearing: {error}") from None
     settings = experiment.simulated() | {"future": [stage.model_dump() for stage in stages]}
     attributes = artefacts.provenance("clearing", settings, inputs=input_files(stages), seed=experiment.seed)
     clearing_file.write(dataset, land.fine, experiment.replicates, path, attributes | {"future": future})

@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftkernels.backend import resolve
 from driftkernels.multiscale.ladder import Ladder
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, about, log
 from driftlab.runtime.files import InMemory, PathLike
 from driftlab.scenario import estimates, guilds, richness, scenario_file
 from driftlab.scenario.draws import Draw, at_draw
@@ -139,12 +139,10 @@ def solve_speciation(
     """Write the scenario at the solved ν, from that at the first guess, and return the file's identity."""
     resolve(backend)  # `cuda` with no GPU is an error, wherever the trials then run
     setup, experiment = scenario_file.read_to_simulate(guess), at_draw(experiment, draw)
-    try:
+    with about(f"experiment {name}"):
         rungs = ladders.read(ladder) if ladder else []
         setup = at_speciation(setup, solve(setup, experiment, rungs, backend, memory_gb))
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
-    except InputError as error:
-        raise InputError(f"experiment {name}: {error}") from None
     attributes = artefacts.derived("scenario", [guess]) | estimates_as_attributes(cost)
     scenario_file.write(setup, path, attributes)
     return None if isinstance(path, InMemory) else setup.identity

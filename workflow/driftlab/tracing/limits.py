@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftkernels.coalescence.batch import MOST_LINEAGES
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, about, log
 from driftlab.runtime.files import PathLike, require_room
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import scenario_file
@@ -69,10 +69,8 @@ def check(setup: Setup, holds: str, beside: PathLike, richness: np.ndarray | Non
 def check_scenario(scenario: PathLike, holds: str, name: str) -> None:
     """Ahead of the simulation, and so before its richness is known."""
     setup = scenario_file.read(scenario)
-    try:
+    with about(f"experiment {name}"):
         check(setup, holds, scenario)
-    except InputError as error:
-        raise InputError(f"experiment {name}: {error}") from None
     if (seconds := _moves_in_a_life(setup).max() * SECONDS_PER_LONE_EVENT) > DAY:
         log.warning(
             "experiment %s: following its last lineage until it speciates may take about %.2g days on any "
