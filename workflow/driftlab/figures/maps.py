@@ -189,12 +189,12 @@ def _ticks(
     low, high = values[order[[0, -1]]]
     bins, fewest = (4, 2) if room > 0.6 else (2, 1)
     locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=fewest)
-    labels = {each: words(round(each, 9)) for each in locator.tick_values(low, high).tolist()}
+    labels = {each: words(round(each, 9)) for each in map(float, locator.tick_values(low, high))}
     margin = (high - low) * min(max(map(len, labels.values())) / 2 / (room * LETTERS_ALONG), 0.3)
     low, high = low + margin, high - margin
     ticks = [each for each in labels if low <= each <= high]
     if len(ticks) < fewest:  # finer ones, unless they would crowd each other
-        finer = [each for each in locator.tick_values(low, high).tolist() if low <= each <= high]
+        finer = [each for each in map(float, locator.tick_values(low, high)) if low <= each <= high]
         labels |= {each: words(round(each, 9)) for each in finer}
         if not ticks or sum(len(labels[each]) + 2 for each in finer) <= 0.75 * room * LETTERS_ALONG:
             ticks = finer

@@ -40,8 +40,8 @@ def verdicts(rows: pd.DataFrame) -> Figure:
     checks = checks.assign(x=checks["z"].clip(-edge, edge), y=checks["case"].map(cases.index))
     colours = [colour for colour in style.PALETTE if colour != style.VERDICTS["fail"]]
     for at, (check, part) in enumerate(checks.groupby("check", sort=False)):
-        look = {"marker": MARKERS[at % len(MARKERS)], "color": colours[at % len(colours)], "alpha": 0.75}
-        upper.plot(part["x"], part["y"], linestyle="", markersize=5, label=check, **look)
+        marker, colour = MARKERS[at % len(MARKERS)], colours[at % len(colours)]
+        upper.plot(part["x"], part["y"], ls="", marker=marker, ms=5, color=colour, alpha=0.75, label=check)
     if len(failed := checks[checks["verdict"] == "fail"]):
         upper.scatter(failed["x"], failed["y"], 160, "none", edgecolors=style.VERDICTS["fail"], label="fail")
     _passing_band(upper, limit)

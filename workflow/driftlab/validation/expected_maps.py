@@ -68,7 +68,7 @@ def between_seeds(trial: Trial) -> list[Comparison]:
     maps = []
     for seed in trial.seed, trial.seed + 1:
         point = replace(island, experiment=island.experiment.model_copy(update=keys | {"seed": seed}))
-        maps += in_memory.results([point], ["forecast_map"], trial.backend).values()
+        maps.append(in_memory.results([point], ["forecast_map"], trial.backend)["forecast_map"])
     found = []
     for name in "endemism", "extinctions", "excess_extinctions":
         one, other = (each[name].isel(future=1, after=-1, missing_dims="ignore").values for each in maps)

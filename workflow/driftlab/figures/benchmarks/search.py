@@ -32,8 +32,8 @@ def _curves(rows: pd.DataFrame, label: str) -> Figure:
     dashes = {place: LINES[at % len(LINES)] for at, place in enumerate(rows.place.unique())}
     for axes, ((kernel, dtype, dimensions, k), group) in zip(grid, groups, strict=True):
         for (name, place), curve in group.sort_values("items").groupby(["implementation", "place"]):
-            look = {"color": COLOURS[name], "linestyle": dashes[place], "marker": "o"}
-            axes.plot(curve["items"], curve.seconds, label=style.literal(f"{name}, {place}"), **look)
+            label, dash = style.literal(f"{name}, {place}"), dashes[place]
+            axes.plot(curve["items"], curve.seconds, marker="o", color=COLOURS[name], ls=dash, label=label)
         layout.title(axes, f"{kernel}, {dtype}, {dimensions:g}-D, k = {k:g}")
         axes.set_xscale("log", base=2)
         axes.set(xlabel="Points, and queries", ylabel=label, yscale="log")
