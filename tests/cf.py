@@ -1,7 +1,9 @@
 """Holding result files to the CF conventions, with IOOS's checker. It needs no network."""
 
+import functools
 import re
 import warnings
+from unittest import mock
 
 import netCDF4
 import pytest
@@ -20,12 +22,16 @@ FOLLOW_FROM_THOSE = re.compile(r"Conventions|long_name or/and standard_name|shou
 def faults(path):
     """The checker's errors and warnings, and the names of the checks that the file breaks outright."""
     pytest.importorskip("compliance_checker")
+    from compliance_checker.cf import util
     from compliance_checker.cf.cf_1_11 import CF1_11Check
     from compliance_checker.suite import CheckSuite
 
     suite = CheckSuite()
     suite.checkers = {"cf": CF1_11Check}
-    with netCDF4.Dataset(path) as file, warnings.catch_warnings(action="ignore"):
+    # The checker lists a file's variables nine times over, which is most of its time.
+    listed = functools.cache(util.get_geophysical_variables)
+    once = mock.patch.object(util, "get_geophysical_variables", lambda file: list(listed(file)))
+    with once, netCDF4.Dataset(path) as file, warnings.catch_warnings(action="ignore"):
         results, broken = suite.run_all(file, ["cf"], skip_checks=[])["cf"]
     failed = [each for each in results if each.weight > 1 and each.value[0] < each.value[1]]
     return [*broken, *(text for each in failed for text in _messages(each) if not NOT_ASKED.search(text))]

@@ -14,6 +14,7 @@ from tests.workflow import warm
 from driftkernels.backend import cuda_obstacle
 
 gc.set_threshold(50_000, 20, 100)  # numba's compiler makes millions of small objects
+os.environ.pop("PYTHONUNBUFFERED", None)  # with it, Snakemake's lines and its jobs' can run into each other
 EXTRAS = {"cuda": "numba_cuda", "slurm": "snakemake_executor_plugin_slurm"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

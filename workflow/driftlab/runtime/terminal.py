@@ -17,7 +17,7 @@ WARNED: list[str] = []  # by this process
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # in one write, since jobs share the terminal
 
 
 def begin_run() -> None:
