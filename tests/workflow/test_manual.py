@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from tests.driftlab.maps import making
 from tests.manual import PAGES, TUTORIALS, blocks, commands, execute, mentions
+from tests.workflow import warm
 from tests.workflow.running import rules_run, run_here
 
 from driftlab.benchmarking.harness import recording
@@ -92,7 +93,8 @@ def test_a_command_of_the_manual_runs(clone, command):
     assert not command.startswith(("make", "pip")), "it would install; run it in .ci/run or a test of its own"
     command = command.replace("STUDY", "study.yaml").replace("NAME", "forest")
     if command.startswith(("snakemake", "driftlab run")):
-        assert len(rules_run(shell(clone, f"{command} --dry-run"))) > 1
+        status, output = warm.call(clone, *shlex.split(command), "--dry-run")
+        assert status == 0 and len(rules_run(output)) > 1, output
     else:
         shell(clone, command)
 

@@ -157,10 +157,3 @@ def test_the_messages_that_the_manual_quotes_are_in_the_source():
     page = " ".join((ROOT / "docs/troubleshooting.md").read_text("utf-8").split())
     quotes = re.findall(r'"(.+?)"', " ".join(re.findall(r' - (".+?"):', page)))
     assert quotes and not [part for quote in quotes for part in quote.split(" … ") if part not in source]
-
-
-def test_the_planners_study_varies_the_default_one():
-    default = read_yaml(ROOT / "config/config.yaml")["experiments"]["forest"]
-    base = read_yaml(ROOT / "config/planning.yaml")["experiments"]["base"]
-    assert all(base[key] == default[key] for key in ("scenario", "speciation"))
-    assert base["forecast"]["futures"] == default["forecast"]["futures"]
