@@ -76,6 +76,9 @@ def _with_forced(rounds: Rounds, plan: Plan, units: np.ndarray, penalty: float) 
     change = force(rounds.table(state, Order(True, others, 0, 0, 0)), units)
     if (excess := rounds.cost[chosen].sum() - rounds.budget) > 0:
         change += rounds.carry_out(state, Order(False, others, excess, math.inf, penalty))[1].sum()
-    left = rounds.budget - rounds.cost[chosen].sum()
-    change += rounds.carry_out(state, Order(True, others, math.inf, left, penalty))[1].sum()
+    # Those forced out come back if there is money left, or a penalty would shorten a border by buying less.
+    for allowed in others, rounds.problem.allowed:
+        left = rounds.budget - rounds.cost[chosen].sum()
+        if (rounds.cost[allowed & ~chosen] <= left).any():
+            change += rounds.carry_out(state, Order(True, allowed, math.inf, left, penalty))[1].sum()
     return chosen, change

@@ -63,6 +63,10 @@ def test_locks_hold_and_free_land_is_taken():
     assert np.isnan(found["curve"].sel(spent=slice(0, 0.249))).all()
 
 
+def test_a_border_is_never_shortened_by_buying_less():
+    assert taken(chosen({"cost": np.where(SQUARE == 3, 1, 9), "compactness": 1})) == [3]
+
+
 def test_a_type_that_would_be_lost_whole_is_taken():
     types = {"map": 1 + (SQUARE == 2), "generalists": 0.2}
     assert taken(chosen({}, MIXED | {"types": types}, speciation=1e-4)) == [2]

@@ -63,8 +63,8 @@ def choose_land(
         choice = choose(gains, problem, experiment.forecast.plans[plan].compactness, show)
     if not choice.curve[-1].any():
         log.warning(
-            "No land that the plan %r may take saves any species by its `horizon`, %g generations; give a "
-            "later one, or check its locks",
+            "No land that the plan %r may take saves any species by its `horizon`, %g generations; check "
+            "that against the baseline's times, and check its locks",
             plan,
             experiment.forecast.horizon_of(plan),
         )
