@@ -86,6 +86,11 @@ def at_least(quantity: str, saved: Any, rival: Any, factor: float) -> Comparison
     )
 
 
+def above_references(saved: xr.DataArray) -> list[Comparison]:
+    own, names = saved.sel(future=PLAN), reference_names(PLAN)
+    return [at_least(f"species saved, against {name}", own, saved.sel(future=name), 1) for name in names]
+
+
 def as_expected(saved: xr.DataArray, expected: float, tolerance: float = AS_EXPECTED) -> Comparison:
     return within(
         of_mean("plan", "species saved, as expected", expected, saved.sel(future=PLAN).values), tolerance
@@ -132,10 +137,7 @@ def with_uneven_costs(trial: Trial) -> list[Comparison]:
     saved, expected = simulated(trial, _start(demes), mountain, plan, rivals, MOST_REPLICATES)
     own = saved.sel(future=PLAN)
     return [
-        *(
-            at_least(f"species saved, against {name}", own, saved.sel(future=name), 1)
-            for name in reference_names(PLAN)
-        ),
+        *above_references(saved),
         at_least(
             "species saved, against 0.98 x greedy on 12 communities",
             own,
@@ -223,14 +225,7 @@ def _beats_references(
     trial: Trial, start: dict[str, Any], left: np.ndarray, plan: dict[str, Any]
 ) -> list[Comparison]:
     saved, expected = simulated(trial, start, left, plan, {}, MOST_REPLICATES)
-    own = saved.sel(future=PLAN)
-    return [
-        *(
-            at_least(f"species saved, against {name}", own, saved.sel(future=name), 1)
-            for name in reference_names(PLAN)
-        ),
-        as_expected(saved, expected, 2 * AS_EXPECTED),
-    ]
+    return [*above_references(saved), as_expected(saved, expected, 2 * AS_EXPECTED)]
 
 
 # Each check has a landscape of its own.
