@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,28 +20,22 @@ KIND = "analysis"
 def gather(
     statistics: Sequence[PathLike],
     coordinates: Sequence[Mapping[str, Any]],
-    netcdf_files: Sequence[PathLike],
-    csv_files: Sequence[PathLike],
+    name: str,
+    netcdf: PathLike,
+    csv: PathLike | None = None,
 ) -> None:
-    """Write the analyses after which the files are named."""
-    netcdf, csv = ({Path(file).stem: file for file in files} for files in (netcdf_files, csv_files))
-    grids = set()
-    parts: dict[str, list[xr.Dataset]] = {name: [] for name in netcdf}
+    grids, parts = set(), []
     for path in statistics:
         with artefacts.open_lazily(path, point.KIND) as stored:
             grids.add(stored.attrs["grid"])
-            for name, found in parts.items():
-                found.append(point.part(stored, name))
-    provenance = artefacts.derived(KIND, statistics)
-    for name, path in netcdf.items():
-        dataset = over_sweep(parts.pop(name), coordinates, _padding(name))
-        if name == "richness_map":
-            dataset = georeferenced(dataset, grids)
-        artefacts.write(
-            dataset, path, provenance | {"analysis": name, "swept": json.dumps(list(coordinates[0]))}
-        )
-        if name in csv:
-            artefacts.write_csv(_table(name, dataset), csv[name])
+            parts.append(point.part(stored, name))
+    dataset = over_sweep(parts, coordinates, _padding(name))
+    if name == "richness_map":
+        dataset = georeferenced(dataset, grids)
+    attributes = {"analysis": name, "swept": json.dumps(list(coordinates[0]))}
+    artefacts.write(dataset, netcdf, artefacts.derived(KIND, statistics) | attributes)
+    if csv:
+        artefacts.write_csv(_table(name, dataset), csv)
 
 
 def _padding(name: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from driftlab.forecast.inputs import after_the_loss
 from driftlab.maps.grid import Grid
 from driftlab.maps.layers import read_layer
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError
+from driftlab.runtime.errors import about
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import landscapes, scenario_file
 from driftlab.scenario.changes import changed, with_gaps_filled
@@ -46,13 +46,10 @@ def generate_stages(
     """
     experiment, setup = at_draw(experiment, draw), scenario_file.read(start)
     check_specks(setup, experiment.scenario)
-    try:
+    assert experiment.forecast
+    with about(f"forecast.{'plans' if experiment.forecast.plan_of(future) else 'futures'}.{future}"):
         future_maps = FutureMaps(setup, experiment, future, clearing, land)
         periods = future_maps.periods()
-    except InputError as error:
-        assert experiment.forecast
-        section = "plans" if experiment.forecast.plan_of(future) else "futures"
-        raise InputError(f"forecast.{section}.{future}: {error}") from None
     stages = future_maps.stages
     settings = experiment.simulated() | {"future": [stage.model_dump() for stage in stages]}
     attributes = artefacts.provenance("scenario", settings, inputs=input_files(stages), seed=setup.seed)

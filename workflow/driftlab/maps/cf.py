@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from driftlab.maps import projections
-from driftlab.runtime.errors import InputError
+from driftlab.runtime.errors import InputError, about
 
 Transform = tuple[float, float, float, float, float, float]
 
@@ -81,10 +81,8 @@ def of_users_map(array: xr.DataArray, crs: str | None, name: str) -> tuple[Trans
             f"{name} says that its CRS is in `{pointer}`, which it lacks or which names none; {GIVE_CRS}, "
             'or in Python open the file with `decode_coords="all"`'
         )
-    try:
+    with about(name):
         return georeferencing(array, array.dims[0], array.dims[1], mapping)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def _first_mapping(data: xr.Dataset | xr.DataArray) -> Mapping[Any, Any]:

@@ -10,7 +10,7 @@ from driftlab.maps.grid import TRUE, Grid
 from driftlab.maps.polygons import Shapes
 from driftlab.maps.sources import PolygonSource, RasterSource, Source
 from driftlab.maps.vector_files import are_polygons
-from driftlab.runtime.errors import InputError, log
+from driftlab.runtime.errors import InputError, about, log
 from driftlab.runtime.readings import say_read
 from driftlab.study.maps import GridSettings
 
@@ -161,10 +161,8 @@ def window_of(extent: Grid, region: Shapes, sliver: float = SLIVER) -> Grid | No
 def _crs(settings: GridSettings, extents: list[Grid], name: str) -> str | None:
     own = extents[0].crs
     if settings.crs:
-        try:
+        with about("grid.crs"):
             crs = projections.as_wkt(settings.crs)
-        except InputError as error:
-            raise InputError(f"grid.crs: {error}") from None
         if not projections.horizontal(crs).is_projected:
             raise InputError(
                 f"grid.crs: {settings.crs} is no projection, so its cells cannot be square; leave it out"

@@ -5,14 +5,14 @@ from typing import Any
 
 from driftlab.plan.work import Work
 from driftlab.runtime import artefacts
-from driftlab.runtime.files import InMemory, PathLike
+from driftlab.runtime.files import PathLike
 from driftlab.runtime.memory import require_memory
 
 
 def work_stated(scenario: PathLike) -> Work:
     """The estimates of a scenario, in a file or in memory."""
-    if isinstance(scenario, InMemory):
-        return Work.stated(scenario.attributes, scenario.source.replicates, scenario.source.speciation)
+    if setup := artefacts.kept(scenario):
+        return Work.stated(artefacts.attributes_of(scenario), setup.replicates, setup.speciation)
     with artefacts.open_lazily(scenario) as dataset:
         return Work.stated(dataset.attrs, dataset.sizes["replicate"], dataset["speciation"].values.tolist())
 

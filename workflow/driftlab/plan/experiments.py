@@ -174,8 +174,9 @@ class ExperimentSteps:
             arguments = {
                 "statistics": self._reads("statistics"),
                 "coordinates": self._places,
-                "netcdf_files": [files["netcdf"]],
-                "csv_files": [files["csv"]] if tabled else [],
+                "name": name,
+                "netcdf": files["netcdf"],
+                "csv": files["csv"] if tabled else None,
             }
             wildcards, variant = {"experiment": self.name, "analysis": name}, "" if tabled else "untabled"
             yield "analyses", Step("gather_analysis", wildcards, arguments, list(self._places[0]), variant)

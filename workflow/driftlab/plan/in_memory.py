@@ -39,16 +39,21 @@ def options(backend: str, memory_gb: float | None) -> dict[str, Any]:
     return {"backend": backend, "memory_gb": memory_gb}
 
 
+class Held(dict[str, InMemory]):
+    """Results by their paths."""
+
+    def perform(self, step: Step, options: Mapping[str, Any]) -> None:
+        step.perform(function_of(step.rule), self._place, options)
+
+    def _place(self, result: Result) -> InMemory | None:
+        return None if isinstance(result, Scratch) else self.setdefault(result, InMemory(result))
+
+
 def performed(steps: list[Step], options: Mapping[str, Any]) -> Iterator[InMemory]:
     """Run the steps in turn, and give each result once no later step needs it."""
-    readers = Counter(result for step in steps for result in step.inputs)
-    held: dict[str, InMemory] = {}
-
-    def place(result: Result) -> InMemory | None:
-        return None if isinstance(result, Scratch) else held.setdefault(result, InMemory(result))
-
+    readers, held = Counter(result for step in steps for result in step.inputs), Held()
     for step in steps:
-        step.perform(function_of(step.rule), place, options)
+        held.perform(step, options)
         readers.subtract(step.inputs)
         for result in dict.fromkeys([*step.inputs, *step.outputs]):
             if not readers[result]:

@@ -3,7 +3,7 @@
 import functools
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
@@ -155,6 +155,20 @@ def write(
         dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
         for name, group in groups.items():
             conventions.unfilled(group).to_netcdf(temporary, mode="a", group=name, engine="netcdf4")
+
+
+def keep(source: Any, dataset: Callable[[], xr.Dataset], path: PathLike, attributes: dict[str, Any]) -> bool:
+    """Where steps run with no files, hold a result as its `source`, whose `dataset` is made on demand."""
+    if not isinstance(path, InMemory):
+        return False
+    path.source, path.attributes = source, attributes
+    path.dataset = lambda: dataset().assign_attrs(attributes)
+    return True
+
+
+def kept(path: PathLike) -> Any:
+    """What `keep` holds, or None for a file."""
+    return path.source if isinstance(path, InMemory) else None
 
 
 def groups_in(path: PathLike, dataset: xr.Dataset) -> dict[str, xr.Dataset]:

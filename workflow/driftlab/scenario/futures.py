@@ -27,17 +27,6 @@ def habitats_at(
         yield habitat if gone is None else habitat.cleared(gone)
 
 
-def habitat_at(
-    land: Land,
-    forecast: Forecast,
-    future: str,
-    time: float,
-    clearing: PathLike | None = None,
-    replicate: int = 0,
-) -> Habitat:
-    return next(habitats_at(land, forecast, future, [time], clearing, replicate))
-
-
 def gone_at(
     forecast: Forecast, times: Sequence[float], clearing: PathLike | None, replicate: int
 ) -> Iterator[np.ndarray | None]:

@@ -12,8 +12,8 @@ from driftkernels.coalescence.sample import rectangle
 from driftlab.maps.grid import Grid
 from driftlab.maps.region import habitat_beyond
 from driftlab.runtime import artefacts
-from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import InMemory, PathLike
+from driftlab.runtime.errors import InputError, about
+from driftlab.runtime.files import PathLike
 from driftlab.runtime.readings import say_read
 from driftlab.scenario import estimates, isolation, landscapes, richness, scenario_file
 from driftlab.scenario.changes import changed
@@ -56,15 +56,13 @@ def prepare(experiment: Experiment, backend: Backend = "cpu", loss: LossCase | N
     periods = [Period(scene.landscape, stated, guilds=scene.guilds)]
     for at, epoch in enumerate(experiment.history):
         where, older = "loss.baseline" if loss is not None else f"history.{at}", scene
-        try:
+        with about(where):
             scenario = changed(scenario, epoch.changes(), grid)
             if epoch.changes() and scenery:
                 make = scenery.sampled if loss == BASELINE else scenery.ancestral
                 older = make(scenery.land.as_in(scenario), scenario)
             elif epoch.changes():
                 older = Scene(landscapes.resolve(scenario, backend, grid)[0])
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None
         speciation = periods[-1].speciation
         if epoch.speciation is not None:
             speciation = [epoch.speciation] * len(speciation)
@@ -113,23 +111,20 @@ def generate_scenario(
     `pause` is the file in `sample.lineages`, where an earlier step has written that.
     """
     experiment = at_draw(validated(Experiment, settings), draw)
-    try:
+    with about(name and f"experiment {name}"):
         setup = prepare(experiment, loss=loss)
         check_cells(draw, setup)
         check_extent(draw, setup, experiment)
         if experiment.forecast and loss is None:
             check_specks(setup, experiment.scenario)
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
-    except InputError as error:
-        raise InputError(f"experiment {name}: " * bool(name) + str(error)) from None
     attributes = artefacts.provenance(
         "scenario", experiment.simulated(loss), inputs=experiment.simulated_files(loss), seed=experiment.seed
     )
     attributes |= estimates_as_attributes(cost)
     if _is_cut(experiment.scenario, setup):
         attributes["cut_by_region"] = CUT
-    scenario_file.write(setup, path, attributes)
-    return None if isinstance(path, InMemory) else setup.identity
+    return scenario_file.write(setup, path, attributes)
 
 
 def estimates_as_attributes(cost: estimates.Cost) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from driftkernels.coalescence.timeline import Epoch, Timeline
 from driftlab.maps.grid import Grid
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import InMemory, PathLike
+from driftlab.runtime.files import PathLike
 from driftlab.scenario import stored
 from driftlab.scenario.own_scenario import Landscape, OwnLandscape
 
@@ -137,24 +137,23 @@ def to_dataset(setup: Setup) -> xr.Dataset:
     return setup.grid.attach(dataset) if setup.grid else dataset
 
 
-def write(setup: Setup, path: PathLike, attributes: dict[str, Any]) -> None:
-    if isinstance(path, InMemory):  # the engine's tables take long to build, so the setup is kept whole
-        path.source, path.attributes = setup, attributes | {"individuals": setup.sample.size}
-        path.dataset = lambda: to_dataset(setup).assign_attrs(attributes)
-    else:
-        artefacts.write(to_dataset(setup), path, attributes)
+def write(setup: Setup, path: PathLike, attributes: dict[str, Any]) -> str | None:
+    """Gives the file's identity. In memory the setup is kept whole, as its tables take long to build."""
+    attributes = attributes | {"individuals": setup.sample.size}
+    if artefacts.keep(setup, lambda: to_dataset(setup), path, attributes):
+        return None
+    artefacts.write(to_dataset(setup), path, attributes)
+    return setup.identity
 
 
 def read(path: PathLike) -> Setup:
-    if isinstance(path, InMemory):
-        return path.source
-    return _from_dataset(artefacts.read(path, "scenario"))
+    return artefacts.kept(path) or _from_dataset(artefacts.read(path, "scenario"))
 
 
 def read_to_simulate(path: PathLike) -> Setup:
     """As `read`, after making sure that this machine builds the very tables that the file's maker did."""
-    if isinstance(path, InMemory):
-        return path.source
+    if kept := artefacts.kept(path):
+        return kept
     dataset = artefacts.read(path, "scenario")
     setup = _from_dataset(dataset)
     if setup.identity != dataset.attrs["identity"]:

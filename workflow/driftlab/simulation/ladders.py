@@ -15,7 +15,7 @@ from driftkernels.multiscale.ladder import GraphRung, Ladder, PlaneRung, build
 from driftkernels.multiscale.plane import Walk
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError
-from driftlab.runtime.files import InMemory, PathLike
+from driftlab.runtime.files import PathLike
 from driftlab.scenario import guilds, scenario_file
 from driftlab.scenario.scenario_file import Period
 
@@ -50,9 +50,7 @@ def build_ladder(scenario: PathLike, path: PathLike) -> None:
         "approximation": APPROXIMATION,
         "ladder_version": VERSION,
     }
-    if isinstance(path, InMemory):
-        path.source, path.attributes = ladders, attributes
-        path.dataset = lambda: _to_dataset(ladders[0], oldest[0]).assign_attrs(attributes)
+    if artefacts.keep(ladders, lambda: _to_dataset(ladders[0], oldest[0]), path, attributes):
         return
     first, *others = map(_to_dataset, ladders, oldest)
     # A group may not differ from its file in the length of a dimension.
@@ -120,8 +118,8 @@ def _view(ladder: Ladder, demes: np.ndarray) -> np.ndarray:
 
 def read(path: PathLike) -> list[Ladder]:
     """One for each guild."""
-    if isinstance(path, InMemory):
-        return path.source
+    if kept := artefacts.kept(path):
+        return kept
     dataset = artefacts.read(path, "ladder")
     if dataset.attrs["ladder_version"] != VERSION:
         raise InputError(f"{path} is from another version of driftlab; delete it and run again")

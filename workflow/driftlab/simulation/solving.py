@@ -9,7 +9,7 @@ from driftkernels.backend import resolve
 from driftkernels.multiscale.ladder import Ladder
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, about, log
-from driftlab.runtime.files import InMemory, PathLike
+from driftlab.runtime.files import PathLike
 from driftlab.scenario import estimates, guilds, richness, scenario_file
 from driftlab.scenario.draws import Draw, at_draw
 from driftlab.scenario.preparation import estimates_as_attributes
@@ -144,5 +144,4 @@ def solve_speciation(
         setup = at_speciation(setup, solve(setup, experiment, rungs, backend, memory_gb))
         cost = estimates.check(setup, experiment.community, experiment.engine_used())
     attributes = artefacts.derived("scenario", [guess]) | estimates_as_attributes(cost)
-    scenario_file.write(setup, path, attributes)
-    return None if isinstance(path, InMemory) else setup.identity
+    return scenario_file.write(setup, path, attributes)

@@ -9,15 +9,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from driftkernels.backend import Backend, cuda_obstacle
+from driftkernels.backend import Backend
 from driftlab.benchmarking.harness import Bench
 from driftlab.benchmarking.plans.cases import CASES, PLAN, SHARE
 from driftlab.plan import in_memory
-from driftlab.plan.functions import function_of
-from driftlab.plan.step import Result, Scratch
 from driftlab.runtime import artefacts
 from driftlab.runtime.errors import InputError, unsaid
-from driftlab.runtime.files import InMemory
 from driftlab.study.benchmarks.base import Limits
 from driftlab.study.benchmarks.plans import PlansSuite
 from driftlab.study.sweep import points
@@ -41,7 +38,7 @@ def _time(bench: Bench, name: str, backends: list[Backend], settings: PlansSuite
     for backend in backends:
         try:
             if backend not in bench.backends:
-                raise InputError(cuda_obstacle() or "the study's `backend` is cpu")
+                raise InputError(bench.no_gpu)
             choose = choose or prepared(CASES[name].experiment(settings.maps, folder))
         except InputError as reason:
             bench.not_run("choose_land", {"name": name}, str(reason), backend=backend)
@@ -60,20 +57,17 @@ def _time(bench: Bench, name: str, backends: list[Backend], settings: PlansSuite
 
 def prepared(keys: dict[str, Any]) -> Callable[[Backend], xr.Dataset]:
     """Run all steps before the choice, and give a function that makes it."""
-    plan, held = in_memory.plan_of(points(keys)), dict[str, InMemory]()
+    plan, held = in_memory.plan_of(points(keys)), in_memory.Held()
     *before, choice = plan.leading_to([plan.maker[CHOSEN]])
-
-    def place(result: Result) -> InMemory | None:
-        return None if isinstance(result, Scratch) else held.setdefault(result, InMemory(result))
 
     def choose(backend: Backend) -> xr.Dataset:
         with unsaid():
-            choice.perform(function_of(choice.rule), place, in_memory.options(backend, None))
+            held.perform(choice, in_memory.options(backend, None))
         return artefacts.read(held[CHOSEN])
 
     with unsaid():
         for step in before:
-            step.perform(function_of(step.rule), place, in_memory.options("cpu", None))
+            held.perform(step, in_memory.options("cpu", None))
     return choose
 
 
