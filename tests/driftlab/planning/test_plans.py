@@ -106,3 +106,12 @@ def test_a_posterior_shares_one_plan():
     tree = driftlab.run_experiment(**keys(TODAY, WEST, {"units": {"size": 2}}, posterior=draws, replicates=2))
     individuals = tree["forecast"]["individuals"].sel(future="best")
     assert (individuals == WEST.sum() + 20 * tree["plans"]["chosen"].sum()).all()
+
+
+def test_protected_land_keeps_todays_density_where_the_baseline_is_thinned():
+    settings = keys(TODAY, TODAY, {})
+    settings["forecast"]["futures"] = {"cleared": {"density": 0.25}}
+    tree = driftlab.run_experiment(**settings)
+    chosen = tree["plans"]["chosen"].sel(plan="best").values > 0
+    assert chosen.sum() == int(0.3 * TODAY.size) and (tree["plans"]["expected"] > 0).all()
+    assert (tree["forecast_habitat"]["individuals"].sel(future="best") == np.where(chosen, 20, 5)).all()

@@ -140,12 +140,14 @@ def test_what_follows_one_community_is_refused(key):
         driftlab.run_experiment(**keys(**key))
 
 
-def test_a_sweep_may_go_from_no_generalists_to_all():
-    sweep = {"scenario.types.generalists": [0, 1]}
-    found = driftlab.run_experiment(**keys(sweep=sweep, replicates=2, forecast={"after": [3]}))["forecast"]
+@pytest.mark.parametrize(("key", "replicates"), [("sweep", 1), ("posterior", 2)])
+def test_points_and_draws_may_go_from_no_generalists_to_all(key, replicates):
+    varied = {key: {"scenario.types.generalists": [0, 1]}}
+    found = driftlab.run_experiment(**keys(replicates=replicates, forecast={"after": [3]}, **varied))[
+        "forecast"
+    ]
     np.testing.assert_array_equal(found["type_extinctions"].sum("type"), found["extinctions"])
-    shared = found["type_individuals"].sel(type="generalists").isel(replicate=0).squeeze()
-    assert shared.values.tolist() == [0, DEMES.sum()]
+    assert found["type_individuals"].sel(type="generalists").values.ravel().tolist() == [0, DEMES.sum()]
 
 
 def test_the_species_of_a_types_own_specks_are_counted():

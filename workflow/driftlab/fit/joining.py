@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from driftlab.forecast.summary import with_the_same_types
 from driftlab.runtime import artefacts
 from driftlab.runtime.files import PathLike
 from driftlab.scenario.draws import draws_of
@@ -29,7 +30,7 @@ def join(replicates: Sequence[PathLike], posterior: Any, keys: Sequence[str], pa
         for name, total in _sums(joined, datasets).items():
             joined[name] = joined[name].copy(data=(total / len(replicates)).astype(joined[name].dtype))
     else:
-        joined = _end_to_end(list(datasets))
+        joined = _end_to_end(with_the_same_types(list(datasets)))
         for key in keys:
             units = {"units": draws.units[key]} if draws.units.get(key) else {}
             meaning = {"long_name": "drawn from the posterior", **units}
@@ -61,7 +62,7 @@ def _sums(first: xr.Dataset, others: Any) -> dict[Any, np.ndarray]:
     return sums
 
 
-def _end_to_end(datasets: list[xr.Dataset]) -> xr.Dataset:
+def _end_to_end(datasets: Sequence[xr.Dataset]) -> xr.Dataset:
     """Along `replicate` or, for a community's records, along `record`. Others are the first one's."""
     variables = {}
     for name, first in datasets[0].data_vars.items():

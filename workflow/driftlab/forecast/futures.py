@@ -55,7 +55,8 @@ def simulate_future(
     runner = running.runner(future.start, backend, by_cell or bool(zones), memory_gb)
     own, parts = running.Shard(*shard) if shard else None, future.parts()
     if own and future.varies:  # then shards take whole replicates
-        own, parts = None, parts[own.number :: own.count]
+        parts = parts[own.number :: own.count]
+        own = None
     saved = None
     if checkpoint:
         what = [[each.identity for each in (future.start, *future.stages)], list(after), by_cell, shard]
@@ -82,9 +83,8 @@ def simulate_future(
                 show((place["part"] + share) / len(parts))
                 # A future that resumes may step up to its piece again, and must keep that piece's checkpoint.
                 if saved and piece >= done:
-                    saved(
-                        progress, lambda: tallies.to_dataset(pd.concat(found)).assign(**place, pieces=piece)
-                    )
+                    beside = place | {"pieces": piece}
+                    saved(progress, lambda: tallies.to_dataset(pd.concat(found)).assign(beside))
 
             try:
                 for tally in simulation.tallies(done, resumed or Checkpoint(), observe):

@@ -27,7 +27,7 @@ from driftlab.scenario.variation import difference, with_differences
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import Stage
 from driftlab.study.moments import Moment, moments
-from driftlab.study.plans import LandPlan
+from driftlab.study.plans import LandPlan, density_undone
 from driftlab.study.scenario import Scenario, input_files
 
 
@@ -87,6 +87,7 @@ class FutureMaps:
         self.habitats, self.kept = self.scenery.land.through(self.stages), None
         if plan := forecast.plan_of(future):
             kept = _kept(self.scenery.land, forecast.plans[plan], *land)
+            self.undone = density_undone(forecast.plans[plan], today.density, self.stages)
             # Both are listed by the same places once, and not for each map.
             cells = {each: each.plus(kept).cells for each in set(self.habitats)}
             self.kept = [kept.on(cells[each]) for each in self.habitats]
@@ -131,7 +132,7 @@ class FutureMaps:
             return self.scenes[stages]
         habitat = self.habitats[stages] if gone is None else self.habitats[stages].cleared(gone)
         if self.kept:
-            habitat = habitat.plus(self.kept[stages])
+            habitat = habitat.plus(self.kept[stages].times(self.undone[stages]))
         scenario = self.scenarios[stages]
         assert scenario.kind == "map"
         return self.scenery.period(habitat, scenario)

@@ -117,10 +117,7 @@ def summarise(
     """Of the whole landscape or, for the kind `forecast_zones`, of each zone."""
     datasets = [artefacts.read(path) for path in points]
     local = local or any("cut_by_region" in each.attrs for each in datasets)
-    if any("type" in each.dims for each in datasets):
-        datasets = [each if "type" in each.dims else _as_generalists(each) for each in datasets]
-    nobody = {prefix + name: 0 for prefix in ("", "type_") for name in MEANINGS}
-    counts = sweeps.with_folders(datasets, places, nobody)
+    counts = sweeps.with_folders(with_the_same_types(datasets), places, dict.fromkeys(MEANINGS, 0))
     dataset = derived(counts, local or "zone" in counts.dims).assign_attrs(baseline=baseline)
     dataset = in_years(dataset, places, generation_years, "years from the start", start_year)
     if kind == "forecast" and (warning := specks.warning(dataset)):
@@ -130,10 +127,20 @@ def summarise(
         artefacts.write_csv(sweeps.tidy(_columns(dataset)), csv)
 
 
-def _as_generalists(counts: xr.Dataset) -> xr.Dataset:
-    """The counts of a point with no types, in a sweep whose other points have some."""
+def with_the_same_types(counts: Sequence[xr.Dataset]) -> Sequence[xr.Dataset]:
+    """Those of a sweep's points or a posterior's draws. Where one has no types, all are generalists."""
+    if not any("type" in each.dims for each in counts):
+        return counts
     only = np.array([GENERALISTS], object)
-    return counts.assign({f"type_{name}": counts[name].expand_dims(type=only, axis=-1) for name in BY_TYPE})
+    typed = [
+        each
+        if "type" in each.dims
+        else each.assign({f"type_{name}": each[name].expand_dims(type=only, axis=-1) for name in BY_TYPE})
+        for each in counts
+    ]
+    names = dict.fromkeys(name for each in typed for name in each["type"].values)
+    ordered = np.array(sorted(names, key=lambda name: name == GENERALISTS), object)
+    return [each.reindex(type=ordered, fill_value=0) for each in typed]
 
 
 def _columns(dataset: xr.Dataset) -> xr.Dataset:

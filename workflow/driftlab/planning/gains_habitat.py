@@ -17,6 +17,7 @@ from driftlab.scenario.habitat import Cells, Land
 from driftlab.study.clearing import calendar_year, spells
 from driftlab.study.forecast import Forecast
 from driftlab.study.moments import Moment, moment_at, moments
+from driftlab.study.plans import density_undone
 from driftlab.study.scenario import MapScenario
 
 
@@ -52,11 +53,12 @@ def outlook_of(land: Land, forecast: Forecast, name: str, clearing: PathLike | N
     times, by_stage = [each.at for each in changes], [habitat.individuals for habitat in maps]
     hectares = np.array([_then([habitat.hectares.sum() for habitat in maps], each) for each in changes])
     delay = 0.0 if plan.habitat else _mean_time_of_loss(forecast, times, hectares, horizon)
+    undone = density_undone(plan, land.scenario.density, stages)
 
     def both(moment: Moment) -> np.ndarray:
         """The individuals without a place's unit, and with it."""
-        baseline = _then(by_stage, moment)
-        return scenarios[moment.stages].density * np.array([baseline, np.maximum(baseline, wanted)])
+        baseline, kept = _then(by_stage, moment), undone[moment.stages] * wanted
+        return scenarios[moment.stages].density * np.array([baseline, np.maximum(baseline, kept)])
 
     # Lineages merge at the inverse of the individuals, so their harmonic mean counts. The last stage also
     # decides how many lineages there are to begin with, which is as one more generation.
@@ -69,7 +71,8 @@ def outlook_of(land: Land, forecast: Forecast, name: str, clearing: PathLike | N
     clump = None
     if clearing:
         left = 1 - chance_gone(clearing, calendar_year(forecast, horizon)).ravel()[whole.places]
-        for rows, kept in (individuals, scenario.density * wanted), (standing, wanted > 0):
+        density = scenario.density * undone[changes[-1].stages]
+        for rows, kept in (individuals, density * wanted), (standing, wanted > 0):
             rows[1] = left * rows[1] + (1 - left) * kept
             rows[0] *= left
         with artefacts.open_lazily(clearing, "clearing") as dataset:

@@ -9,7 +9,7 @@ from driftlab.runtime.files import PathLike
 from driftlab.scenario.clearing_file import at_risk
 from driftlab.scenario.habitat import Habitat, Land
 from driftlab.study.forecast import Forecast
-from driftlab.study.plans import LandPlan
+from driftlab.study.plans import LandPlan, density_undone
 
 SAME = 1e-6  # relative; a smaller difference is that of rounding
 
@@ -26,10 +26,12 @@ def stakes_of(land: Land, forecast: Forecast, plan: LandPlan, clearing: PathLike
     """
     wanted = land.habitat(plan.habitat) if plan.habitat else land.today
     stages = forecast.stages()[forecast.baseline]
-    others = [] if stages and stages[0].at == 0 and not stages[0].steps else [land.today]
+    others = list(zip(land.through(stages), density_undone(plan, land.scenario.density, stages), strict=True))
+    if stages and stages[0].at == 0 and not stages[0].steps:
+        del others[0]  # today's habitat is replaced at once
     hectares = wanted.hectares * (at_risk(clearing).ravel()[wanted.places] if clearing else 0)
-    for other in dict.fromkeys([*others, *land.through(stages)[1:]]):
-        hectares = np.maximum(hectares, _lacking(wanted, other))
+    for other, factor in dict.fromkeys(others):
+        hectares = np.maximum(hectares, _lacking(wanted.times(factor), other))
     if not hectares.any() and plan.habitat:
         raise InputError(
             f"its `habitat` adds nothing to the baseline, `{forecast.baseline}`, so there is nothing to "

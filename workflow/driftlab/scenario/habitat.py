@@ -241,6 +241,9 @@ class Habitat:
         kept = ~(gone.ravel()[self.places] if gone.ndim == 2 else gone)
         return replace(self, individuals=self.individuals * kept, hectares=self.hectares * kept)
 
+    def times(self, factor: float) -> "Habitat":
+        return replace(self, individuals=factor * self.individuals)
+
     def on(self, cells: Cells) -> "Habitat":
         """Listed by other places, which include all where it has habitat."""
         if cells is self.cells:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Final, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from driftlab.study.base import Generations, Number, Positive, Section, Share
+from driftlab.study.history import Changes
 from driftlab.study.maps import MapSource
 
 # The ways of choosing land that a plan is compared with, at the same budget.
@@ -97,3 +98,11 @@ class LandPlan(Section):
                     "`file` beside `attribute`"
                 )
         return self
+
+
+def density_undone(plan: LandPlan, today: float, stages: Sequence[Changes]) -> list[float]:
+    """For today and after each stage, the factor by which protected land keeps today's `density`."""
+    factors = [1.0]
+    for stage in stages:
+        factors.append(today / stage.density if stage.density and plan.action == "protect" else factors[-1])
+    return factors
