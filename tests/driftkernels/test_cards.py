@@ -124,7 +124,7 @@ def test_auto_takes_the_gpus_that_the_compiler_serves(machine, caplog, descripti
 def test_a_study_runs_on_the_cpu_beside_a_gpu_that_is_too_old(stand_in, tmp_path):
     experiment = {"scenario": {"kind": "non_spatial", "individuals": 100_000}, "speciation": 0.1}
     study, target = {"experiments": {"a": experiment}}, "results/experiments/a/diversity.nc"
-    output = run(tmp_path, study, target, env=environment(stand_in, "0 13000 61"))
+    output = run(tmp_path, study, target, env=environment(stand_in, "0 13000 61"), within=[])
     assert output.count("using the CPU, since the Card 0 has compute capability 6.1") == 1
 
 
