@@ -15,8 +15,8 @@ from driftlab.runtime.errors import about
 from driftlab.runtime.files import PathLike
 from driftlab.scenario import landscapes, scenario_file
 from driftlab.scenario.changes import changed, with_gaps_filled
+from driftlab.scenario.clearing_file import gone_by
 from driftlab.scenario.draws import Draw, at_draw
-from driftlab.scenario.futures import gone_at
 from driftlab.scenario.habitat import Habitat, Land
 from driftlab.scenario.periods import between, check_habitat, check_steps
 from driftlab.scenario.sampling import candidates_of
@@ -24,6 +24,7 @@ from driftlab.scenario.scenario_file import Period, Setup
 from driftlab.scenario.scenery import Scene, Scenery, needs_scenery
 from driftlab.scenario.specks import check_specks
 from driftlab.scenario.variation import difference, with_differences
+from driftlab.study.clearing import calendar_year
 from driftlab.study.experiment import Experiment
 from driftlab.study.forecast import Stage
 from driftlab.study.moments import Moment, moments
@@ -112,8 +113,11 @@ class FutureMaps:
         return list(map(with_differences, firsts, differences))
 
     def _cleared(self, replicate: int) -> Iterator[tuple[Moment, np.ndarray | None]]:
-        times = [moment.at for moment in self.moments]
-        return zip(self.moments, gone_at(self.forecast, times, self.clearing, replicate), strict=True)
+        """Each moment, and what the future's clearing has taken by then."""
+        if not self.clearing:
+            return ((moment, None) for moment in self.moments)
+        years = [calendar_year(self.forecast, moment.at) for moment in self.moments]
+        return zip(self.moments, gone_by(self.clearing, replicate, years), strict=True)
 
     def _period(self, moment: Moment, gone: np.ndarray | None) -> Period:
         scene, begun = self._scene(moment.stages, gone), self.stages[: moment.stages]

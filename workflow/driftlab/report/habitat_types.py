@@ -39,6 +39,9 @@ def in_words(dataset: xr.Dataset, bars: ErrorBars) -> list[str]:
         return []
     worst = listing(named[:MOST_NAMED])
     words = f"among the types of habitat, “{future}” costs the most {when(then)} in {worst}."
+    for one in types:
+        if one["type"] == GENERALISTS and one["type_excess_extinctions_low"] > 0:
+            words += f" It also costs {amount(one['type_excess_extinctions_mean'].item())} generalists."
     return [f"With {setting}, {words}" if setting else capital(words)]
 
 
