@@ -30,8 +30,9 @@ unexport PYTHONDONTWRITEBYTECODE
 all: install
 	.venv/bin/snakemake --cores all --logger driftlab
 
+# The tests fill the cores side by side, so the waiting threads of OpenBLAS would only slow them.
 test: install
-	.venv/bin/pytest --numprocesses auto --maxprocesses 16 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 16 --dist loadfile
 
 install: $(STAMPS)
 
