@@ -24,6 +24,7 @@ from driftlab.runtime.errors import InputError
 from driftlab.runtime.files import PathLike, checksum
 from driftlab.runtime.memory import require_memory
 from driftlab.scenario import guilds
+from driftlab.scenario.scenario_file import Setup
 from driftlab.simulation import ladders, running
 from driftlab.simulation.checkpoints import Checkpoints
 from driftlab.simulation.community import counts_in
@@ -67,11 +68,12 @@ def simulate_future(
     if saved and resumed:
         found, first = [tallies.from_dataset(saved.beside)], int(saved.beside["part"])
         done, stepped = int(saved.beside["pieces"]), int(saved.beside["stepped"])
-    with artefacts.open_lazily(community, "community") as start, steady_bar() as show:
+    with artefacts.open_lazily(community, "community") as dataset, steady_bar() as show:
+        start = _Start(dataset, future.start)
         for number in range(first, len(parts)):
             if not (part := future.part(*parts[number])).after:
                 continue
-            simulation = Simulation(part, _Start(start, future, part), runner, may_step, own)
+            simulation = Simulation(part, start, runner, may_step, own)
             if saved and resumed:  # its pieces are numbered by these
                 simulation.at_once = int(saved.beside["at_once"])
             stepped, used = max(stepped, len(simulation.stepped)), simulation.runner.backend
@@ -100,18 +102,18 @@ def simulate_future(
 
 
 class _Start:
-    """The communities that a part of a future starts from, in an open file."""
+    """The communities that a future starts from, in an open file."""
 
-    def __init__(self, dataset: xr.Dataset, whole: Future, part: Future) -> None:
-        self.dataset, self.guild, self.cells = dataset, part.guild, part.start.sample.cell_words()
-        self.numbering = guilds.Numbering(whole.start) if whole.start.guild_names else None
-        self.most_records = int(dataset["records"].max())
+    def __init__(self, dataset: xr.Dataset, setup: Setup) -> None:
+        self.dataset, self.most_records = dataset, int(dataset["records"].max())
+        self.numbering = guilds.Numbering(setup) if setup.guild_names else None
 
-    def counts(self, runs: Runs, backend: Backend) -> Counts:
+    def counts(self, guild: int, cells: np.ndarray, runs: Runs, backend: Backend) -> Counts:
+        """Of one guild, whose sample has these `cells`."""
         if not (numbering := self.numbering):
-            return counts_in(self.dataset, self.cells, runs, backend)
+            return counts_in(self.dataset, cells, runs, backend)
         return counts_in(
-            self.dataset, self.cells, runs, backend, lambda labels: numbering.guild_of(labels) == self.guild
+            self.dataset, cells, runs, backend, lambda labels: numbering.guild_of(labels) == guild
         )
 
 
@@ -129,8 +131,8 @@ class Simulation:
         may_step: bool,
         shard: running.Shard | None,
     ) -> None:
-        schedule, cells = stepping.schedule_of(future) if may_step else None, start.cells
-        self.future, self.start, self.shard = future, start, shard
+        schedule, cells = stepping.schedule_of(future) if may_step else None, future.start.sample.cell_words()
+        self.future, self.start, self.cells, self.shard = future, start, cells, shard
         self.rest = stepping.rest_of(future, schedule) if schedule else future
         self.stepped = list(future.after[: len(future.after) - len(self.rest.after)])
         self.replicates = future.replicates
@@ -171,7 +173,7 @@ class Simulation:
     ) -> Iterator[pd.DataFrame]:
         """Its steps are piece 0, and the pieces to be traced follow."""
         backend, rest, stepping_share = self.runner.backend, self.rest, 0.0
-        counts = self.start.counts(runs, backend)
+        counts = self.start.counts(self.future.guild, self.cells, runs, backend)
         if self.stepper:
             # Steps end where they have cost about as much as the tracing will.
             stepping_share, progress = 0.5 if pieces else 1.0, Progress(0.0, 0, 1.0, Checkpoint)
