@@ -90,9 +90,7 @@ class ExperimentSteps:
         folder, lineages = f"experiments/{case}", experiment.sample.lineages
         pause = lineages and self.pauses.get(os.path.realpath(lineages))
         arguments: dict[str, Any] = {"settings": experiment, "loss": loss, "name": self.name}
-        # With a posterior, only each draw is solved for.
-        first = case + fits.GUESS if experiment.richness and not experiment.posterior else case
-        scenario = f"experiments/{first}/scenario.nc"
+        first, scenario = fits.first_case(case, experiment), fits.first_scenario(case, experiment)
         arguments["path"] = Writes(scenario)
         if pause:
             arguments["pause"] = Reads(pause)

@@ -90,10 +90,14 @@ def _joining(case: str, results: Iterable[str], replicates: int, source: Mapping
         yield Step("join_draws", wildcards, arguments, source)
 
 
+def first_case(case: str, experiment: Experiment) -> str:
+    """The case of the first guess, where `richness` is solved for. With a posterior, only each draw is."""
+    return case + GUESS if experiment.richness and not experiment.posterior else case
+
+
 def first_scenario(case: str, experiment: Experiment) -> str:
     """The scenario file that waits for no simulation. It serves where ν does not count."""
-    guess = GUESS if experiment.richness and not experiment.posterior else ""
-    return f"experiments/{case}{guess}/scenario.nc"
+    return f"experiments/{first_case(case, experiment)}/scenario.nc"
 
 
 def undrawn(result: str) -> str:
